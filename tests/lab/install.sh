@@ -1,0 +1,109 @@
+#!/usr/bin/env bash
+# Installs the lab's programs outside the checkout. Each is kept by version, so a second run takes a second.
+# Needs Go, micromamba and, unless the lab's bin folder holds an etcd already, Debian's apt-get as root.
+set -euo pipefail
+
+home=${EKS_SPOT_LAB_HOME:-${XDG_CACHE_HOME:-$HOME/.cache}/pulumi-eks-spot/lab}
+export GOTOOLCHAIN=go1.27.3 CGO_ENABLED=0 GOFLAGS=-buildvcs=false
+mkdir -p "$home/bin"
+
+PULUMI=v3.277.0
+BRIDGE=v3.120.0
+KUBERNETES_PROVIDER=v4.0.0-20260115033456-f47bc2d6f199
+KUBERNETES_SDK=v4.24.0
+KWOK=v0.8.0
+KUBERNETES=1.34.3
+TERRAFORM_AWS=6.46.0
+
+# go_program NAME VERSION RECIPE: runs RECIPE in an empty module; the recipe writes the executable to "$1".
+go_program() {
+  local built=$home/$1-$2/$1 module
+  if [ ! -x "$built" ]; then
+    echo "Building $1 $2"
+    module=$(mktemp -d)
+    (cd "$module" && go mod init lab 2>/dev/null && "$3" "$module/program")
+    install -D "$module/program" "$built"
+    rm -rf "$module"
+  fi
+  ln -sf "$built" "$home/bin/$1"
+}
+
+# conda_package NAME VERSION EXECUTABLE...
+conda_package() {
+  local prefix=$home/$1-$2 name
+  if [ ! -e "$prefix/complete" ]; then
+    rm -rf "$prefix"
+    micromamba create --quiet --yes --no-deps --prefix "$prefix" --override-channels --channel conda-forge "$1=$2"
+    touch "$prefix/complete"
+  fi
+  for name in "${@:3}"; do
+    ln -sf "$(find "$prefix" -type f -name "$name*" -perm -u+x -print -quit)" "$home/bin/$name"
+  done
+}
+
+build_kwok() {
+  go get -tool "sigs.k8s.io/kwok/cmd/kwok@$KWOK"
+  go build -ldflags="-s -w" -o "$1" sigs.k8s.io/kwok/cmd/kwok
+}
+
+build_pulumi() {
+  go get -tool "github.com/pulumi/pulumi/pkg/v3/cmd/pulumi@$PULUMI"
+  go build -ldflags="-s -w -X github.com/pulumi/pulumi/sdk/v3/go/common/version.Version=$PULUMI" \
+    -o "$1" github.com/pulumi/pulumi/pkg/v3/cmd/pulumi
+}
+
+build_bridge() {
+  # A dependency's own replace directives do not apply here, and the bridge needs this one.
+  go mod edit -replace \
+    github.com/hashicorp/terraform-plugin-sdk/v2=github.com/pulumi/terraform-plugin-sdk/v2@v2.0.0-20250923233607-7f1981c8674a
+  go get -tool "github.com/pulumi/pulumi-terraform-bridge/v3/dynamic@$BRIDGE"
+  go build -ldflags="-s -w" -o "$1" github.com/pulumi/pulumi-terraform-bridge/v3/dynamic
+}
+
+build_kubernetes_provider() {
+  # kinds.go imports the Go SDK of every API group, which takes twenty minutes to compile.
+  # Only yaml.v2 and helm.v4 resources need it, and the project uses neither.
+  go mod download "github.com/pulumi/pulumi-kubernetes/sdk/v4@$KUBERNETES_SDK"
+  cp -r --no-preserve=mode "$(go env GOMODCACHE)/github.com/pulumi/pulumi-kubernetes/sdk/v4@$KUBERNETES_SDK" sdk
+  cat >sdk/go/kubernetes/yaml/v2/kinds.go <<'GO'
+package v2
+
+import (
+	"errors"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+)
+
+func IsListKind(apiVersion, kind string) bool { return false }
+
+func RegisterResource(*pulumi.Context, string, string, string, pulumi.Input, ...pulumi.ResourceOption) (pulumi.CustomResource, error) {
+	return nil, errors.New("the lab's Kubernetes provider is built without yaml.v2 and helm.v4")
+}
+GO
+  # The module lacks the generated schema that its own main embeds.
+  cat >main.go <<'GO'
+package main
+
+import "github.com/pulumi/pulumi-kubernetes/provider/v4/pkg/provider"
+
+func main() { provider.Serve("kubernetes", "4.24.1", []byte("{}"), nil) }
+GO
+  go mod edit -replace github.com/pulumi/pulumi-kubernetes/sdk/v4=./sdk
+  go get "github.com/pulumi/pulumi-kubernetes/provider/v4/pkg/provider@$KUBERNETES_PROVIDER"
+  go build -ldflags="-s -w" -o "$1" .
+}
+
+# Unpacked rather than installed: the package would start etcd as a system service.
+if [ ! -x "$home/bin/etcd" ]; then
+  package=$(mktemp -d)
+  apt-get update -qq
+  (cd "$package" && apt-get download -qq etcd-server && dpkg-deb --extract ./*.deb . && install usr/bin/etcd "$home/bin/")
+  rm -rf "$package"
+fi
+conda_package kubernetes-server "$KUBERNETES" kube-apiserver kube-scheduler kube-controller-manager
+conda_package terraform-provider-aws "$TERRAFORM_AWS" terraform-provider-aws
+go_program kwok "$KWOK" build_kwok
+go_program pulumi "$PULUMI" build_pulumi
+go_program pulumi-resource-terraform-provider "$BRIDGE" build_bridge
+go_program pulumi-resource-kubernetes "$KUBERNETES_PROVIDER" build_kubernetes_provider
+echo "The lab's programs are in $home/bin"
