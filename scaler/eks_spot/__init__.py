@@ -1,0 +1,1 @@
+"""Everything in pulumi-eks-spot that needs no Pulumi: the `eks-spot` command and the sidecar."""

@@ -1,0 +1,1 @@
+"""Instance types, and the shapes that they form."""

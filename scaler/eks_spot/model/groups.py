@@ -1,0 +1,58 @@
+"""Auto Scaling groups."""
+
+from collections.abc import Mapping
+from enum import StrEnum
+
+from msgspec import Struct
+
+from eks_spot.model.resources import Resources
+from eks_spot.model.selectors import Taint
+
+
+class Market(StrEnum):
+    SPOT = "spot"
+    ON_DEMAND = "on-demand"
+
+
+class Instance(Struct, frozen=True):
+    id: str
+    type: str
+    zone: str
+    state: str = "InService"
+
+    @property
+    def counts(self) -> bool:
+        """Whether it counts towards the group's desired capacity."""
+        return self.state.startswith(("Pending", "InService"))
+
+
+class Template(Struct, frozen=True):
+    """What a new node of a group will advertise, whichever type it turns out to be."""
+
+    allocatable: Resources
+    labels: Mapping[str, str] = {}
+    taints: tuple[Taint, ...] = ()
+
+
+class Group(Struct, frozen=True, kw_only=True):
+    name: str
+    zones: tuple[str, ...]
+    types: tuple[str, ...]
+    market: Market | None
+    """None if the group mixes the two, or does not say."""
+    template: Template | None
+    """None if its tags do not describe its nodes."""
+    min_size: int = 0
+    max_size: int
+    desired: int = 0
+    instances: tuple[Instance, ...] = ()
+    launches_cheapest: bool = False
+    rebalances_zones: bool = False
+    """AWS would answer a removal by ending a node in another zone, undrained."""
+    pool: str = ""
+    pool_max_nodes: int | None = None
+    priority: int = 0
+
+    @property
+    def members(self) -> tuple[Instance, ...]:
+        return tuple(instance for instance in self.instances if instance.counts)

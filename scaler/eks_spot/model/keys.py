@@ -1,0 +1,62 @@
+"""Every tag, label, annotation, taint and object name that the components and the scaler agree on."""
+
+NAMESPACE = "kube-system"
+AUTOSCALER = "cluster-autoscaler"
+"""Names the Deployment, its service account and roles, and the autoscaler's own Lease."""
+PRIORITY_CONFIG_MAP = "cluster-autoscaler-priority-expander"
+PRIORITY_KEY = "priorities"
+STATE_CONFIG_MAP = "eks-spot-state"
+STATE_KEY = "state"
+SCALER_LEASE = "eks-spot"
+
+# Tags on Auto Scaling groups
+ENABLED_TAG = "k8s.io/cluster-autoscaler/enabled"
+LABEL_TAG_PREFIX = "k8s.io/cluster-autoscaler/node-template/label/"
+TAINT_TAG_PREFIX = "k8s.io/cluster-autoscaler/node-template/taint/"
+RESOURCE_TAG_PREFIX = "k8s.io/cluster-autoscaler/node-template/resources/"
+POOL_TAG = "eks-spot/pool"
+POOL_MAX_NODES_TAG = "eks-spot/pool-max-nodes"
+PRIORITY_TAG = "eks-spot/priority"
+
+# Labels on nodes
+POOL_LABEL = "eks-spot/pool"
+MARKET_LABEL = "eks-spot/capacity-type"
+SYSTEM_LABEL = "eks-spot/system"
+HOSTNAME_LABEL = "kubernetes.io/hostname"
+OS_LABEL = "kubernetes.io/os"
+ARCH_LABEL = "kubernetes.io/arch"
+ZONE_LABEL = "topology.kubernetes.io/zone"
+REGION_LABEL = "topology.kubernetes.io/region"
+INSTANCE_TYPE_LABEL = "node.kubernetes.io/instance-type"
+EBS_ZONE_LABEL = "topology.ebs.csi.aws.com/zone"
+ACCELERATOR_LABEL = "k8s.amazonaws.com/accelerator"
+OLDER_LABELS = {
+    OS_LABEL: "beta.kubernetes.io/os",
+    ARCH_LABEL: "beta.kubernetes.io/arch",
+    ZONE_LABEL: "failure-domain.beta.kubernetes.io/zone",
+    REGION_LABEL: "failure-domain.beta.kubernetes.io/region",
+    INSTANCE_TYPE_LABEL: "beta.kubernetes.io/instance-type",
+}
+"""Nodes still carry these twins, and old charts still select on them."""
+
+GPU = "nvidia.com/gpu"
+"""Both the resource and the taint of GPU nodes."""
+
+# Taints
+SYSTEM_TAINT = "CriticalAddonsOnly"
+DRAINING_TAINT = "status-taint.cluster-autoscaler.kubernetes.io/eks-spot-draining"
+"""The prefix keeps it out of the autoscaler's node templates, where it would block the group's scale-up."""
+AUTOSCALER_DELETION_TAINT = "ToBeDeletedByClusterAutoscaler"
+
+# Annotations
+MARKS = "eks-spot/marks"
+"""What the scaler has set on a node, so that it lifts that and nothing of the user's."""
+SCALE_DOWN_DISABLED = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
+SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+SAFE_TO_EVICT_VOLUMES = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
+DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
+
+
+def cluster_tag(cluster: str) -> str:
+    """With ENABLED_TAG, marks a group as one that this cluster's autoscaler and scaler may resize."""
+    return f"k8s.io/cluster-autoscaler/{cluster}"

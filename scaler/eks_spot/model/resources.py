@@ -1,0 +1,84 @@
+"""Amounts of what a node offers and a pod asks for, in whole units."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from decimal import Decimal
+from functools import lru_cache
+from operator import add, le, sub
+from typing import NamedTuple
+
+from eks_spot.model import keys
+from eks_spot.model.errors import BadInput
+
+MIB = 2**20
+GIB = 2**30
+RESOURCE_NAMES = ("cpu", "memory", "ephemeral-storage", keys.GPU, "pods")
+"""Kubernetes' names for the fields of Resources, in their order."""
+
+Quantity = str | int | float
+
+_QUANTITY = re.compile(r"\+?((?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?)([KMGTPE]i|[numkMGTPE]?)", re.ASCII)
+_SUFFIXES = {
+    **{f"{letter}i": Decimal(1024) ** power for power, letter in enumerate("KMGTPE", 1)},
+    **{letter: Decimal(1000) ** power for power, letter in enumerate(["n", "u", "m", "", *"kMGTPE"], -3)},
+}
+
+
+@lru_cache(maxsize=4096)
+def parse_quantity(name: str, quantity: Quantity) -> int:
+    """Millicores for cpu, and bytes or a count for the rest; rounded up, as the scheduler does."""
+    match = _QUANTITY.fullmatch(str(quantity).strip())
+    if not match:
+        raise BadInput(f"{name} is {quantity!r}; write a Kubernetes quantity such as 500m, 2 or 4Gi")
+    return math.ceil(Decimal(match[1]) * _SUFFIXES[match[2]] * (1000 if name == "cpu" else 1))
+
+
+class Resources(NamedTuple):
+    cpu: int = 0
+    """Millicores."""
+    memory: int = 0
+    storage: int = 0
+    gpus: int = 0
+    pods: int = 0
+
+    @staticmethod
+    def parse(quantities: Mapping[str, Quantity]) -> "Resources":
+        return Resources(*(parse_quantity(name, quantities.get(name, 0)) for name in RESOURCE_NAMES))
+
+    def quantities(self) -> dict[str, str]:
+        """The reverse of parse, for amounts in whole MiB."""
+        written = (f"{self.cpu}m", f"{self.memory // MIB}Mi", f"{self.storage // MIB}Mi", self.gpus, self.pods)
+        return {name: str(text) for name, text, amount in zip(RESOURCE_NAMES, written, self, strict=True) if amount}
+
+    def plus(self, other: "Resources") -> "Resources":
+        return Resources(*map(add, self, other))
+
+    def minus(self, other: "Resources") -> "Resources":
+        """Never below zero: an overdrawn resource only stops the pods that ask for it."""
+        return Resources(*(max(left, 0) for left in map(sub, self, other)))
+
+    def times(self, count: int) -> "Resources":
+        return Resources(*(amount * count for amount in self))
+
+    def at_least(self, other: "Resources") -> "Resources":
+        return Resources(*map(max, self, other))
+
+    def fits_in(self, room: "Resources") -> bool:
+        return all(map(le, self, room))
+
+    def copies_in(self, room: "Resources") -> int:
+        return min(free // wanted for wanted, free in zip(self, room, strict=True) if wanted)
+
+    def share_of(self, whole: "Resources") -> float:
+        """The largest part that this takes of any one resource."""
+        return max((part / size for part, size in zip(self, whole, strict=True) if size), default=0.0)
+
+    @property
+    def size(self) -> float:
+        """In vCPUs, to compare unlike things. By AWS's list prices a vCPU is worth about 10 GiB, and a GPU 10 vCPUs."""
+        return self.cpu / 1000 + self.memory / (10 * GIB) + self.gpus * 10
+
+
+def total(amounts: Iterable[Resources]) -> Resources:
+    return Resources(*map(sum, zip(*amounts, strict=True)))

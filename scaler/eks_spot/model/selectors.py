@@ -1,0 +1,72 @@
+"""Label selectors, taints and tolerations, with Kubernetes' rules for matching them."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
+
+
+class Requirement(Struct, frozen=True):
+    key: str
+    operator: str
+    values: tuple[str, ...] = ()
+
+    def met_by(self, labels: Mapping[str, str]) -> bool:
+        value = labels.get(self.key)
+        match self.operator:
+            case "In":
+                return value in self.values
+            case "NotIn":
+                return value not in self.values
+            case "Exists":
+                return value is not None
+            case "DoesNotExist":
+                return value is None
+            case "Gt" | "Lt":
+                try:
+                    difference = int(value or "") - int(self.values[0])
+                except (ValueError, IndexError):
+                    return False
+                return difference > 0 if self.operator == "Gt" else difference < 0
+        return False
+
+
+Selector = tuple[Requirement, ...]
+"""All of them must hold, so an empty one selects everything."""
+
+NOTHING: Selector = (Requirement("", "In"),)
+
+
+def selecting(labels: Mapping[str, str]) -> Selector:
+    return tuple(Requirement(key, "In", (value,)) for key, value in sorted(labels.items()))
+
+
+def selects(selector: Selector, labels: Mapping[str, str]) -> bool:
+    return all(requirement.met_by(labels) for requirement in selector)
+
+
+class Taint(Struct, frozen=True):
+    key: str
+    value: str = ""
+    effect: str = "NoSchedule"
+
+    @staticmethod
+    def parse(key: str, text: str) -> "Taint | None":
+        """Reads VALUE:EFFECT. Like the autoscaler, it gives up on anything else."""
+        value, colon, effect = text.partition(":")
+        return Taint(key, value, effect) if colon and effect in EFFECTS else None
+
+
+class Toleration(Struct, frozen=True):
+    key: str = ""
+    operator: str = "Equal"
+    value: str = ""
+    effect: str = ""
+
+    def tolerates(self, taint: Taint) -> bool:
+        return (
+            self.effect in ("", taint.effect)
+            and self.key in ("", taint.key)
+            and (self.operator == "Exists" or (self.operator in ("", "Equal") and self.value == taint.value))
+        )

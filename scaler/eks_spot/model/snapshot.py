@@ -1,0 +1,55 @@
+"""Everything that a decision rests on, at one moment."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from eks_spot.model.cluster import Cluster, Node
+from eks_spot.model.groups import Group, Instance
+from eks_spot.model.prices import Prices
+from eks_spot.model.state import Backoff, State
+
+
+class Member(NamedTuple):
+    group: Group
+    instance: Instance
+
+
+@dataclass(frozen=True, kw_only=True)
+class Snapshot:
+    now: float
+    cluster: Cluster
+    groups: Sequence[Group]
+    prices: Prices
+    state: State = field(default_factory=State)
+
+    @cached_property
+    def group_named(self) -> Mapping[str, Group]:
+        return {group.name: group for group in self.groups}
+
+    @cached_property
+    def members(self) -> Mapping[str, Member]:
+        """By instance id, those on their way out included."""
+        return {instance.id: Member(group, instance) for group in self.groups for instance in group.instances}
+
+    def price_of(self, instance_id: str) -> float | None:
+        member = self.members.get(instance_id)
+        return self.prices.of_instance(member.instance, member.group) if member else None
+
+    def launch_price(self, group: Group) -> float | None:
+        return self.prices.of_launch(group, self.state.recent_types(group.name))
+
+    def group_backoff(self, group: Group) -> Backoff | None:
+        backoff = self.state.group_backoffs.get(group.name)
+        return backoff if backoff and backoff.until > self.now else None
+
+    def takes_pods(self, node: Node) -> bool:
+        member = self.members.get(node.instance_id)
+        leaving = node.being_deleted or (member is not None and not member.instance.counts)
+        return node.ready and not node.cordoned and not leaving
+
+    def nodes_to_come(self, group: Group) -> int:
+        """Those asked for that have yet to become Ready."""
+        nodes = (self.cluster.node_of_instance.get(instance.id) for instance in group.members)
+        return max(0, group.desired - sum(node is not None and node.ready for node in nodes))

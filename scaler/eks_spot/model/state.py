@@ -1,0 +1,108 @@
+"""What the scaler remembers between ticks and across restarts. It is stored as JSON in one ConfigMap."""
+
+from collections.abc import Mapping
+from enum import StrEnum
+
+import msgspec
+from msgspec import Struct
+
+from eks_spot.model.errors import BadInput
+
+VERSION = 1
+
+
+class Phase(StrEnum):
+    LAUNCHING = "launching"
+    DRAINING = "draining"
+    UNDOING = "undoing"
+
+
+class Source(Struct, frozen=True):
+    """A node that a move removes."""
+
+    node: str
+    instance_id: str
+    group: str
+
+
+class Order(Struct, frozen=True, kw_only=True):
+    """A move's request for new instances from one group."""
+
+    group: str
+    count: int
+    desired_before: int
+    instances_before: tuple[str, ...]
+    arrived: tuple[str, ...] = ()
+    withdraw_from: int | None = None
+    """When the move is undone: the desired capacity that still holds this order's unfilled part."""
+
+
+class Eviction(Struct, frozen=True):
+    pod: str
+    uid: str
+    owner: tuple[str, str, str]
+
+
+class ActiveMove(Struct, frozen=True, kw_only=True):
+    started_at: float
+    phase: Phase = Phase.LAUNCHING
+    progress_at: float
+    """When it last got further. Its time limits count from here."""
+    sources: tuple[Source, ...]
+    orders: tuple[Order, ...] = ()
+    destinations: tuple[str, ...] = ()
+    """Nodes that were there before the move, and that it counts on."""
+    eviction: Eviction | None = None
+    """The latest one. No other starts until its replacement has a node."""
+    failure: str = ""
+
+
+class Backoff(Struct, frozen=True):
+    until: float
+    failures: int
+    why: str
+
+
+class Launch(Struct, frozen=True, order=True):
+    at: float
+    instance_id: str
+    type: str
+
+
+class State(Struct, frozen=True, kw_only=True):
+    version: int = VERSION
+    move: ActiveMove | None = None
+    last_move_ended_at: float = 0
+    cooldowns: Mapping[str, float] = {}
+    """When each workload may be moved again."""
+    node_backoffs: Mapping[str, Backoff] = {}
+    group_backoffs: Mapping[str, Backoff] = {}
+    launches: Mapping[str, tuple[Launch, ...]] = {}
+    """Each group's latest, oldest first."""
+    retired: Mapping[str, float] = {}
+    """Terminated nodes, and until when they stay cordoned should their Node objects linger."""
+
+    def recent_types(self, group: str) -> list[str]:
+        return [launch.type for launch in self.launches.get(group, ())]
+
+    def dump(self) -> str:
+        return msgspec.json.encode(self, order="deterministic").decode()
+
+    @staticmethod
+    def load(text: str) -> "State":
+        if not text.strip():
+            return State()
+        try:
+            if (version := msgspec.json.decode(text, type=_Versioned).version) > VERSION:
+                raise NewerState(f"the scaler's state has version {version}, and this release reads {VERSION}; upgrade")
+            return msgspec.json.decode(text, type=State)
+        except msgspec.DecodeError as error:
+            raise BadInput(f"the scaler's state cannot be read: {error}") from error
+
+
+class _Versioned(Struct):
+    version: int
+
+
+class NewerState(BadInput):
+    """A later release wrote the state. It may hold a move that this release cannot finish or undo."""
