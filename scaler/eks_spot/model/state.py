@@ -13,6 +13,7 @@ VERSION = 1
 
 class Phase(StrEnum):
     LAUNCHING = "launching"
+    CORDONING = "cordoning"
     DRAINING = "draining"
     UNDOING = "undoing"
 
@@ -22,7 +23,6 @@ class Source(Struct, frozen=True):
 
     node: str
     instance_id: str
-    group: str
 
 
 class Order(Struct, frozen=True, kw_only=True):
@@ -32,6 +32,8 @@ class Order(Struct, frozen=True, kw_only=True):
     count: int
     desired_before: int
     instances_before: tuple[str, ...]
+    accepted: bool = False
+    """The raised desired capacity has been seen. If it falls after that, someone has cancelled the order."""
     arrived: tuple[str, ...] = ()
     withdraw_from: int | None = None
     """When the move is undone: the desired capacity that still holds this order's unfilled part."""
@@ -51,10 +53,14 @@ class ActiveMove(Struct, frozen=True, kw_only=True):
     sources: tuple[Source, ...]
     orders: tuple[Order, ...] = ()
     destinations: tuple[str, ...] = ()
-    """Nodes that were there before the move, and that it counts on."""
+    """Empty nodes that the move counts on, and that the autoscaler would otherwise remove."""
     eviction: Eviction | None = None
     """The latest one. No other starts until its replacement has a node."""
     failure: str = ""
+
+    @property
+    def newcomers(self) -> list[str]:
+        return [instance_id for order in self.orders for instance_id in order.arrived]
 
 
 class Backoff(Struct, frozen=True):

@@ -1,0 +1,144 @@
+"""From a DescribeAutoScalingGroups reply to the model. Polls and snapshots both go through here."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+
+import msgspec
+from msgspec import Struct, field
+
+from eks_spot.catalog.instance_types import known_types
+from eks_spot.model import keys
+from eks_spot.model.errors import BadInput
+from eks_spot.model.groups import Group, Instance, Market, Template
+from eks_spot.model.resources import Resources
+from eks_spot.model.selectors import Taint
+
+
+class _Wire(Struct, rename="pascal"):
+    pass
+
+
+class _Tag(_Wire):
+    key: str
+    value: str = ""
+
+
+class _Instance(_Wire):
+    instance_id: str
+    instance_type: str = ""
+    availability_zone: str = ""
+    lifecycle_state: str = "InService"
+
+
+class _Override(_Wire):
+    instance_type: str = ""
+    weighted_capacity: str = "1"
+
+
+class _LaunchTemplate(_Wire):
+    overrides: tuple[_Override, ...] = ()
+
+
+class _Distribution(_Wire):
+    on_demand_base_capacity: int = 0
+    on_demand_percentage_above_base_capacity: int = 100
+    on_demand_allocation_strategy: str = "prioritized"
+    spot_allocation_strategy: str = "lowest-price"
+    spot_instance_pools: int = 2
+
+
+class _Policy(_Wire):
+    launch_template: _LaunchTemplate = field(default_factory=_LaunchTemplate)
+    instances_distribution: _Distribution = field(default_factory=_Distribution)
+
+
+class _Process(_Wire):
+    process_name: str
+
+
+class _Group(_Wire):
+    auto_scaling_group_name: str
+    min_size: int
+    max_size: int
+    desired_capacity: int
+    availability_zones: tuple[str, ...]
+    instances: tuple[_Instance, ...] = ()
+    tags: tuple[_Tag, ...] = ()
+    mixed_instances_policy: _Policy | None = None
+    suspended_processes: tuple[_Process, ...] = ()
+
+
+class _Reply(_Wire):
+    auto_scaling_groups: tuple[_Group, ...]
+
+
+def read_groups(reply: object) -> list[Group]:
+    return [_group(group) for group in msgspec.convert(reply, _Reply, strict=False).auto_scaling_groups]
+
+
+def _group(group: _Group) -> Group:
+    tags = {tag.key: tag.value for tag in group.tags}
+    policy, zones = group.mixed_instances_policy, group.availability_zones
+    overrides = policy.launch_template.overrides if policy else ()
+    types = tuple(override.instance_type for override in overrides if override.instance_type)
+    # With weights, desired capacity is no count of nodes; a group of no known market is left alone.
+    weighted = any(override.weighted_capacity != "1" for override in overrides)
+    market = _market(policy.instances_distribution) if policy and not weighted else None
+    suspended = {process.process_name for process in group.suspended_processes}
+    return Group(
+        name=group.auto_scaling_group_name,
+        zones=zones,
+        types=types,
+        market=market,
+        template=_template(tags, types, zones),
+        min_size=group.min_size,
+        max_size=group.max_size,
+        desired=group.desired_capacity,
+        instances=tuple(
+            Instance(each.instance_id, each.instance_type, each.availability_zone, each.lifecycle_state)
+            for each in group.instances
+        ),
+        launches_cheapest=policy is not None and _launches_cheapest(policy.instances_distribution, market),
+        rebalances_zones=len(zones) > 1 and "AZRebalance" not in suspended,
+        pool=tags.get(keys.POOL_TAG, ""),
+        pool_max_nodes=_whole_number(tags.get(keys.POOL_MAX_NODES_TAG, "")),
+        priority=_whole_number(tags.get(keys.PRIORITY_TAG, "")) or 0,
+    )
+
+
+def _market(distribution: _Distribution) -> Market | None:
+    share = distribution.on_demand_percentage_above_base_capacity
+    if share == 100:
+        return Market.ON_DEMAND
+    return Market.SPOT if share == 0 and not distribution.on_demand_base_capacity else None
+
+
+def _launches_cheapest(distribution: _Distribution, market: Market | None) -> bool:
+    if market is Market.SPOT:
+        return distribution.spot_allocation_strategy == "lowest-price" and distribution.spot_instance_pools == 1
+    return distribution.on_demand_allocation_strategy == "lowest-price"
+
+
+def _template(tags: Mapping[str, str], types: tuple[str, ...], zones: tuple[str, ...]) -> Template | None:
+    allocatable = Resources()
+    with suppress(BadInput):
+        allocatable = Resources.parse(_under(keys.RESOURCE_TAG_PREFIX, tags))
+    if not (allocatable.cpu and allocatable.memory and allocatable.pods and zones):
+        return None
+    labels = {}
+    if region := re.match(r"[a-z-]+-\d+", zones[0]):
+        labels[keys.REGION_LABEL] = region[0]
+    architectures = {known.architecture for name in types if (known := known_types().get(name))}
+    if len(architectures) == 1:
+        labels[keys.ARCH_LABEL] = architectures.pop().in_kubernetes
+    taints = (Taint.parse(key, text) for key, text in _under(keys.TAINT_TAG_PREFIX, tags).items())
+    return Template(allocatable, labels | _under(keys.LABEL_TAG_PREFIX, tags), tuple(filter(None, taints)))
+
+
+def _under(prefix: str, tags: Mapping[str, str]) -> dict[str, str]:
+    return {key.removeprefix(prefix): value for key, value in tags.items() if key.startswith(prefix)}
+
+
+def _whole_number(text: str) -> int | None:
+    return int(text) if re.fullmatch(r"\s*-?[0-9]+\s*", text) else None

@@ -1,0 +1,83 @@
+"""What a tick may ask for.
+
+A tick asks again until it sees the result, and its view can lag. So each action carries the condition under which it
+is still right, and whoever carries it out checks that against a fresh read. Doing one twice is harmless.
+"""
+
+from dataclasses import dataclass
+
+from eks_spot.model.cluster import Mark
+
+RETRY_SECONDS = 5
+"""The same action is not carried out more often than this."""
+
+
+@dataclass(frozen=True, slots=True)
+class ReadGroups:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Replan:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class PublishPriorities:
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class MarkNode:
+    """Gives the node exactly these marks, short of taking over a cordon or annotation that someone else has set."""
+
+    node: str
+    marks: frozenset[Mark]
+
+
+@dataclass(frozen=True, slots=True)
+class Resize:
+    """Only if the desired capacity is still `expected`, and never to fewer than the instances that the group has."""
+
+    group: str
+    expected: int
+    desired: int
+
+
+@dataclass(frozen=True, slots=True)
+class Evict:
+    """Only if the node is cordoned, and holds no pod that the tick has not seen."""
+
+    pod: str
+    uid: str
+    node: str
+    seen: frozenset[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Terminate:
+    """Only if the instance is in service and its node, if it has joined, is cordoned and empty."""
+
+    instance_id: str
+    node: str | None
+
+
+Write = PublishPriorities | MarkNode | Resize | Evict | Terminate
+Action = ReadGroups | Replan | Write
+
+
+class Pacer:
+    """Drops the repeats of a write that come too soon."""
+
+    def __init__(self) -> None:
+        self._recent: dict[Write, float] = {}
+
+    def due(self, write: Write, now: float) -> bool:
+        self._recent = {each: at for each, at in self._recent.items() if now - at < RETRY_SECONDS}
+        if write in self._recent:
+            return False
+        if isinstance(write, PublishPriorities):
+            # Going back to the order of a moment ago is a change, not a repeat.
+            self._recent = {each: at for each, at in self._recent.items() if not isinstance(each, PublishPriorities)}
+        self._recent[write] = now
+        return True

@@ -1,0 +1,90 @@
+"""The first phase of a move: ask for the new nodes, wait for them, and check what really came."""
+
+from collections import Counter
+
+from msgspec.structs import replace
+
+from eks_spot.controller.actions import Resize
+from eks_spot.controller.progress import Progress, give_up, has_room, is_running, running_sources, with_arrivals
+from eks_spot.model.settings import Settings
+from eks_spot.model.snapshot import Snapshot
+from eks_spot.model.state import ActiveMove, Order, Phase, Source
+from eks_spot.planner import Move
+
+# A Ready node may still carry start-up taints, or lack its GPUs until the device plugin runs.
+_WARM_UP_SECONDS = 180
+
+
+def begin(move: Move, snapshot: Snapshot) -> ActiveMove:
+    nodes = snapshot.cluster.node_named
+    counts = Counter(new.group for new in move.launch)
+    groups = [snapshot.group_named[name] for name in counts]
+    return ActiveMove(
+        started_at=snapshot.now,
+        progress_at=snapshot.now,
+        sources=tuple(Source(name, nodes[name].instance_id) for name in move.remove),
+        orders=tuple(
+            Order(
+                group=group.name,
+                count=counts[group.name],
+                desired_before=group.desired,
+                instances_before=tuple(instance.id for instance in group.instances),
+            )
+            for group in groups
+        ),
+        destinations=tuple(
+            sorted(name for name in nodes.keys() & move.pods.values() if snapshot.cluster.is_empty(name))
+        ),
+    )
+
+
+def launch(move: ActiveMove, snapshot: Snapshot, settings: Settings) -> Progress:
+    now = snapshot.now
+    move = replace(move, orders=tuple(with_arrivals(order, snapshot) for order in move.orders))
+    for order in move.orders:
+        if why := _thwarted(order, snapshot):
+            return give_up(move, now, why, failed_groups=(order.group,) if order.accepted else ())
+
+    if awaited := tuple(order.group for order in move.orders if not _delivered(order, snapshot)):
+        if now - move.started_at > settings.launch_timeout_seconds:
+            why = f"{awaited[0]} gave no Ready node in {settings.launch_timeout_seconds / 60:g} minutes"
+            return give_up(move, now, why, failed_groups=awaited)
+        raises = tuple(
+            Resize(order.group, order.desired_before, order.desired_before + order.count)
+            for order in move.orders
+            if not order.accepted
+        )
+        return Progress(move, f"Waiting for new nodes from {', '.join(awaited)}", raises)
+
+    before = [snapshot.price_of(source.instance_id) for source in running_sources(move, snapshot)]
+    after = [snapshot.price_of(instance_id) for instance_id in move.newcomers]
+    if None in before + after:
+        return give_up(move, now, "a price is missing, so the saving cannot be checked")
+    cost, cost_after = sum(filter(None, before)), sum(filter(None, after))
+    if not settings.worth_it(cost, cost_after):
+        return give_up(move, now, f"what AWS launched costs ${cost_after:.4f} an hour, against ${cost:.4f}")
+
+    if not has_room(move, snapshot):
+        joined = [snapshot.cluster.node_of_instance[instance_id].created_at for instance_id in move.newcomers]
+        if joined and now - max(joined) < _WARM_UP_SECONDS:
+            return Progress(move, "Waiting for the new nodes to take pods")
+        return give_up(move, now, "its pods no longer fit")
+    return Progress(replace(move, phase=Phase.CORDONING, progress_at=now), "Cordoning")
+
+
+def _thwarted(order: Order, snapshot: Snapshot) -> str:
+    if not (group := snapshot.group_named.get(order.group)):
+        return f"{order.group} is gone"
+    if not all(is_running(snapshot, instance_id) for instance_id in order.arrived):
+        return f"a new instance of {order.group} was terminated"
+    if not order.accepted and group.desired != order.desired_before:
+        return f"someone else has resized {order.group}"
+    if order.accepted and len(order.arrived) < order.count and group.desired <= len(group.members):
+        # The autoscaler does this when it sees a launch fail.
+        return f"the request to {order.group} was cancelled"
+    return ""
+
+
+def _delivered(order: Order, snapshot: Snapshot) -> bool:
+    nodes = [snapshot.cluster.node_of_instance.get(instance_id) for instance_id in order.arrived]
+    return len(nodes) == order.count and all(node and node.ready for node in nodes)

@@ -1,0 +1,89 @@
+"""Keeping the state's history: launches, cool-downs and back-offs, all bounded so that the ConfigMap stays small."""
+
+import heapq
+from collections.abc import Iterable, Mapping
+
+from msgspec.structs import replace
+
+from eks_spot.controller.progress import Progress, is_running
+from eks_spot.model.cluster import Owner
+from eks_spot.model.settings import Settings
+from eks_spot.model.snapshot import Snapshot
+from eks_spot.model.state import Backoff, Launch, State
+
+_LAUNCHES_KEPT = 5
+_MOST_ENTRIES = 500
+_LONGEST_BACKOFF_SECONDS = 6 * 3600
+_RETIRED_SECONDS = 900
+
+
+def refreshed(snapshot: Snapshot) -> State:
+    """Notes new launches, and forgets what has run out."""
+    state, now = snapshot.state, snapshot.now
+    launches = {}
+    for group in snapshot.groups:
+        known = {launch.instance_id: launch for launch in state.launches.get(group.name, ())}
+        for instance in group.instances:
+            if node := snapshot.cluster.node_of_instance.get(instance.id):
+                known.setdefault(instance.id, Launch(node.created_at, instance.id, instance.type))
+        if known:
+            launches[group.name] = tuple(sorted(known.values())[-_LAUNCHES_KEPT:])
+    return replace(
+        state,
+        launches=launches,
+        cooldowns=_unexpired(state.cooldowns, now),
+        retired=_unexpired(state.retired, now),
+        node_backoffs=_unforgiven(state.node_backoffs, now),
+        group_backoffs=_unforgiven(state.group_backoffs, now),
+    )
+
+
+def after(progress: Progress, snapshot: Snapshot, settings: Settings) -> State:
+    """The state with a move's latest step in it."""
+    state, now, before, move = snapshot.state, snapshot.now, snapshot.state.move, progress.move
+    if before is None:
+        return replace(state, move=move)
+    nodes = snapshot.cluster.node_of_instance
+    instances = [*(source.instance_id for source in before.sources), *before.newcomers]
+    ended = [nodes[each].name for each in instances if each in nodes and not is_running(snapshot, each)]
+    state = replace(state, move=move, retired={**dict.fromkeys(ended, now + _RETIRED_SECONDS), **state.retired})
+    if move is None:
+        return replace(state, last_move_ended_at=now)
+    if move.failure and not before.failure:
+        sources = [] if progress.failed_groups else [source.node for source in move.sources]
+        return replace(
+            state,
+            group_backoffs=_backed_off(state.group_backoffs, progress.failed_groups, move.failure, now, settings),
+            node_backoffs=_backed_off(state.node_backoffs, sources, move.failure, now, settings),
+        )
+    if move.eviction and move.eviction != before.eviction and settings.workload_cooldown_seconds:
+        workload = snapshot.cluster.workload_of[Owner(*move.eviction.owner)]
+        name = str(workload.parent or workload.id)
+        return replace(state, cooldowns={**state.cooldowns, name: now + settings.workload_cooldown_seconds})
+    return state
+
+
+def _backed_off(
+    backoffs: Mapping[str, Backoff], names: Iterable[str], why: str, now: float, settings: Settings
+) -> dict[str, Backoff]:
+    result = dict(backoffs)
+    for name in names:
+        earlier = backoffs[name].failures if name in backoffs else 0
+        wait = min(settings.backoff_seconds * 2 ** min(earlier, 16), _LONGEST_BACKOFF_SECONDS)
+        result[name] = Backoff(now + wait, earlier + 1, why[:200])
+    return result
+
+
+def _unexpired(deadlines: Mapping[str, float], now: float) -> dict[str, float]:
+    return {name: deadlines[name] for name in _latest(deadlines, now)}
+
+
+def _unforgiven(backoffs: Mapping[str, Backoff], now: float) -> dict[str, Backoff]:
+    """A back-off is remembered past its end, so that the next one is longer."""
+    deadlines = {name: backoff.until + _LONGEST_BACKOFF_SECONDS for name, backoff in backoffs.items()}
+    return {name: backoffs[name] for name in _latest(deadlines, now)}
+
+
+def _latest(deadlines: Mapping[str, float], now: float) -> list[str]:
+    live = (name for name, until in deadlines.items() if until > now)
+    return heapq.nlargest(_MOST_ENTRIES, live, key=deadlines.__getitem__)

@@ -1,0 +1,106 @@
+"""One look at the world, and what to do about it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from eks_spot.controller import memory
+from eks_spot.controller.actions import RETRY_SECONDS, Action, PublishPriorities, ReadGroups, Replan
+from eks_spot.controller.launch import begin
+from eks_spot.controller.marks import mark_changes
+from eks_spot.controller.move import GROUPS_STALE_SECONDS, advance
+from eks_spot.controller.progress import Progress, waiting_pods
+from eks_spot.model.cluster import Cluster
+from eks_spot.model.groups import Group
+from eks_spot.model.prices import Prices
+from eks_spot.model.settings import Mode, Settings
+from eks_spot.model.snapshot import Snapshot
+from eks_spot.model.state import State
+from eks_spot.planner import Advice, still_holds
+from eks_spot.ranking import live_ranking, priorities_text
+
+# Auto Scaling has one rate limit for the whole account and region, which the autoscaler shares.
+_IDLE_SECONDS = 30
+
+
+@dataclass(frozen=True, kw_only=True)
+class View:
+    cluster: Cluster
+    groups: Sequence[Group]
+    groups_read_at: float
+    """When that read began."""
+    prices: Prices
+    priorities: str | None
+    """What the expander's ConfigMap holds now."""
+    advice: Advice | None
+    """The planner's latest answer to a Replan."""
+
+    def snapshot(self, state: State, now: float) -> Snapshot:
+        return Snapshot(now=now, cluster=self.cluster, groups=self.groups, prices=self.prices, state=state)
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    state: State
+    """To be stored before any action is carried out."""
+    actions: tuple[Action, ...]
+    wake_at: float
+    """When to tick again, unless the view changes first."""
+    status: str
+    """What it is doing, or why it does nothing. Empty if there is nothing new to say."""
+
+
+def tick(view: View, state: State, now: float, settings: Settings) -> Step:
+    snapshot = view.snapshot(state, now)
+    acting = settings.mode is Mode.ON
+    if acting:
+        snapshot = replace(snapshot, state=memory.refreshed(snapshot))
+    state = snapshot.state
+    waiting = len(waiting_pods(snapshot))
+    actions: list[Action] = []
+
+    if acting and view.groups and (text := priorities_text(live_ranking(snapshot))) != view.priorities:
+        actions.append(PublishPriorities(text))
+    if acting and state.move:
+        progress, replan = advance(state.move, snapshot, settings, view.groups_read_at), False
+    else:
+        progress, replan = _consider(view, snapshot, settings, waiting)
+    if acting:
+        state = memory.after(progress, snapshot, settings)
+        actions += [*mark_changes(snapshot, state), *progress.writes]
+
+    busy = acting and (state.move or waiting or actions or (view.advice and view.advice.move))
+    pause = RETRY_SECONDS if busy else _IDLE_SECONDS
+    if now - view.groups_read_at >= pause:
+        actions.append(ReadGroups())
+    if replan:
+        actions.append(Replan())
+    # A new phase may have something to do at once.
+    changed_phase = (state.move and state.move.phase) != (snapshot.state.move and snapshot.state.move.phase)
+    return Step(state, tuple(actions), now if changed_phase else now + pause, progress.status)
+
+
+def _consider(view: View, snapshot: Snapshot, settings: Settings, waiting: int) -> tuple[Progress, bool]:
+    """With no move under way: starts one or says why not, and whether to plan afresh."""
+    now, advice, groups_age = snapshot.now, view.advice, snapshot.now - view.groups_read_at
+    if groups_age > GROUPS_STALE_SECONDS:
+        return Progress(None, "No move: AWS has stopped answering"), False
+    if not view.groups:
+        return Progress(None, "No move: no Auto Scaling group carries this cluster's discovery tags"), False
+    if waiting:
+        return Progress(None, "No move while pods wait for a node"), False
+    if advice is None or advice.as_of < snapshot.state.last_move_ended_at:
+        return Progress(None, ""), True
+    due = now - advice.as_of >= _IDLE_SECONDS
+    if advice.move is None:
+        reasons = Counter(kept.reason for kept in advice.kept)
+        examples = {kept.reason: f"{kept.node}: {kept.detail}" for kept in reversed(advice.kept)}
+        why = "; ".join(f"{count} {reason} ({examples[reason]})" for reason, count in reasons.most_common())
+        return Progress(None, f"No move. Nodes kept: {why}" if why else "No move: no group node holds a pod"), due
+    if settings.mode is not Mode.ON:
+        return Progress(None, f"Observing. In mode on it would {advice.move}"), due
+    if groups_age > RETRY_SECONDS:
+        return Progress(None, ""), due  # a move starts from the groups' present sizes
+    if not still_holds(advice.move, snapshot, settings):
+        return Progress(None, ""), now - advice.as_of >= RETRY_SECONDS
+    return Progress(begin(advice.move, snapshot), f"Starting a move: {advice.move}"), False

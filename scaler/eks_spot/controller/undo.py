@@ -1,0 +1,56 @@
+"""Taking back a move: withdraw what was never delivered, and discard the new nodes that nothing uses."""
+
+from msgspec.structs import replace
+
+from eks_spot.controller.actions import Resize, Terminate
+from eks_spot.controller.progress import Progress, is_running, waiting_pods, with_arrivals
+from eks_spot.model.cluster import Mark
+from eks_spot.model.settings import Settings
+from eks_spot.model.snapshot import Snapshot
+from eks_spot.model.state import ActiveMove, Order
+
+
+def undo(move: ActiveMove, snapshot: Snapshot, settings: Settings, groups_read_at: float) -> Progress:
+    status = f"Undoing the move: {move.failure}"
+    if snapshot.now - move.progress_at > 2 * settings.launch_timeout_seconds:
+        return Progress(None, f"Gave up the move, and left any spare node to the autoscaler: {move.failure}")
+    if groups_read_at <= move.progress_at:
+        return Progress(move, status)  # an older read may not show the last request
+
+    withdrawals = [_withdraw(with_arrivals(order, snapshot), snapshot) for order in move.orders]
+    move = replace(move, orders=tuple(order for order, _ in withdrawals))
+    if resizes := tuple(resize for _, resize in withdrawals if resize):
+        return Progress(move, status, resizes)
+
+    if not (spare := spare_newcomers(move, snapshot)):
+        return Progress(None, f"Undid the move: {move.failure}")
+    overdue = snapshot.now - move.started_at > settings.launch_timeout_seconds
+    nodes = {instance_id: snapshot.cluster.node_of_instance.get(instance_id) for instance_id in spare}
+    # An instance that may still join is waited for: it could take pods between our look and its end.
+    writes = tuple(
+        Terminate(instance_id, node.name if node else None)
+        for instance_id, node in nodes.items()
+        if (Mark.CORDONED in node.marks if node else overdue)
+    )
+    return Progress(move, status, writes)
+
+
+def spare_newcomers(move: ActiveMove, snapshot: Snapshot) -> list[str]:
+    if waiting_pods(snapshot):
+        return []
+    nodes = {instance_id: snapshot.cluster.node_of_instance.get(instance_id) for instance_id in move.newcomers}
+    return [
+        instance_id
+        for instance_id, node in nodes.items()
+        if is_running(snapshot, instance_id)
+        and (node is None or (snapshot.cluster.is_empty(node.name) and not node.opt_out and not node.being_deleted))
+    ]
+
+
+def _withdraw(order: Order, snapshot: Snapshot) -> tuple[Order, Resize | None]:
+    if group := snapshot.group_named.get(order.group):
+        lowered = max(group.desired - (order.count - len(order.arrived)), len(group.members), group.min_size)
+        if order.accepted and lowered < group.desired and order.withdraw_from in (None, group.desired):
+            return replace(order, withdraw_from=group.desired), Resize(group.name, group.desired, lowered)
+    # From here on, a new instance of the group is someone else's.
+    return replace(order, count=len(order.arrived)), None

@@ -1,0 +1,59 @@
+"""Reading the files that users give."""
+
+import gzip
+import json
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+import yaml
+
+from eks_spot.model.errors import BadInput
+
+
+@contextmanager
+def reading(place: Path | str) -> Iterator[None]:
+    """Names the place in any error that its content causes."""
+    try:
+        yield
+    except UnicodeDecodeError as error:
+        raise BadInput(f"{place}: is not UTF-8 text; save it as UTF-8") from error
+    except (OSError, EOFError, zlib.error) as error:
+        raise BadInput(f"{place}: {getattr(error, 'strerror', None) or error}") from error
+    except (BadInput, msgspec.ValidationError, json.JSONDecodeError, yaml.YAMLError) as error:
+        raise BadInput(f"{place}: {' '.join(str(error).split())}") from error
+
+
+def read_bytes(path: Path) -> bytes:
+    content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+    if not content.strip():
+        raise BadInput("is empty")
+    return content
+
+
+def read_documents(path: Path) -> list[object]:
+    """A JSON file's one document, or all those of a YAML file."""
+    if ".json" in path.suffixes:
+        documents = [json.loads(read_bytes(path))]
+    else:
+        documents = list(yaml.load_all(read_bytes(path), getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
+    return [_without_nulls(document) for document in documents if document is not None]
+
+
+def _without_nulls(value: object) -> object:
+    """To Kubernetes, a null field is an absent one."""
+    if isinstance(value, dict):
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    return [_without_nulls(item) for item in value] if isinstance(value, list) else value
+
+
+def parse_time(field: str, text: str) -> float:
+    """A time without a zone is UTC."""
+    try:
+        moment = datetime.fromisoformat(text.strip().upper().removesuffix(" UTC"))
+    except ValueError:
+        raise BadInput(f"{field} is {text!r}; write it as in 2024-02-02T00:00:00Z") from None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

@@ -1,0 +1,84 @@
+"""The planner's results. Logs, tables and JSON all render these."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Reason(StrEnum):
+    SYSTEM_NODE = "system-node"
+    NOT_READY = "not-ready"
+    CORDONED = "cordoned"
+    LEAVING = "leaving"
+    OPTED_OUT = "opted-out"
+    NO_PRICE = "no-price"
+    GROUP_MINIMUM = "group-minimum"
+    ZONE_REBALANCING = "zone-rebalancing"
+    TOO_YOUNG = "too-young"
+    BACKED_OFF = "backed-off"
+    NOT_REPLICATED = "not-replicated"
+    SINGLE_REPLICA = "single-replica"
+    LOCAL_DATA = "local-data"
+    UNJUDGED_RULE = "unjudged-rule"
+    BUDGET = "disruption-budget"
+    UNSETTLED = "workload-unsettled"
+    COOLDOWN = "cooldown"
+    NO_ROOM = "no-room"
+    NOTHING_CHEAPER = "nothing-cheaper"
+    SAVING_TOO_SMALL = "saving-too-small"
+
+
+@dataclass(frozen=True, slots=True)
+class Kept:
+    node: str
+    reason: Reason
+    detail: str
+
+
+@dataclass(frozen=True, slots=True)
+class NewNode:
+    name: str
+    group: str
+    price: float
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Move:
+    remove: tuple[str, ...]
+    launch: tuple[NewNode, ...]
+    pods: Mapping[str, str]
+    """Where each evicted pod is expected to land. The scheduler has the last word."""
+    cost: float
+    """Of the removed nodes."""
+
+    @property
+    def cost_after(self) -> float:
+        return sum(node.price for node in self.launch)
+
+    @property
+    def saving(self) -> float:
+        return self.cost - self.cost_after
+
+    def __str__(self) -> str:
+        launched = f", launch {', '.join(node.group for node in self.launch)}" if self.launch else ""
+        return f"remove {', '.join(self.remove)}{launched}, evict {len(self.pods)}, save ${self.saving:.4f} an hour"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Plan:
+    cost: float
+    moves: tuple[Move, ...]
+    kept: tuple[Kept, ...]
+
+    @property
+    def cost_after(self) -> float:
+        return self.cost - sum(move.saving for move in self.moves)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Advice:
+    """The first move of a plan or, if there is none, why every node stays."""
+
+    as_of: float
+    move: Move | None
+    kept: tuple[Kept, ...] = ()

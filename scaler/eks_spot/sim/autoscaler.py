@@ -1,0 +1,81 @@
+"""A model of the Cluster Autoscaler as mode `on` sets it up: it adds nodes, and removes only empty ones.
+
+It leaves out the real one's 60-second cache of the groups, its over-buying, and its back-off after a failed launch.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import yaml
+
+from eks_spot.model.cluster import Mark, Node
+from eks_spot.model.groups import Group
+from eks_spot.model.resources import total
+from eks_spot.model.snapshot import Snapshot
+from eks_spot.scheduling.demand import unmet_demand
+from eks_spot.scheduling.hosts import Hosts
+from eks_spot.scheduling.packing import copies_needed
+
+
+class ScaleUp(NamedTuple):
+    group: Group
+    nodes: int
+    waste: float
+
+
+@dataclass(kw_only=True)
+class Autoscaler:
+    expanders: Sequence[str] = ("priority", "least-waste")
+    new_pod_delay_seconds: float = 5
+    unneeded_seconds: float = 600
+    max_nodes_total: int | None = None
+    _empty_since: dict[str, float] = field(default_factory=dict)
+
+    def scale_up(self, snapshot: Snapshot, priorities: str | None) -> ScaleUp | None:
+        """One group a loop. Pods that it cannot hold wait for the next."""
+        hosts = Hosts(snapshot.cluster)
+        demand = unmet_demand(snapshot, hosts)
+        pods = [pod for pod in demand if snapshot.now - pod.created_at >= self.new_pod_delay_seconds]
+        nodes = len(snapshot.cluster.nodes) + sum(map(snapshot.nodes_to_come, snapshot.groups))
+        allowed = self.max_nodes_total - nodes if self.max_nodes_total else len(pods)
+        options = []
+        for group in snapshot.groups if pods else ():
+            if host := hosts.of_group(group):
+                count, placed = copies_needed(host, pods, min(group.max_size - group.desired, allowed))
+                if count:
+                    used, bought = total(pod.pod_class.requests for pod in placed), host.allocatable.times(count)
+                    options.append(ScaleUp(group, count, 2 - used.cpu / bought.cpu - used.memory / bought.memory))
+        if "priority" in self.expanders:
+            options = _highest_priority(options, priorities)
+        by_waste = "least-waste" in self.expanders
+        return min(options, key=lambda option: (option.waste if by_waste else 0, option.group.name), default=None)
+
+    def unneeded(self, snapshot: Snapshot) -> list[Node]:
+        empty = [
+            node
+            for node in snapshot.cluster.nodes
+            if (member := snapshot.members.get(node.instance_id))
+            and member.instance.counts
+            and member.group.desired > member.group.min_size
+            and snapshot.cluster.is_empty(node.name)
+            and not (node.opt_out or Mark.HELD in node.marks)
+        ]
+        self._empty_since = {node.name: self._empty_since.get(node.name, snapshot.now) for node in empty}
+        return [node for node in empty if snapshot.now - self._empty_since[node.name] >= self.unneeded_seconds]
+
+
+def _highest_priority(options: list[ScaleUp], text: str | None) -> list[ScaleUp]:
+    """As in the real expander, every option passes if the ConfigMap is unusable or matches none."""
+    if not options:
+        return []
+    try:
+        patterns = {int(priority): list(map(re.compile, each)) for priority, each in yaml.safe_load(text or "").items()}
+    except (yaml.YAMLError, re.error, AttributeError, TypeError, ValueError):
+        return options
+    for priority in sorted(patterns, reverse=True):
+        matched = [option for option in options if any(each.search(option.group.name) for each in patterns[priority])]
+        if matched and priority >= -1:
+            return matched
+    return options

@@ -1,0 +1,85 @@
+"""Reading a snapshot folder."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from eks_spot.aws.group_descriptions import read_groups
+from eks_spot.files import parse_time, read_documents, reading
+from eks_spot.kube import wire
+from eks_spot.kube.objects import KINDS, cluster_of
+from eks_spot.model import keys
+from eks_spot.model.cluster import Cluster
+from eks_spot.model.errors import BadInput, listed
+from eks_spot.model.snapshot import Snapshot
+from eks_spot.model.state import State
+from eks_spot.price_file import read_prices
+
+VERSION = 1
+
+
+class _Header(msgspec.Struct):
+    version: int
+    taken_at: str
+
+
+class _Item(wire.Object, kw_only=True):
+    kind: str
+
+
+def read_snapshot(folder: Path) -> Snapshot:
+    if not folder.is_dir():
+        raise BadInput(f"{folder} is not a folder; give the folder that holds snapshot.json")
+    with reading(path := _find(folder, "snapshot.json")):
+        header = msgspec.convert(_only_document(path), _Header, strict=False)
+        if header.version != VERSION:
+            raise BadInput(f"version is {header.version}, and this release reads {VERSION}; upgrade pulumi-eks-spot")
+        now = parse_time("taken_at", header.taken_at)
+    with reading(path := _find(folder, "groups.json")):
+        groups = read_groups(_only_document(path))
+    with reading(path := _find(folder, "cluster.json", "cluster.yaml", "cluster.yml")):
+        cluster, state = _read_cluster(path)
+    prices = read_prices(_find(folder, "prices.csv"), now)
+    return Snapshot(now=now, cluster=cluster, groups=groups, prices=prices, state=state)
+
+
+def _find(folder: Path, *names: str) -> Path:
+    found = [path for name in names for path in (folder / name, folder / f"{name}.gz") if path.exists()]
+    if not found:
+        raise BadInput(f"{folder} has no {listed(names, 'or')}, gzipped or not; a snapshot needs one")
+    if len(found) > 1:
+        raise BadInput(f"{folder} has {listed(path.name for path in found)}; remove all but one")
+    return found[0]
+
+
+def _only_document(path: Path) -> object:
+    return next(iter(read_documents(path)), None)
+
+
+def _read_cluster(path: Path) -> tuple[Cluster, State]:
+    # By identity, so that an object which two pasted listings both hold counts once.
+    objects = {}
+    state = State()
+    for number, item in enumerate(_items(read_documents(path)), 1):
+        with reading(f"item {number}"):
+            head = msgspec.convert(item, _Item)
+        name, namespace = head.metadata.name, head.metadata.namespace
+        with reading(f"{head.kind} {name}"):
+            if kind := KINDS.get(head.kind):
+                objects[head.kind, namespace, name] = kind.read(msgspec.convert(item, kind.wire_type, strict=False))
+            elif (head.kind, name) == ("ConfigMap", keys.STATE_CONFIG_MAP):
+                state = State.load(msgspec.convert(item, wire.ConfigMap).data.get(keys.STATE_KEY, ""))
+    return cluster_of(objects.values()), state
+
+
+def _items(documents: list[Any], kind: str = "") -> Iterator[object]:
+    for document in documents:
+        if not isinstance(document, dict):
+            raise BadInput("holds something other than Kubernetes objects; save what `kubectl get -A -o json` prints")
+        if str(document.get("kind")).endswith("List") and isinstance(items := document.get("items", []), list):
+            # The API's own lists, such as PodList, leave the kind out of their items.
+            yield from _items(items, document["kind"].removesuffix("List"))
+        else:
+            yield {"kind": kind, **document} if kind else document
