@@ -3,9 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-import boto3
-
-from eks_spot.aws.session import READING, aws_errors
+from eks_spot.aws.session import READING, aws_errors, new_session
 from eks_spot.catalog.instance_types import Architecture, InstanceType
 from eks_spot.model.errors import Unavailable
 
@@ -14,7 +12,7 @@ def describe_instance_types(*names: str) -> list[InstanceType]:
     """With no names, every type of the region."""
     only: dict[str, Any] = {"InstanceTypes": list(names)} if names else {}
     with aws_errors():
-        pages = boto3.client("ec2", config=READING).get_paginator("describe_instance_types").paginate(**only)
+        pages = new_session().client("ec2", config=READING).get_paginator("describe_instance_types").paginate(**only)
         return [_instance_type(entry) for page in pages for entry in page["InstanceTypes"]]
 
 

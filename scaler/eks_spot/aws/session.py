@@ -1,8 +1,10 @@
 """What every AWS client shares: time limits, retries, and our own errors in place of botocore's."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
@@ -11,6 +13,15 @@ from eks_spot.model.errors import Unavailable
 READING = Config(connect_timeout=5, read_timeout=30, retries={"mode": "standard", "total_max_attempts": 3})
 WRITING = READING.merge(Config(retries={"mode": "standard", "total_max_attempts": 1}))
 """A write whose reply was lost may have happened. It is repeated only after a fresh read, never blindly."""
+
+
+def new_session() -> boto3.Session:
+    """boto3's usual environment. It reads only AWS_DEFAULT_REGION, where other tools read AWS_REGION first."""
+    with aws_errors():
+        session = boto3.Session(region_name=os.environ.get("AWS_REGION") or None)
+        if not session.region_name:
+            raise Unavailable("no AWS region is set; set AWS_REGION")
+        return session
 
 
 @contextmanager

@@ -79,7 +79,7 @@ class _Target:
 def choose_shapes(request: ShapeRequest, lookup: Lookup | None = None) -> Choice:
     _check_combination(request)
     if request.instance_types:
-        types = [_find("instance_types", name, lookup) for name in request.instance_types]
+        types = [find_type("instance_types", name, lookup) for name in request.instance_types]
         return Choice((_explicit_shape(types),))
     members: dict[str, set[InstanceType]] = defaultdict(set)
     reasons: dict[str, str] = {}
@@ -143,7 +143,7 @@ def _check_combination(request: ShapeRequest) -> None:
             raise BadInput(f"{field} is {getattr(request, field)} but gpus is not given; say how many GPUs a node has")
 
 
-def _find(field: str, written: str, lookup: Lookup | None) -> InstanceType:
+def find_type(field: str, written: str, lookup: Lookup | None) -> InstanceType:
     name = written.strip().lower()
     if not (found := known_types().get(name)):
         if lookup is None or not re.fullmatch(r"[a-z][a-z\d-]*\.[a-z\d-]+", name):
@@ -173,7 +173,7 @@ def _targets(request: ShapeRequest, lookup: Lookup | None) -> Iterator[_Target]:
     if request.gpu_models:
         allowed |= {Trait.P_FAMILY}
     for name in request.like:
-        example = _find("like", name, lookup)
+        example = find_type("like", name, lookup)
         yield _Target(
             vcpus=example.vcpus,
             memory_mib=example.memory_mib,

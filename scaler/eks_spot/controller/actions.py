@@ -58,6 +58,7 @@ class Evict:
 class Terminate:
     """Only if the instance is in service and its node, if it has joined, is cordoned and empty."""
 
+    group: str
     instance_id: str
     node: str | None
 

@@ -2,8 +2,8 @@
 
 from msgspec.structs import replace
 
-from eks_spot.controller.actions import Evict, Terminate
-from eks_spot.controller.progress import Progress, give_up, has_room, pods_to_evict, running_sources
+from eks_spot.controller.actions import Evict
+from eks_spot.controller.progress import Progress, give_up, has_room, pods_to_evict, running_sources, termination
 from eks_spot.model.cluster import Cluster, Owner, Pod
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
@@ -84,6 +84,6 @@ def _spare_a_source(move: ActiveMove, snapshot: Snapshot) -> Progress:
 
 def _terminate(move: ActiveMove, snapshot: Snapshot) -> Progress:
     sources = running_sources(move, snapshot)
-    empty = tuple(Terminate(each.instance_id, each.node) for each in sources if snapshot.cluster.is_empty(each.node))
+    empty = tuple(termination(snapshot, each.instance_id) for each in sources if snapshot.cluster.is_empty(each.node))
     names = ", ".join(source.node for source in sources)
     return Progress(move, f"Terminating {names}" if empty else f"Waiting for the last pods on {names} to stop", empty)

@@ -1,4 +1,4 @@
-"""The marks that nodes should carry. They follow from the state alone, so a restart or a lost state lifts stray ones."""
+"""The marks that nodes should carry. They follow from the state alone, so stray ones are always lifted."""
 
 from eks_spot.controller.actions import MarkNode
 from eks_spot.controller.progress import is_running

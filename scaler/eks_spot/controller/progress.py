@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from eks_spot.controller.actions import Write
+from eks_spot.controller.actions import Terminate, Write
 from eks_spot.model.cluster import Pod
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.model.state import ActiveMove, Order, Phase, Source
@@ -37,19 +37,21 @@ def is_running(snapshot: Snapshot, instance_id: str) -> bool:
     return member is not None and member.instance.counts
 
 
+def termination(snapshot: Snapshot, instance_id: str) -> Terminate:
+    node = snapshot.cluster.node_of_instance.get(instance_id)
+    return Terminate(snapshot.members[instance_id].group.name, instance_id, node.name if node else None)
+
+
 def running_sources(move: ActiveMove, snapshot: Snapshot) -> list[Source]:
     return [source for source in move.sources if is_running(snapshot, source.instance_id)]
 
 
 def with_arrivals(order: Order, snapshot: Snapshot) -> Order:
-    if not (group := snapshot.group_named.get(order.group)):
+    group = snapshot.group_named.get(order.group)
+    if group is None or not (order.accepted or group.desired >= order.desired_before + order.count):
         return order
     new = [each.id for each in group.members if each.id not in (*order.instances_before, *order.arrived)]
-    return replace(
-        order,
-        accepted=order.accepted or group.desired >= order.desired_before + order.count,
-        arrived=(*order.arrived, *new)[: order.count],
-    )
+    return replace(order, accepted=True, arrived=(*order.arrived, *new)[: order.count])
 
 
 def objection(move: ActiveMove, snapshot: Snapshot, blockers: Blockers) -> str:

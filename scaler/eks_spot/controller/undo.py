@@ -2,8 +2,8 @@
 
 from msgspec.structs import replace
 
-from eks_spot.controller.actions import Resize, Terminate
-from eks_spot.controller.progress import Progress, is_running, waiting_pods, with_arrivals
+from eks_spot.controller.actions import Resize
+from eks_spot.controller.progress import Progress, is_running, termination, waiting_pods, with_arrivals
 from eks_spot.model.cluster import Mark
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
@@ -28,7 +28,7 @@ def undo(move: ActiveMove, snapshot: Snapshot, settings: Settings, groups_read_a
     nodes = {instance_id: snapshot.cluster.node_of_instance.get(instance_id) for instance_id in spare}
     # An instance that may still join is waited for: it could take pods between our look and its end.
     writes = tuple(
-        Terminate(instance_id, node.name if node else None)
+        termination(snapshot, instance_id)
         for instance_id, node in nodes.items()
         if (Mark.CORDONED in node.marks if node else overdue)
     )

@@ -1,4 +1,4 @@
-"""The fields that the scaler reads of each Kubernetes object. Decoding skips the rest, which keeps it fast and small."""
+"""The fields that the scaler reads of each Kubernetes object. Decoding skips the rest, so it is fast and small."""
 
 from datetime import datetime
 

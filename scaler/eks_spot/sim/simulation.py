@@ -108,7 +108,7 @@ class Simulation:
             case Evict(_, uid, node, seen):
                 if cluster.node_named[node].cordoned and {pod.uid for pod in cluster.pods_on(node)} <= seen:
                     self.kubernetes.evict(uid)
-            case Terminate(instance_id, name):
+            case Terminate(_, instance_id, name):
                 if name is None or (cluster.node_named[name].cordoned and cluster.is_empty(name)):
                     self.cloud.terminate(instance_id)
         if isinstance(action, ReadGroups | Resize | Terminate):

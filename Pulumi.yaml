@@ -1,0 +1,56 @@
+name: eks-spot
+description: An EKS cluster on spot instances that scales up by price and consolidates
+runtime:
+  name: python
+  options:
+    toolchain: uv
+main: infra
+config:
+  kubernetesVersion:
+    type: string
+    default: "1.36"
+    description: The cluster's Kubernetes version. The Cluster Autoscaler's follows it.
+  zones:
+    type: array
+    items:
+      type: string
+    default: []
+    description: Availability zones, at least two. Empty means the region's first three that EKS supports.
+  vpcCidr:
+    type: string
+    default: 10.0.0.0/16
+    description: The VPC's address range, from /16 to /20. Changing it replaces the cluster.
+  natGateways:
+    type: integer
+    default: 1
+    description: One is cheapest. With one for each zone, the cluster keeps its way out when a zone fails.
+  systemInstanceType:
+    type: string
+    default: t3.medium
+    description: The type of the two on-demand nodes that run the autoscaler and the add-ons.
+  sizes:
+    type: array
+    items:
+      type: string
+    default: []
+    description: The spot pool's shapes as vCPUs and GiB, such as 4x16. Empty means six that suit most workloads.
+  maxNodes:
+    type: integer
+    default: 50
+    description: The most nodes that the spot pool may have, its on-demand fallback included.
+  scalerMode:
+    type: string
+    default: "on"
+    description: "`on` ranks the groups and consolidates; `observe` only logs what it would do; `off` deploys no scaler."
+  scalerPreset:
+    type: string
+    default: balanced
+    description: "How large a saving is worth a move: `eager`, `balanced` or `calm`."
+  scalerImage:
+    type: string
+    default: ""
+    description: A scaler image that is already built. Empty means that Docker builds one into a new ECR repository.
+  autoscalerImage:
+    type: string
+    default: ""
+    description: A Cluster Autoscaler image. Empty means the release that matches kubernetesVersion.

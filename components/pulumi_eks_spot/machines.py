@@ -1,0 +1,70 @@
+"""What every node's launch template has in common, and what AWS is asked about instance types."""
+
+import pulumi
+import pulumi_aws as aws
+
+from eks_spot.catalog.instance_types import Architecture, InstanceType
+from eks_spot.model.errors import Unavailable
+
+# One hop keeps pods that are not on the host network away from the node's credentials.
+IMDSV2_ONLY: aws.ec2.LaunchTemplateMetadataOptionsArgsDict = {
+    "http_endpoint": "enabled",
+    "http_tokens": "required",
+    "http_put_response_hop_limit": 1,
+}
+
+
+def encrypted_root_disk(size_gib: int) -> list[aws.ec2.LaunchTemplateBlockDeviceMappingArgsDict]:
+    disk: aws.ec2.LaunchTemplateBlockDeviceMappingEbsArgsDict = {
+        "volume_size": size_gib,
+        "volume_type": "gp3",
+        "encrypted": "true",
+        "delete_on_termination": "true",
+    }
+    return [{"device_name": "/dev/xvda", "ebs": disk}]
+
+
+def named_instances(name: str) -> list[aws.ec2.LaunchTemplateTagSpecificationArgsDict]:
+    return [{"resource_type": kind, "tags": {"Name": name}} for kind in ("instance", "volume")]
+
+
+def recommended_ami(
+    kubernetes_version: str, architecture: Architecture, *, nvidia: bool, parent: pulumi.Resource
+) -> pulumi.Output[str]:
+    variant = f"amazon-linux-2023/{architecture}/{'nvidia' if nvidia else 'standard'}"
+    parameter = aws.ssm.get_parameter_output(
+        name=f"/aws/service/eks/optimized-ami/{kubernetes_version}/{variant}/recommended/image_id",
+        opts=pulumi.InvokeOutputOptions(parent=parent),
+    )
+    return parameter.insecure_value
+
+
+def offered_types(zone: str, options: pulumi.InvokeOptions) -> frozenset[str]:
+    filters: list[aws.ec2.GetInstanceTypeOfferingsFilterArgsDict] = [{"name": "location", "values": [zone]}]
+    offerings = aws.ec2.get_instance_type_offerings(location_type="availability-zone", filters=filters, opts=options)
+    return frozenset(offerings.instance_types)
+
+
+def look_up_instance_type(name: str, options: pulumi.InvokeOptions) -> InstanceType:
+    try:
+        found = aws.ec2.get_instance_type(instance_type=name, opts=options)
+    except Exception as error:  # Pulumi has no narrower type for a failed invoke
+        raise Unavailable(" ".join(str(error).split())) from error
+    gpus = [gpu for gpu in found.gpuses or () if gpu.manufacturer == "NVIDIA" and gpu.count]
+    cards = {int(card.index): card.maximum_interfaces for card in found.network_cards or ()}
+    arm = any(architecture.startswith("arm64") for architecture in found.supported_architectures)
+    return InstanceType(
+        name=name,
+        vcpus=int(found.default_vcpus),
+        memory_mib=int(found.memory_size),
+        architecture=Architecture.ARM64 if arm else Architecture.X86_64,
+        gpus=int(sum(gpu.count for gpu in gpus)),
+        gpu_model=gpus[0].name if gpus else "",
+        gpu_memory_mib=int(gpus[0].memory_size) if gpus else 0,
+        interfaces=int(cards.get(int(found.default_network_card_index or 0), found.maximum_network_interfaces)),
+        addresses_per_interface=int(found.maximum_ipv4_addresses_per_interface),
+        spot="spot" in found.supported_usages_classes,
+        burstable=bool(found.burstable_performance_supported),
+        metal=bool(found.bare_metal),
+        xen=found.hypervisor == "xen",
+    )

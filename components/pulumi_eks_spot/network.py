@@ -1,0 +1,98 @@
+"""The cluster's VPC."""
+
+from collections.abc import Sequence
+from ipaddress import IPv4Network
+
+import pulumi
+import pulumi_aws as aws
+
+from pulumi_eks_spot.subnet_plan import ranges_of
+
+_ANYWHERE = "0.0.0.0/0"
+
+
+class Network(pulumi.ComponentResource):
+    """In each zone, a large private subnet for nodes and pods, and a small public one for load balancers."""
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        cidr: IPv4Network,
+        zones: Sequence[str],
+        nat_gateways: int,
+        region: str,
+        opts: pulumi.ResourceOptions,
+    ) -> None:
+        super().__init__("eks-spot:index:Network", name, None, opts)
+        self._child = child = pulumi.ResourceOptions(parent=self)
+        self.vpc = aws.ec2.Vpc(
+            name,
+            cidr_block=str(cidr),
+            enable_dns_hostnames=True,
+            enable_dns_support=True,
+            tags={"Name": name},
+            opts=child,
+        )
+        gateway = aws.ec2.InternetGateway(name, vpc_id=self.vpc.id, tags={"Name": name}, opts=child)
+        public_table = self._route_table(f"{name}-public")
+        aws.ec2.Route(
+            f"{name}-public",
+            route_table_id=public_table.id,
+            destination_cidr_block=_ANYWHERE,
+            gateway_id=gateway.id,
+            opts=child,
+        )
+        self.public_subnets = {
+            zone: self._subnet(f"{name}-public-{zone}", zone, ranges_of(zone, cidr).public, "elb", public_table)
+            for zone in zones
+        }
+
+        nats = {}
+        after_gateway = pulumi.ResourceOptions(parent=self, depends_on=[gateway])
+        for zone in zones[:nat_gateways]:
+            tags = {"Name": f"{name}-{zone}"}
+            address = aws.ec2.Eip(f"{name}-{zone}", domain="vpc", tags=tags, opts=after_gateway)
+            nats[zone] = aws.ec2.NatGateway(
+                f"{name}-{zone}",
+                allocation_id=address.id,
+                subnet_id=self.public_subnets[zone].id,
+                tags=tags,
+                opts=after_gateway,
+            )
+
+        self.private_subnets: dict[str, aws.ec2.Subnet] = {}
+        private_tables = []
+        for zone in zones:
+            private = f"{name}-private-{zone}"
+            private_tables.append(table := self._route_table(private))
+            nat = nats.get(zone, nats[zones[0]])
+            aws.ec2.Route(
+                private, route_table_id=table.id, destination_cidr_block=_ANYWHERE, nat_gateway_id=nat.id, opts=child
+            )
+            self.private_subnets[zone] = self._subnet(
+                private, zone, ranges_of(zone, cidr).private, "internal-elb", table
+            )
+
+        # ECR serves image layers from S3. Through NAT, each new spot node would pay for them by the gigabyte.
+        aws.ec2.VpcEndpoint(
+            f"{name}-s3",
+            vpc_id=self.vpc.id,
+            service_name=f"com.amazonaws.{region}.s3",
+            vpc_endpoint_type="Gateway",
+            route_table_ids=[table.id for table in private_tables],
+            tags={"Name": f"{name}-s3"},
+            opts=child,
+        )
+        self.register_outputs({"vpc_id": self.vpc.id})
+
+    def _route_table(self, name: str) -> aws.ec2.RouteTable:
+        return aws.ec2.RouteTable(name, vpc_id=self.vpc.id, tags={"Name": name}, opts=self._child)
+
+    def _subnet(self, name: str, zone: str, cidr: str, balancer_role: str, table: aws.ec2.RouteTable) -> aws.ec2.Subnet:
+        tags = {"Name": name, f"kubernetes.io/role/{balancer_role}": "1"}
+        subnet = aws.ec2.Subnet(
+            name, vpc_id=self.vpc.id, availability_zone=zone, cidr_block=cidr, tags=tags, opts=self._child
+        )
+        aws.ec2.RouteTableAssociation(name, subnet_id=subnet.id, route_table_id=table.id, opts=self._child)
+        return subnet

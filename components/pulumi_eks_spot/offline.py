@@ -1,0 +1,143 @@
+"""Evaluates a Pulumi program with no engine and no AWS, and returns what it declares.
+
+`python -m pulumi_eks_spot.offline` prints the ready stack's resources as JSON, for `eks-spot demo`.
+"""
+
+import asyncio
+import contextvars
+import json
+import runpy
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import pulumi
+import yaml
+from google.protobuf import json_format  # type: ignore[import-untyped]
+from pulumi.runtime import MockCallArgs, MockResourceArgs, Mocks
+from pulumi.runtime.mocks import MockEngine, MockMonitor, MockSettings
+
+from eks_spot.catalog.instance_types import known_types
+
+PROJECT = "eks-spot"
+REGION = "us-east-1"
+ACCOUNT = "123456789012"
+
+
+@dataclass(frozen=True, slots=True)
+class Declared:
+    type: str
+    name: str
+    urn: str
+    inputs: dict[str, Any]
+    depends_on: list[str]
+    ignore_changes: list[str]
+    retain_on_delete: bool
+    provider: str
+
+
+class SampleAccount(Mocks):
+    """An account in which every call succeeds, and every zone offers every instance type."""
+
+    def new_resource(self, args: MockResourceArgs) -> tuple[str | None, dict[str, Any]]:
+        name = args.inputs.get("name", f"{args.name}-0000000")
+        made_up: dict[str, Any] = {"name": name, "arn": f"arn:aws:sample::{ACCOUNT}:{name}"}
+        match args.typ:
+            case "aws:ec2/launchTemplate:LaunchTemplate":
+                made_up |= {"latestVersion": 1}
+            case "aws:ecr/repository:Repository":
+                made_up |= {"repositoryUrl": f"ecr.example/{name}", "registryId": ACCOUNT}
+            case "docker-build:index:Image":
+                made_up |= {"digest": "sha256:" + "0" * 64}
+            case "eks:index:Cluster":
+                # The real component is a plugin, and makes its children itself.
+                made_up |= {"kubeconfigJson": "{}", "eksCluster": _control_plane(made_up)}
+        return f"{args.name}-id", {**args.inputs, **made_up}
+
+    def call(self, args: MockCallArgs) -> tuple[dict[str, Any], list[tuple[str, str]]]:
+        answers: dict[str, dict[str, Any]] = {
+            "getRegion": {"region": REGION},
+            "getPartition": {"partition": "aws"},
+            "getAvailabilityZones": {
+                "names": [f"{REGION}{letter}" for letter in "abcde"],
+                "zoneIds": [f"use1-az{number}" for number in (1, 2, 4, 6, 3)],
+            },
+            "getInstanceTypeOfferings": {"instanceTypes": list(known_types())},
+            "getParameter": {"insecureValue": "ami-00000000000000000"},
+            "getAuthorizationToken": {"userName": "AWS", "password": "sample"},
+        }
+        answer = answers.get(args.token.rpartition(":")[2])
+        return answer or {}, [] if answer else [(args.token, "the sample account has no answer to this")]
+
+
+def _control_plane(identity: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        **identity,
+        "endpoint": "https://eks.example",
+        "certificate_authority": {"data": "c2FtcGxl"},
+        "kubernetes_network_config": {"service_ipv4_cidr": "172.20.0.0/16"},
+        "vpc_config": {"cluster_security_group_id": "sg-00000000000000000"},
+    }
+
+
+class _Recorder(MockMonitor):
+    def __init__(self, mocks: Mocks) -> None:
+        super().__init__(mocks)
+        self.declared: list[Declared] = []
+
+    def RegisterResource(self, request: Any) -> Any:
+        response = super().RegisterResource(request)  # type: ignore[no-untyped-call]
+        self.declared.append(
+            Declared(
+                type=request.type,
+                name=request.name,
+                urn=response.urn,
+                inputs=json_format.MessageToDict(request.object),
+                depends_on=list(request.dependencies),
+                ignore_changes=list(request.ignoreChanges),
+                retain_on_delete=request.retainOnDelete,
+                provider=request.provider,
+            )
+        )
+        return response
+
+
+def evaluate(
+    program: Callable[[], object],
+    *,
+    config: Mapping[str, str] | None = None,
+    stack: str = "demo",
+    preview: bool = False,
+    account: Mocks | None = None,
+) -> list[Declared]:
+    recorder = _Recorder(account or SampleAccount())
+
+    def body() -> None:
+        program()
+
+    async def run() -> None:
+        pulumi.runtime.set_all_config({f"{PROJECT}:{key}": value for key, value in (config or {}).items()})
+        pulumi.runtime.configure(
+            MockSettings(monitor=recorder, engine=MockEngine(None), project=PROJECT, stack=stack, dry_run=preview)  # type: ignore[no-untyped-call]
+        )
+        await pulumi.runtime.run_in_stack(body)
+
+    # Pulumi keeps its settings in context variables; an empty context lets evaluations follow one another.
+    contextvars.Context().run(asyncio.run, run())
+    return recorder.declared
+
+
+def evaluate_ready_stack(config: Mapping[str, str] | None = None, *, preview: bool = False) -> list[Declared]:
+    packaged, checkout = Path(__file__).with_name("ready_stack"), Path(__file__).parents[2]
+    folder = packaged if packaged.exists() else checkout
+    project = yaml.safe_load((folder / "Pulumi.yaml").read_bytes())
+    defaults = {key: str(entry["default"]) for key, entry in project["config"].items() if "default" in entry}
+    program = str(folder / project["main"] / "__main__.py")
+    return evaluate(lambda: runpy.run_path(program), config={**defaults, **(config or {})}, preview=preview)
+
+
+if __name__ == "__main__":
+    # With an image given, the program does not look for Docker.
+    json.dump([asdict(each) for each in evaluate_ready_stack({"scalerImage": "eks-spot:sample"})], sys.stdout)

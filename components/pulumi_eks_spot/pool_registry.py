@@ -1,0 +1,47 @@
+"""The pools of a cluster, those that the program declares after the autoscaler included."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import pulumi
+
+from eks_spot.model.groups import Group
+
+
+@dataclass(frozen=True, slots=True)
+class PoolEntry:
+    name: str
+    max_nodes: int
+    groups: Sequence[Group]
+    """Under their names in the program."""
+
+
+class PoolRegistry:
+    def __init__(self) -> None:
+        self._entries: list[PoolEntry] = []
+        self._closed = False
+
+    def add(self, entry: PoolEntry, resource: pulumi.Resource) -> None:
+        if self._closed:
+            pulumi.log.warn(
+                f"{entry.name} was declared after the program's main body had ended, as in an apply. It is missing "
+                "from the autoscaler's static priorities and from its limit on nodes; declare it in the main body.",
+                resource,
+            )
+        self._entries.append(entry)
+
+    def when_complete(self) -> pulumi.Output[Sequence[PoolEntry]]:
+        program = None
+        with suppress(RuntimeError):
+            program = asyncio.current_task()
+
+        async def entries() -> Sequence[PoolEntry]:
+            # Pulumi has no hook for a program's end, and a blocking invoke runs other tasks in the middle of it.
+            while program and getattr(program.get_coro(), "cr_running", False):
+                await asyncio.sleep(0.05)
+            self._closed = True
+            return list(self._entries)
+
+        return pulumi.Output.from_input(entries())

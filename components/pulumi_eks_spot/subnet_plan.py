@@ -1,0 +1,48 @@
+"""Which zones a cluster uses, and each one's address ranges."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from ipaddress import IPv4Network
+
+from eks_spot.model.errors import BadInput, listed
+
+DEFAULT_ZONE_COUNT = 3
+_LETTERS = "abcdefg"
+_WITHOUT_EKS = {"use1-az3", "usw1-az2", "cac1-az3"}
+
+
+@dataclass(frozen=True, slots=True)
+class ZoneRanges:
+    private: str
+    public: str
+
+
+def parse_vpc_cidr(text: str) -> IPv4Network:
+    try:
+        network = IPv4Network(text.strip())
+    except ValueError:
+        network = None
+    if network is None or not 16 <= network.prefixlen <= 20:
+        raise BadInput(f"vpc_cidr is {text!r}; give an IPv4 network from /16 to /20, such as 10.0.0.0/16")
+    return network
+
+
+def choose_zones(asked: Sequence[str], zone_ids: Mapping[str, str]) -> list[str]:
+    """By default the first three by name. A zone that AWS adds gets a later letter, so the choice stays put."""
+    usable = sorted(
+        zone for zone, zone_id in zone_ids.items() if zone_id not in _WITHOUT_EKS and re.search(r"\d[a-g]$", zone)
+    )
+    if unusable := [zone for zone in asked if zone not in usable]:
+        raise BadInput(f"zones has {unusable[0]!r}; in this account and region EKS can use {listed(usable)}")
+    zones = sorted(asked) or usable[:DEFAULT_ZONE_COUNT]
+    if len(zones) < 2:
+        raise BadInput(f"zones is {zones}; EKS needs at least two")
+    return zones
+
+
+def ranges_of(zone: str, vpc: IPv4Network) -> ZoneRanges:
+    """They follow from the zone's letter, so that adding or dropping a zone moves no other's subnets."""
+    eighths = list(vpc.subnets(prefixlen_diff=3))
+    place = _LETTERS.index(zone[-1])
+    return ZoneRanges(private=str(eighths[place]), public=str(list(eighths[-1].subnets(prefixlen_diff=3))[place]))

@@ -1,0 +1,39 @@
+"""The ready stack. Pulumi.yaml describes its config."""
+
+import re
+
+import pulumi
+
+from eks_spot.model.errors import BadInput
+from pulumi_eks_spot import Scaler, SpotCluster
+
+config = pulumi.Config()
+# A stack's name may be longer than a cluster's, and hold dots.
+name = re.sub(r"[\W_]+", "-", pulumi.get_stack())[:32].strip("-")
+
+try:
+    cluster = SpotCluster(
+        name,
+        kubernetes_version=config.require("kubernetesVersion"),
+        zones=config.get_object("zones"),
+        vpc_cidr=config.require("vpcCidr"),
+        nat_gateways=config.require_int("natGateways"),
+        system_instance_type=config.require("systemInstanceType"),
+        sizes=config.get_object("sizes"),
+        max_nodes=config.require_int("maxNodes"),
+        autoscaler_image=config.get("autoscalerImage") or None,
+        scaler=Scaler(
+            mode=config.require("scalerMode"),
+            preset=config.require("scalerPreset"),
+            image=config.get("scalerImage") or None,
+        ),
+    )
+except BadInput as error:
+    # Pulumi prints a RunError without a traceback.
+    raise pulumi.RunError(str(error)) from error
+
+pulumi.export("clusterName", cluster.cluster_name)
+pulumi.export("kubeconfig", cluster.kubeconfig)
+pulumi.export("vpcId", cluster.network.vpc.id)
+pulumi.export("zones", cluster.zones)
+pulumi.export("groupNames", cluster.general_pool.group_names if cluster.general_pool else [])

@@ -1,0 +1,3 @@
+from eks_spot.cli import main
+
+main()

@@ -1,0 +1,40 @@
+"""Reading and resizing one cluster's Auto Scaling groups."""
+
+from typing import Any
+
+import boto3
+
+from eks_spot.aws.group_descriptions import read_groups
+from eks_spot.aws.session import READING, WRITING, aws_errors
+from eks_spot.model import keys
+from eks_spot.model.groups import Group
+
+
+class AutoScaling:
+    def __init__(self, session: boto3.Session, cluster: str) -> None:
+        self._reader = session.client("autoscaling", config=READING)
+        self._writer = session.client("autoscaling", config=WRITING)
+        self._tags = (keys.ENABLED_TAG, keys.cluster_tag(cluster))
+
+    def groups(self) -> list[Group]:
+        return self._describe(Filters=[{"Name": "tag-key", "Values": [tag]} for tag in self._tags])
+
+    def group(self, name: str) -> Group | None:
+        return next(iter(self._describe(AutoScalingGroupNames=[name])), None)
+
+    def set_desired(self, group: str, desired: int) -> None:
+        with aws_errors():
+            self._writer.set_desired_capacity(AutoScalingGroupName=group, DesiredCapacity=desired, HonorCooldown=False)
+
+    def terminate(self, instance_id: str) -> None:
+        """By id: were desired capacity simply lowered, AWS would choose the instance."""
+        with aws_errors():
+            self._writer.terminate_instance_in_auto_scaling_group(
+                InstanceId=instance_id, ShouldDecrementDesiredCapacity=True
+            )
+
+    def _describe(self, **which: Any) -> list[Group]:
+        with aws_errors():
+            paginator = self._reader.get_paginator("describe_auto_scaling_groups")
+            pages = paginator.paginate(**which, PaginationConfig={"PageSize": 100})
+            return [group for page in pages for group in read_groups(page)]

@@ -1,0 +1,25 @@
+"""How every table and line is printed."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+
+
+def new_console() -> Console:
+    # Names and details come from the user's cluster, and must not be read as markup.
+    return Console(markup=False, emoji=False, highlight=False)
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[object]], numbers: Sequence[str] = ()) -> Table:
+    columns = (Column(header, justify="right" if header in numbers else "left", overflow="fold") for header in headers)
+    result = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for row in rows:
+        result.add_row(*map(str, row))
+    return result
+
+
+def counted(names: Iterable[str]) -> list[str]:
+    return [name if count == 1 else f"{count} x {name}" for name, count in Counter(names).items()]
