@@ -24,6 +24,8 @@ from eks_spot.catalog.instance_types import known_types
 PROJECT = "eks-spot"
 REGION = "us-east-1"
 ACCOUNT = "123456789012"
+_RESOURCE_REFERENCE = {"4dabf18193072939515e22adb298388d": "5cf8f73096256a8f31e491e813e4eb8e"}
+"""The signature that Pulumi's protocol gives one."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,8 +54,14 @@ class SampleAccount(Mocks):
             case "docker-build:index:Image":
                 made_up |= {"digest": "sha256:" + "0" * 64}
             case "eks:index:Cluster":
-                # The real component is a plugin, and makes its children itself.
-                made_up |= {"kubeconfigJson": "{}", "eksCluster": _control_plane(made_up)}
+                made_up |= {"kubeconfigJson": "{}"}
+            case "aws:eks/cluster:Cluster":
+                made_up |= {
+                    "endpoint": "https://eks.example",
+                    "certificateAuthority": {"data": "c2FtcGxl"},
+                    "kubernetesNetworkConfig": {"serviceIpv4Cidr": "172.20.0.0/16"},
+                    "vpcConfig": {"clusterSecurityGroupId": "sg-00000000000000000"},
+                }
         return f"{args.name}-id", {**args.inputs, **made_up}
 
     def call(self, args: MockCallArgs) -> tuple[dict[str, Any], list[tuple[str, str]]]:
@@ -72,16 +80,6 @@ class SampleAccount(Mocks):
         return answer or {}, [] if answer else [(args.token, "the sample account has no answer to this")]
 
 
-def _control_plane(identity: Mapping[str, Any]) -> dict[str, Any]:
-    return {
-        **identity,
-        "endpoint": "https://eks.example",
-        "certificate_authority": {"data": "c2FtcGxl"},
-        "kubernetes_network_config": {"service_ipv4_cidr": "172.20.0.0/16"},
-        "vpc_config": {"cluster_security_group_id": "sg-00000000000000000"},
-    }
-
-
 class _Recorder(MockMonitor):
     def __init__(self, mocks: Mocks) -> None:
         super().__init__(mocks)
@@ -89,6 +87,11 @@ class _Recorder(MockMonitor):
 
     def RegisterResource(self, request: Any) -> Any:
         response = super().RegisterResource(request)  # type: ignore[no-untyped-call]
+        if request.type == "eks:index:Cluster":
+            # The real component is a plugin, which registers this child and returns a reference to it.
+            name = f"{request.name}-eksCluster"
+            child = self.RegisterResource(type(request)(type="aws:eks/cluster:Cluster", name=name, parent=response.urn))
+            response.object["eksCluster"] = {**_RESOURCE_REFERENCE, "urn": child.urn, "id": child.id}
         self.declared.append(
             Declared(
                 type=request.type,

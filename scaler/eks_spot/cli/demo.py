@@ -101,9 +101,9 @@ def _print_groups(groups: Sequence[Group], priorities: dict[int, list[str]], con
             level for level, patterns in priorities.items() if any(re.search(each, group.name) for each in patterns)
         )
         offered = group.template.allocatable.quantities() if group.template else {}
-        rows.append((group.name, priority, len(group.types), offered["cpu"], offered["memory"]))
-    rows.sort(key=lambda row: (-row[1], int(row[3].removesuffix("m")), int(row[4].removesuffix("Mi"))))
-    headers = ["Group", "Priority", "Types", "CPU", "Memory"]
+        rows.append((group.name, priority, offered["cpu"], offered["memory"]))
+    rows.sort(key=lambda row: (-row[1], int(row[2].removesuffix("m")), int(row[3].removesuffix("Mi"))))
+    headers = ["Group", "Priority", "CPU", "Memory"]
     console.print(table(headers, rows, headers[1:]))
 
 

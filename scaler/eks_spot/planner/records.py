@@ -1,5 +1,6 @@
 """The planner's results. Logs, tables and JSON all render these."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
@@ -59,8 +60,13 @@ class Move:
     def saving(self) -> float:
         return self.cost - self.cost_after
 
+    @property
+    def launch_summary(self) -> list[str]:
+        counts = Counter(node.group for node in self.launch)
+        return [group if count == 1 else f"{count} x {group}" for group, count in counts.items()]
+
     def __str__(self) -> str:
-        launched = f", launch {', '.join(node.group for node in self.launch)}" if self.launch else ""
+        launched = f", launch {', '.join(self.launch_summary)}" if self.launch else ""
         return f"remove {', '.join(self.remove)}{launched}, evict {len(self.pods)}, save ${self.saving:.4f} an hour"
 
 

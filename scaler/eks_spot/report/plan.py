@@ -4,7 +4,7 @@ from rich.console import Console
 
 from eks_spot.model.prices import HOURS_A_MONTH
 from eks_spot.planner import Plan
-from eks_spot.report.tables import counted, table
+from eks_spot.report.tables import table
 
 
 def plan_json(plan: Plan) -> dict[str, object]:
@@ -30,7 +30,7 @@ def print_plan(plan: Plan, console: Console) -> None:
             (
                 number,
                 ", ".join(move.remove),
-                "\n".join(counted(new.group for new in move.launch)) or "-",
+                "\n".join(move.launch_summary) or "-",
                 len(move.pods),
                 f"{move.saving:.4f}",
             )

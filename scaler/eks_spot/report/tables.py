@@ -1,6 +1,5 @@
 """How every table and line is printed."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from rich import box
@@ -19,7 +18,3 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]], numbers: Seq
     for row in rows:
         result.add_row(*map(str, row))
     return result
-
-
-def counted(names: Iterable[str]) -> list[str]:
-    return [name if count == 1 else f"{count} x {name}" for name, count in Counter(names).items()]

@@ -1,0 +1,52 @@
+# What kwok does for pods, in place of a kubelet. Starting and stopping take time, so that an outage would show.
+apiVersion: kwok.x-k8s.io/v1alpha1
+kind: Stage
+metadata: {name: pod-starts}
+spec:
+  resourceRef: {apiGroup: v1, kind: Pod}
+  selector:
+    matchExpressions:
+      - {key: .metadata.deletionTimestamp, operator: DoesNotExist}
+      - {key: .status.phase, operator: In, values: [Pending]}
+  delay:
+    durationMilliseconds: 500
+    durationFrom: {expressionFrom: '.metadata.annotations["lab/start-time"]'}
+  next:
+    statusTemplate: |
+      phase: Running
+      startTime: {{ Now | Quote }}
+      conditions:
+        - {type: Ready, status: "True", lastTransitionTime: {{ Now | Quote }} }
+      containerStatuses:
+      {{ range .spec.containers }}
+        - {name: {{ .name | Quote }}, image: {{ .image | Quote }}, ready: true, restartCount: 0, state: {running: {} } }
+      {{ end }}
+---
+apiVersion: kwok.x-k8s.io/v1alpha1
+kind: Stage
+metadata: {name: pod-stops}
+spec:
+  resourceRef: {apiGroup: v1, kind: Pod}
+  selector:
+    matchExpressions:
+      - {key: .metadata.deletionTimestamp, operator: Exists}
+  delay: {durationMilliseconds: 2000}
+  next: {delete: true}
+---
+apiVersion: kwok.x-k8s.io/v1alpha1
+kind: Stage
+metadata: {name: node-becomes-ready}
+spec:
+  resourceRef: {apiGroup: v1, kind: Node}
+  selector:
+    matchExpressions:
+      - {key: '.status.conditions.[] | select(.type == "Ready") | .status', operator: NotIn, values: ["True"]}
+  delay: {durationMilliseconds: 2000}
+  next:
+    statusTemplate: |
+      conditions:
+        - type: Ready
+          status: "True"
+          reason: KubeletReady
+          lastHeartbeatTime: {{ Now | Quote }}
+          lastTransitionTime: {{ Now | Quote }}

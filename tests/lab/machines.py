@@ -1,0 +1,80 @@
+"""Joins each instance to the cluster if it would join on AWS, and deletes the Nodes of those that have ended."""
+
+import base64
+
+from tests.lab import nodeadm
+from tests.lab.cloud import auto_scaling, backends
+from tests.lab.nodeadm import Kubelet, WouldNotJoin
+
+_EFFECTS = {"NO_SCHEDULE": "NoSchedule", "NO_EXECUTE": "NoExecute", "PREFER_NO_SCHEDULE": "PreferNoSchedule"}
+
+
+class Machines:
+    def __init__(self, cloud, plane, problems):
+        self._cloud, self._plane, self._problems = cloud, plane, problems
+        self._nodes = {}
+
+    def reconcile(self):
+        with self._cloud.lock:
+            self._cloud.auto_scaling.reconcile()
+            states = {state.instance_id: state for group in auto_scaling.groups() for state in group.instance_states}
+            booted = [
+                each for key, each in states.items() if each.lifecycle_state == "InService" and key not in self._nodes
+            ]
+            joining = {state.instance_id: self._node(state) for state in booted}
+        for instance_id, node in joining.items():
+            self._nodes[instance_id] = node and self._plane.create("/api/v1/nodes", node)["metadata"]["name"]
+        for instance_id in self._nodes.keys() - states.keys():
+            if name := self._nodes.pop(instance_id):
+                self._plane.delete(f"/api/v1/nodes/{name}")
+
+    def _node(self, state):
+        group, children = state.auto_scaling_group, self._cloud.eks.children
+        template = group.ec2_launch_template.get_version(group.launch_template_version).data
+        managed = [each for each in children["node-groups"].values() if group.name == f"eks-{each['nodegroupName']}"]
+        try:
+            if missing := {"vpc-cni", "kube-proxy"} - children["addons"].keys():
+                raise WouldNotJoin(f"the add-ons {missing} are not installed")
+            kubelet = _managed_kubelet(managed[0]) if managed else self._own_kubelet(group, template)
+        except WouldNotJoin as reason:
+            self._problems.append(f"{state.instance_id} of {group.name} did not join: {reason}")
+            return None
+        if "aws-ebs-csi-driver" in children["addons"]:
+            kubelet.labels["topology.ebs.csi.aws.com/zone"] = state.availability_zone
+        disks = {each["DeviceName"]: each["Ebs"] for each in template.get("BlockDeviceMappings", [])}
+        return nodeadm.node_object(
+            kubelet,
+            instance_id=state.instance_id,
+            instance_type=state.instance_type,
+            zone=state.availability_zone,
+            disk_gib=int(disks.get("/dev/xvda", {}).get("VolumeSize", 20)),
+        )
+
+    def _own_kubelet(self, group, template):
+        told, kubelet = nodeadm.read_user_data(base64.b64decode(str(template["UserData"])).decode())
+        if not (cluster := backends.eks().clusters.get(told.get("name"))):
+            raise WouldNotJoin(f"there is no cluster {told.get('name')}")
+        truth = {
+            "name": cluster.name,
+            "apiServerEndpoint": cluster.endpoint,
+            "certificateAuthority": cluster.certificate_authority["data"],
+            "cidr": cluster.kubernetes_network_config["serviceIpv4Cidr"],
+        }
+        if told != truth:
+            raise WouldNotJoin(f"its user data says {told}, where the cluster is {truth}")
+        if cluster.resources_vpc_config["clusterSecurityGroupId"] not in template.get("SecurityGroupIds", []):
+            raise WouldNotJoin("it lacks the cluster's security group")
+        profiles = [
+            each
+            for each in backends.iam().instance_profiles.values()
+            if each.arn == template["IamInstanceProfile"]["Arn"]
+        ]
+        entry = self._cloud.eks.children["access-entries"].get(profiles[0].roles[0].arn, {})
+        if entry.get("type") != "EC2_LINUX":
+            raise WouldNotJoin("its role has no EC2_LINUX access entry")
+        return kubelet
+
+
+def _managed_kubelet(node_group):
+    taints = [{**taint, "effect": _EFFECTS[taint["effect"]]} for taint in node_group.get("taints", [])]
+    return Kubelet({**node_group.get("labels", {}), "eks.amazonaws.com/nodegroup": node_group["nodegroupName"]}, taints)

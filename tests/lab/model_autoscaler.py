@@ -1,0 +1,86 @@
+"""The simulator's model of the Cluster Autoscaler as a program, for when the real one is not given.
+
+It takes the real one's flags and refuses any other, and needs the rights that the real one was seen to need.
+"""
+
+import argparse
+import os
+import time
+from threading import Event, Thread
+
+from eks_spot.aws.auto_scaling import AutoScaling
+from eks_spot.aws.session import new_session
+from eks_spot.kube.api import Api
+from eks_spot.kube.config_maps import watch_priorities
+from eks_spot.kube.objects import KINDS, cluster_of
+from eks_spot.kube.watch import Watch
+from eks_spot.model.prices import Prices
+from eks_spot.model.snapshot import Snapshot
+from eks_spot.sim.autoscaler import Autoscaler
+
+_SCAN_SECONDS = 3
+_ALSO_WATCHED = {
+    "/api/v1": "namespaces services persistentvolumes persistentvolumeclaims",
+    "/apis/batch/v1": "jobs",
+    "/apis/storage.k8s.io/v1": "storageclasses csinodes csidrivers csistoragecapacities volumeattachments",
+    "/apis/resource.k8s.io/v1": "deviceclasses resourceslices resourceclaims",
+}
+_LEASE = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/cluster-autoscaler"
+
+
+def parse_flags():
+    parser = argparse.ArgumentParser(allow_abbrev=False)
+    parser.add_argument("--cloud-provider", choices=["aws"], required=True)
+    parser.add_argument("--namespace", choices=["kube-system"])
+    parser.add_argument("--node-group-auto-discovery", required=True)
+    parser.add_argument("--expander", default="least-waste", type=lambda text: text.split(","))
+    parser.add_argument("--new-pod-scale-up-delay", default="0s", type=lambda text: float(text.removesuffix("s")))
+    for flag in ("--max-nodes-total", "--max-drain-parallelism", "--max-bulk-soft-taint-count"):
+        parser.add_argument(flag, type=int)
+    return parser.parse_args()
+
+
+def leads(api):
+    """Only one replica may act: the one that last claimed the Lease, for as long as its process lives."""
+    lease = api.get(_LEASE, dict)
+    holder = lease["spec"].get("holderIdentity", "0")
+    if holder != str(os.getpid()) and not os.path.exists(f"/proc/{holder}"):  # noqa: PTH110
+        lease["spec"]["holderIdentity"] = str(os.getpid())
+        return api._client.put(_LEASE, json=lease).is_success
+    return holder == str(os.getpid())
+
+
+def main():
+    flags, api, changed = parse_flags(), Api.from_environment(), Event()
+    enabled, cluster_tag = flags.node_group_auto_discovery.removeprefix("asg:tag=").split(",")
+    assert enabled == "k8s.io/cluster-autoscaler/enabled"
+    groups = AutoScaling(new_session(), cluster_tag.removeprefix("k8s.io/cluster-autoscaler/"))
+    for prefix, resources in _ALSO_WATCHED.items():
+        for resource in resources.split():
+            api.get(f"{prefix}/{resource}", dict)
+    watches = [Watch(api, kind.path, kind.wire_type, kind.read, changed) for kind in KINDS.values()]
+    priorities = watch_priorities(api, changed)
+    for watch in (*watches, priorities):
+        Thread(target=watch.run, args=[Event()], daemon=True).start()
+    model = Autoscaler(
+        expanders=flags.expander,
+        new_pod_delay_seconds=flags.new_pod_scale_up_delay,
+        max_nodes_total=flags.max_nodes_total,
+    )
+    while True:
+        time.sleep(_SCAN_SECONDS)
+        if not (all(watch.current for watch in watches) and leads(api)):
+            continue
+        found = groups.groups()
+        cluster = cluster_of(each for watch in watches for each in watch.objects())
+        snapshot = Snapshot(now=time.time(), cluster=cluster, groups=found, prices=Prices())
+        if scale_up := model.scale_up(snapshot, next(iter(priorities.objects()), None)):
+            print(f"Scale-up: {scale_up.nodes} more in {scale_up.group.name}", flush=True)
+            groups.set_desired(scale_up.group.name, scale_up.group.desired + scale_up.nodes)
+        for node in model.unneeded(snapshot):
+            print(f"Scale-down: {node.name} is empty", flush=True)
+            groups.terminate(node.instance_id)
+
+
+if __name__ == "__main__":
+    main()

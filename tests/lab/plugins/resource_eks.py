@@ -1,0 +1,65 @@
+"""A stand-in for pulumi-eks's plugin, for an eks.Cluster with no default node group or security groups.
+
+It makes the children that the real one would. Its kubeconfig is that of the lab's control plane.
+"""
+
+import json
+import os
+import signal
+import sys
+from pathlib import Path
+
+import pulumi
+import pulumi_aws as aws
+from pulumi.provider import ConstructResult, Provider, main
+
+_TRUST = {
+    "Effect": "Allow",
+    "Principal": {"Service": "eks.amazonaws.com"},
+    "Action": ["sts:AssumeRole", "sts:TagSession"],
+}
+
+
+class Eks(Provider):
+    def construct(self, name, resource_type, inputs, options=None):
+        assert inputs.get("skipDefaultNodeGroup") and inputs.get("skipDefaultSecurityGroups")
+        assert "vpcId" in inputs, "the real one would look for the default VPC"
+        component = pulumi.ComponentResource(resource_type, name, None, options)
+        child = pulumi.ResourceOptions(parent=component)
+        trust = json.dumps({"Version": "2012-10-17", "Statement": [_TRUST]})
+        role = aws.iam.Role(f"{name}-eksRole-role", assume_role_policy=trust, opts=child)
+        policy = aws.iam.RolePolicyAttachment(
+            f"{name}-eksRole", role=role.name, policy_arn="arn:aws:iam::aws:policy/AmazonEKSClusterPolicy", opts=child
+        )
+        bootstrapping = ["bootstrapSelfManagedAddons", "accessConfig.bootstrapClusterCreatorAdminPermissions"]
+        cluster = aws.eks.Cluster(
+            f"{name}-eksCluster",
+            version=inputs.get("version"),
+            role_arn=role.arn,
+            bootstrap_self_managed_addons=inputs.get("bootstrapSelfManagedAddons", True),
+            access_config={
+                "authentication_mode": inputs.get("authenticationMode"),
+                "bootstrap_cluster_creator_admin_permissions": True,
+            },
+            vpc_config={
+                "subnet_ids": inputs["privateSubnetIds"],
+                "endpoint_private_access": inputs.get("endpointPrivateAccess"),
+                "endpoint_public_access": inputs.get("endpointPublicAccess"),
+            },
+            opts=pulumi.ResourceOptions(parent=component, depends_on=[policy], ignore_changes=bootstrapping),
+        )
+        own_addons = {
+            "kube-proxy": inputs.get("kubeProxyAddonOptions", {}).get("enabled", True),
+            "vpc-cni": not inputs.get("useDefaultVpcCni"),
+        }
+        for addon in filter(own_addons.get, own_addons):
+            aws.eks.Addon(f"{name}-{addon}", cluster_name=cluster.name, addon_name=addon, opts=child)
+        kubeconfig = cluster.endpoint.apply(lambda _: Path(os.environ["LAB_KUBECONFIG"]).read_text())
+        state = {"eksCluster": cluster, "kubeconfigJson": kubeconfig}
+        component.register_outputs(state)
+        return ConstructResult(component.urn, state)
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGINT, lambda *_: os._exit(0))
+    main(Eks("4.4.0"), sys.argv[1:])

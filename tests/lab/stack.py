@@ -1,0 +1,79 @@
+"""A copy of the ready stack under the real Pulumi engine, with its state in the lab's folder."""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+
+import yaml
+
+from tests.lab.programs import BIN, CHECKOUT, REAL_LANGUAGE_HOST, installed, python_module
+
+_STAND_INS = ("language-python", "resource-aws", "resource-eks", "resource-docker-build")
+
+
+class Stack:
+    def __init__(self, folder, cloud, plane):
+        self.project, self._bin, self._log = folder / "project", folder / "bin", folder / "logs" / "pulumi.log"
+        self._docker_calls = folder / "docker-calls"
+        self.environment = {
+            "PATH": os.pathsep.join([str(self._bin), str(BIN), os.environ["PATH"]]),
+            "PYTHONPATH": str(CHECKOUT),
+            "AWS_ENDPOINT_URL": cloud.url,
+            "LAB_KUBECONFIG": str(plane.kubeconfig),
+            "PULUMI_HOME": str(folder / "pulumi-home"),
+            "PULUMI_BACKEND_URL": folder.as_uri(),
+            "PULUMI_CONFIG_PASSPHRASE": "lab",
+            "PULUMI_IGNORE_AMBIENT_PLUGINS": "false",
+        }
+
+    def create(self, **config):
+        self._bin.mkdir()
+        for plugin in _STAND_INS:
+            command = python_module(f"tests.lab.plugins.{plugin.replace('-', '_')}")
+            if plugin == "language-python" and REAL_LANGUAGE_HOST:
+                command = [REAL_LANGUAGE_HOST]
+            self._script(f"pulumi-{plugin}", f'exec {shlex.join(command)} "$@"')
+        self.set_docker(running=True)
+        shutil.copytree(CHECKOUT / "infra", self.project / "infra")
+        # The copy has no project of uv's around it, so it names the environment instead.
+        project = yaml.safe_load((CHECKOUT / "Pulumi.yaml").read_text())
+        project["runtime"]["options"] = {"toolchain": "pip", "virtualenv": sys.prefix}
+        (self.project / "Pulumi.yaml").write_text(json.dumps(project))
+        self.pulumi("stack", "init", "lab")
+        self.configure(**config)
+
+    def configure(self, **config):
+        self.pulumi("config", "set-all", *(f"--plaintext={key}={value}" for key, value in config.items()))
+
+    def set_docker(self, *, running):
+        self._docker_calls.touch()
+        self._script("docker", f'echo "$@" >>{shlex.quote(str(self._docker_calls))}; exit {int(not running)}')
+
+    def docker_builds(self):
+        return [line for line in self._docker_calls.read_text().splitlines() if line.startswith("build")]
+
+    def pulumi(self, *arguments, succeeds=True):
+        done = subprocess.run(
+            [installed("pulumi"), *arguments, "--non-interactive", "--color=never"],
+            cwd=self.project,
+            env={**os.environ, **self.environment},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            timeout=900,
+            check=False,
+        )
+        with self._log.open("a") as log:
+            log.write(f"$ pulumi {shlex.join(arguments)}\n{done.stdout}\n")
+        assert (done.returncode == 0) == succeeds, done.stdout[-6000:]
+        return done.stdout
+
+    def up(self):
+        return self.pulumi("up", "--yes", "--skip-preview")
+
+    def _script(self, name, line):
+        (self._bin / name).write_text(f"#!/bin/sh\n{line}\n")
+        (self._bin / name).chmod(0o755)
