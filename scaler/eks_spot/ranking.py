@@ -8,14 +8,16 @@ from typing import NamedTuple
 
 from eks_spot.model.cluster import Pod
 from eks_spot.model.groups import Group, Market
+from eks_spot.model.resources import Resources
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.scheduling.demand import unmet_demand
 from eks_spot.scheduling.hosts import Hosts
 from eks_spot.scheduling.packing import copies_needed, size_of
 
-# Priorities ignore quantity. Groups this close in unit price tie, and the least-waste expander picks the size.
-_STANDING_TIE = 0.05
-_DEMAND_TIE = 0.005
+_TIE = 0.005
+# Priorities ignore quantity, so the best unit price could buy 16 vCPUs for one small pod. Until there are pods to rank
+# for, shapes this close in unit price tie, and the least-waste expander picks the size.
+_TIE_BETWEEN_SHAPES = 0.25
 _STEP = 10
 
 
@@ -30,15 +32,16 @@ class _Standing(NamedTuple):
     band: tuple[int, ...]
     """Lower is better, and money only counts within a band."""
     cost: float
-    tie: float
     name: str
     reason: str
+    shape: Resources | None = None
+    """Given if the cost is a unit price."""
 
 
 def static_ranking(groups: Iterable[Group]) -> list[Rank]:
     """Needs no prices: the user's priority, then fewer GPUs, then spot before on-demand."""
     return _number(
-        _Standing((-group.priority, *_static_band(group)), 0, 0, group.name, _static_reason(group)) for group in groups
+        _Standing((-group.priority, *_static_band(group)), 0, group.name, _static_reason(group)) for group in groups
     )
 
 
@@ -62,14 +65,14 @@ def live_ranking(snapshot: Snapshot) -> list[Rank]:
 def _by_money(snapshot: Snapshot, group: Group, hosts: Hosts, demand: Sequence[Pod], market: int) -> _Standing:
     price, host = snapshot.launch_price(group), hosts.of_group(group)
     if price is None or host is None:
-        return _Standing((market, 2, *_static_band(group)), 0, 0, group.name, f"no price; {_static_reason(group)}")
+        return _Standing((market, 2, *_static_band(group)), 0, group.name, f"no price; {_static_reason(group)}")
     count, placed = copies_needed(host, demand, limit=group.max_size - group.desired)
     if count:
         reason = f"{len(placed)} pending pods would cost ${count * price:.4f} an hour on {count} of its nodes"
-        return _Standing((market, 0), count * price / size_of(placed), _DEMAND_TIE, group.name, reason)
+        return _Standing((market, 0), count * price / size_of(placed), group.name, reason)
     unit_price = price / max(host.allocatable.size, 0.001)
     reason = f"${price:.4f} an hour, or ${unit_price:.4f} for a vCPU's worth"
-    return _Standing((market, 1, host.allocatable.gpus), unit_price, _STANDING_TIE, group.name, reason)
+    return _Standing((market, 1, host.allocatable.gpus), unit_price, group.name, reason, host.allocatable)
 
 
 def _static_band(group: Group) -> tuple[int, int]:
@@ -83,9 +86,8 @@ def _static_reason(group: Group) -> str:
 def _number(standings: Iterable[_Standing]) -> list[Rank]:
     tiers: list[list[_Standing]] = []
     for standing in sorted(standings):
-        leader = tiers[-1][0] if tiers else None
-        if leader and leader.band == standing.band and standing.cost <= leader.cost * (1 + leader.tie):
-            tiers[-1].append(standing)
+        if tier := next((tier for tier in tiers if _ties_with(standing, tier)), None):
+            tier.append(standing)
         else:
             tiers.append([standing])
     return [
@@ -93,6 +95,13 @@ def _number(standings: Iterable[_Standing]) -> list[Rank]:
         for place, tier in enumerate(tiers)
         for standing in tier
     ]
+
+
+def _ties_with(standing: _Standing, tier: Sequence[_Standing]) -> bool:
+    if standing.band != tier[0].band:
+        return False
+    alike = next((other for other in tier if other.shape == standing.shape), None)
+    return standing.cost <= (alike.cost * (1 + _TIE) if alike else tier[0].cost * (1 + _TIE_BETWEEN_SHAPES))
 
 
 def priorities_text(ranking: Iterable[Rank]) -> str:

@@ -1,6 +1,7 @@
 """Runs the containers of the deployed autoscaler's pods, with their own arguments, environment and service account."""
 
 import os
+import signal
 
 from tests.lab.cloud import backends
 from tests.lab.programs import REAL_AUTOSCALER, free_port, python_module, terminate
@@ -15,7 +16,9 @@ class AutoscalerPods:
     def __init__(self, folder, cloud, plane, processes, problems):
         self._cloud, self._plane, self._processes, self._problems = cloud, plane, processes, problems
         self._cloud_config = folder / "cloud-config.ini"
-        self._running = {}
+        self._arrival = {}
+        self.running = {}
+        """By container. One that a test kills is restarted; any other exit is a problem."""
         # The real autoscaler ignores AWS_ENDPOINT_URL.
         self._cloud_config.write_text(
             "".join(
@@ -26,41 +29,46 @@ class AutoscalerPods:
         )
 
     def reconcile(self):
-        pods = {
-            pod["metadata"]["name"]: pod
-            for pod in self._plane.items(f"/api/v1/namespaces/{_NAMESPACE}/pods", labelSelector="!app")
-            if is_ready(pod) and any(each["image"].startswith(_AUTOSCALER_IMAGE) for each in pod["spec"]["containers"])
-        }
-        for name in pods.keys() - self._running.keys():
-            self._running[name] = self._start(pods[name])
-        for name in self._running.keys() - pods.keys():
-            for child in self._running.pop(name).values():
-                terminate(child)
-        for children in self._running.values():
-            for name in [name for name, child in children.items() if child.poll() is not None]:
-                self._problems.append(
-                    f"{name} exited with {children.pop(name).returncode}: {self._processes.logs(name)[-2000:]}"
-                )
+        wanted = self._containers()
+        for name in self.running.keys() - wanted.keys():
+            terminate(self.running.pop(name))
+        for name, (pod, container) in wanted.items():
+            child = self.running.get(name)
+            if child and child.poll() not in (None, -signal.SIGKILL):
+                self._problems.append(f"{name} exited with {child.returncode}: {self._processes.logs(name)[-2000:]}")
+            if child is None or child.poll() is not None:
+                self.running[name] = self._start(name, pod, container)
 
-    def _start(self, pod):
+    def _containers(self):
+        pods = [
+            pod
+            for pod in self._plane.items(f"/api/v1/namespaces/{_NAMESPACE}/pods", labelSelector="!app")
+            if is_ready(pod) and any(map(_is_autoscaler, pod["spec"]["containers"]))
+        ]
+        for pod in pods:
+            self._arrival.setdefault(pod["metadata"]["name"], len(self._arrival))
+        pods.sort(key=lambda pod: self._arrival[pod["metadata"]["name"]])
+        # Autoscalers go by their host name in the election, so two on one machine would both lead.
+        return {
+            f"{container['name']}-{pod['metadata']['name'][-5:]}": (pod, container)
+            for pod in pods
+            for container in pod["spec"]["containers"]
+            if pod is pods[0] or not _is_autoscaler(container)
+        }
+
+    def _start(self, name, pod, container):
         account = pod["spec"]["serviceAccountName"]
         kubeconfig = self._plane.kubeconfig_of(_NAMESPACE, account)
         # Nothing that only the lab's own environment has, such as a region, reaches a container.
-        base = {key: value for key, value in OFFLINE.items() if "REGION" not in key and "ACCESS_KEY" not in key}
-        base |= {"PATH": os.environ["PATH"], "KUBECONFIG": str(kubeconfig), "AWS_ENDPOINT_URL": self._cloud.url}
+        environment = {key: value for key, value in OFFLINE.items() if "REGION" not in key and "ACCESS_KEY" not in key}
+        environment |= {"PATH": os.environ["PATH"], "KUBECONFIG": str(kubeconfig), "AWS_ENDPOINT_URL": self._cloud.url}
         if self._has_pod_identity(account):
-            base |= {key: value for key, value in OFFLINE.items() if "ACCESS_KEY" in key}
-        children = {}
-        for container in pod["spec"]["containers"]:
-            name = f"{container['name']}-{pod['metadata']['name'][-5:]}"
-            environment = base | {each["name"]: each["value"] for each in container.get("env", [])}
-            children[name] = self._processes.start(
-                name, [*self._program(container, kubeconfig), *container["args"]], environment
-            )
-        return children
+            environment |= {key: value for key, value in OFFLINE.items() if "ACCESS_KEY" in key}
+        environment |= {each["name"]: each["value"] for each in container.get("env", [])}
+        return self._processes.start(name, [*self._program(container, kubeconfig), *container["args"]], environment)
 
     def _program(self, container, kubeconfig):
-        if not container["image"].startswith(_AUTOSCALER_IMAGE):
+        if not _is_autoscaler(container):
             self._check_pullable(container["image"])
             return python_module("eks_spot")
         if container.get("command") != ["/cluster-autoscaler"]:
@@ -90,3 +98,7 @@ class AutoscalerPods:
             }
         if ".dkr.ecr." in image and image not in pushed:
             self._problems.append(f"{image} is not in ECR, which has {pushed}")
+
+
+def _is_autoscaler(container):
+    return container["image"].startswith(_AUTOSCALER_IMAGE)

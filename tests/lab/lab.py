@@ -5,6 +5,8 @@ import traceback
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
+import yaml
+
 from tests.lab.addons import Addons
 from tests.lab.autoscaler_pods import AutoscalerPods
 from tests.lab.cloud.server import Cloud
@@ -12,6 +14,7 @@ from tests.lab.control_plane import ControlPlane
 from tests.lab.machines import Machines
 from tests.lab.programs import Processes, wait_for
 from tests.lab.stack import Stack
+from tests.lab.workloads import DEPLOYMENTS, PODS, is_ready
 
 KUBERNETES_VERSION = "1.35"
 """What the stack asks for. The control plane is 1.34, which serves all that the 1.35 autoscaler watches."""
@@ -23,8 +26,41 @@ class Lab:
     plane: ControlPlane
     stack: Stack
     processes: Processes
+    containers: dict
     problems: list
     """What would have gone wrong on AWS: a node that did not join, a container that died."""
+
+    def group_nodes(self):
+        """Every node but the system nodes."""
+        return self.plane.items("/api/v1/nodes", labelSelector="!eks.amazonaws.com/nodegroup")
+
+    def launched_groups(self):
+        """For each instance launched, in order, its group's name without the suffix."""
+        return [name.rpartition("-")[0] for name, _ in self.cloud.auto_scaling.launches if not name.startswith("eks-")]
+
+    def config_map(self, name):
+        return self.plane.get(f"/api/v1/namespaces/kube-system/configmaps/{name}")
+
+    def priorities(self):
+        """The tiers of group names, highest first."""
+        tiers = yaml.safe_load(self.config_map("cluster-autoscaler-priority-expander")["data"]["priorities"])
+        return [
+            [pattern.strip("^$").rpartition("-")[0] for pattern in tiers[key]] for key in sorted(tiers, reverse=True)
+        ]
+
+    def deploy(self, deployment):
+        self.plane.create(DEPLOYMENTS, deployment)
+        self._wait_for_replicas(deployment["metadata"]["name"], deployment["spec"]["replicas"])
+
+    def scale(self, name, replicas):
+        self.plane.patch(f"{DEPLOYMENTS}/{name}", {"spec": {"replicas": replicas}})
+        self._wait_for_replicas(name, replicas)
+
+    def _wait_for_replicas(self, name, replicas):
+        def ready():
+            return sum(map(is_ready, self.plane.items(PODS, labelSelector=f"app={name}")))
+
+        self.wait_for(f"{replicas} ready pods of {name}", lambda: ready() == replicas)
 
     def wait_for(self, what, condition, seconds=180):
         def checked():
@@ -63,4 +99,4 @@ def running_lab(folder):
             thread.start()
             cleanup.callback(thread.join)
         cleanup.callback(stopping.set)
-        yield Lab(cloud, plane, Stack(folder, cloud, plane), processes, problems)
+        yield Lab(cloud, plane, Stack(folder, cloud, plane), processes, pods.running, problems)

@@ -4,7 +4,6 @@ It takes the real one's flags and refuses any other, and needs the rights that t
 """
 
 import argparse
-import os
 import time
 from threading import Event, Thread
 
@@ -25,7 +24,15 @@ _ALSO_WATCHED = {
     "/apis/storage.k8s.io/v1": "storageclasses csinodes csidrivers csistoragecapacities volumeattachments",
     "/apis/resource.k8s.io/v1": "deviceclasses resourceslices resourceclaims",
 }
-_LEASE = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/cluster-autoscaler"
+_ALSO_WRITTEN = [
+    ("update", "", "nodes", ""),
+    ("create", "", "events", ""),
+    ("create", "", "pods/eviction", ""),
+    ("create", "", "configmaps", ""),
+    ("update", "", "configmaps", "cluster-autoscaler-status"),
+    ("get", "coordination.k8s.io", "leases", "cluster-autoscaler"),
+    ("update", "coordination.k8s.io", "leases", "cluster-autoscaler"),
+]
 
 
 def parse_flags():
@@ -40,14 +47,16 @@ def parse_flags():
     return parser.parse_args()
 
 
-def leads(api):
-    """Only one replica may act: the one that last claimed the Lease, for as long as its process lives."""
-    lease = api.get(_LEASE, dict)
-    holder = lease["spec"].get("holderIdentity", "0")
-    if holder != str(os.getpid()) and not os.path.exists(f"/proc/{holder}"):  # noqa: PTH110
-        lease["spec"]["holderIdentity"] = str(os.getpid())
-        return api._client.put(_LEASE, json=lease).is_success
-    return holder == str(os.getpid())
+def check_rights(api):
+    for prefix, resources in _ALSO_WATCHED.items():
+        for resource in resources.split():
+            api.get(f"{prefix}/{resource}", dict)
+    for verb, group, resource, name in _ALSO_WRITTEN:
+        resource, _, subresource = resource.partition("/")
+        asked = {"verb": verb, "group": group, "resource": resource, "subresource": subresource, "name": name}
+        review = {"spec": {"resourceAttributes": {**asked, "namespace": "" if resource == "nodes" else "kube-system"}}}
+        answer = api.create("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", review, dict)
+        assert answer["status"]["allowed"], f"the autoscaler may not {asked}"
 
 
 def main():
@@ -55,9 +64,7 @@ def main():
     enabled, cluster_tag = flags.node_group_auto_discovery.removeprefix("asg:tag=").split(",")
     assert enabled == "k8s.io/cluster-autoscaler/enabled"
     groups = AutoScaling(new_session(), cluster_tag.removeprefix("k8s.io/cluster-autoscaler/"))
-    for prefix, resources in _ALSO_WATCHED.items():
-        for resource in resources.split():
-            api.get(f"{prefix}/{resource}", dict)
+    check_rights(api)
     watches = [Watch(api, kind.path, kind.wire_type, kind.read, changed) for kind in KINDS.values()]
     priorities = watch_priorities(api, changed)
     for watch in (*watches, priorities):
@@ -69,7 +76,7 @@ def main():
     )
     while True:
         time.sleep(_SCAN_SECONDS)
-        if not (all(watch.current for watch in watches) and leads(api)):
+        if not all(watch.current for watch in watches):
             continue
         found = groups.groups()
         cluster = cluster_of(each for watch in watches for each in watch.objects())

@@ -45,11 +45,15 @@ class Fleet:
         }
         self.removable: dict[str, Removable] = {}
         self.blocked: list[Kept] = []
+        self.idle: dict[str, float] = {}
+        """The prices of empty nodes that the autoscaler is about to remove."""
         self.cost = 0.0
         for node in nodes:
             if member := snapshot.members.get(node.instance_id):
                 price = snapshot.price_of(node.instance_id) or 0
                 self.cost += price
+                if cluster.is_empty(node.name) and not node.opt_out and member.group.desired > member.group.min_size:
+                    self.idle[node.name] = price
                 if kept := blockers.before_a_move(node):
                     self.blocked.append(kept)
                 else:
@@ -81,6 +85,10 @@ class Fleet:
     def host_of(self, node: NewNode) -> Host:
         return self.offers[node.group].host._replace(name=node.name)
 
+    def true_cost_after(self, move: Move) -> float:
+        """An idle node's room is not free: a pod that lands there keeps it from being removed."""
+        return move.cost_after + sum(self.idle.get(home, 0) for home in set(move.pods.values()))
+
     def carry_out(self, move: Move) -> None:
         for new in move.launch:
             group = self.offers[new.group].group
@@ -89,11 +97,13 @@ class Fleet:
             self._resize(group, +1)
         for name in move.remove:
             self.hosts.pop(name, None)
+            self.idle.pop(name, None)
             node = self.removable.pop(name)
             self._resize(node.group, -1)
             for pod in node.pods:
                 home = move.pods[pod.key]
                 self.hosts[home] = self.hosts[home].holding(pod.pod_class.requests)
+                self.idle.pop(home, None)
                 if home in self.removable:
                     self.removable[home].pods.append(pod)
 

@@ -17,7 +17,7 @@ _REHEARSALS = 4
 def plan(snapshot: Snapshot, settings: Settings) -> Plan:
     """Every move until none is left, each as if the one before had been carried out."""
     fleet = Fleet(snapshot, settings)
-    moves = (*_moves(fleet, settings), *_empty_nodes(fleet))
+    moves = (*_empty_nodes(fleet), *_moves(fleet, settings), *_empty_nodes(fleet))
     return Plan(cost=fleet.cost, moves=moves, kept=_kept(fleet, snapshot, settings))
 
 
@@ -58,7 +58,7 @@ def _by_waste(fleet: Fleet) -> list[Removable]:
 def _best_move(fleet: Fleet, line: Sequence[Removable], settings: Settings) -> Move | None:
     sizes = sorted({min(size, len(line)) for size in (*_SET_SIZES, len(line))})
     moves = (_move(fleet, line[:size]) for size in sizes if fleet.can_remove(line[:size]))
-    worthwhile = [move for move in moves if move and settings.worth_it(move.cost, move.cost_after)]
+    worthwhile = [move for move in moves if move and settings.worth_it(move.cost, fleet.true_cost_after(move))]
     return max(worthwhile, key=lambda move: move.saving, default=None)
 
 
@@ -85,7 +85,7 @@ def _move(fleet: Fleet, sources: Sequence[Removable]) -> Move | None:
 
 
 def _empty_nodes(fleet: Fleet) -> Iterator[Move]:
-    """They come last, since until then they are free room."""
+    """The autoscaler removes these by itself. They are in the plan so that its costs add up."""
     for node in sorted(fleet.removable.values(), key=lambda node: -node.price):
         if not node.pods and fleet.can_remove([node]):
             move = Move(remove=(node.name,), launch=(), pods={}, cost=node.price)
@@ -104,11 +104,12 @@ def _why_it_stays(fleet: Fleet, node: Removable, settings: Settings) -> Kept:
         return Kept(node.name, Reason.GROUP_MINIMUM, f"{node.group.name} is at its minimum of {node.group.min_size}")
     if not (move := _move(fleet, [node])):
         return Kept(node.name, Reason.NO_ROOM, "its pods fit on no other node, and no group can launch one for them")
-    if not move.pods or move.saving < 1e-6:
-        detail = f"it costs ${move.cost:.4f} an hour, and new room for its pods ${move.cost_after:.4f}"
+    cost_after = fleet.true_cost_after(move)
+    if (saving := move.cost - cost_after) < 1e-6:
+        detail = f"it costs ${move.cost:.4f} an hour, and other room for its pods ${cost_after:.4f}"
         return Kept(node.name, Reason.NOTHING_CHEAPER, detail)
     detail = (
-        f"moving it would save ${move.saving:.4f} an hour ({move.saving / move.cost:.0%}); a move must save "
+        f"moving it would save ${saving:.4f} an hour ({saving / move.cost:.0%}); a move must save "
         f"${settings.min_saving_usd_per_hour:g} and {settings.min_saving_share:.0%}"
     )
     return Kept(node.name, Reason.SAVING_TOO_SMALL, detail)

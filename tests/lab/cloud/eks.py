@@ -31,6 +31,7 @@ _KINDS = {
         {"status": "ACTIVE", "releaseVersion": "1.0.0-20260101", "updateConfig": {"maxUnavailable": 1}},
     ),
 }
+_ARN = f"arn:aws:eks:{backends.REGION}:{backends.ACCOUNT}"
 ROUTE = re.compile(rf"/clusters/([^/]+)/({'|'.join(_KINDS)})/?(.*)")
 
 
@@ -46,7 +47,7 @@ class Eks:
         if request.method == "POST" and not key:
             child = {
                 "associationId": f"a-{uuid.uuid4().hex[:17]}",
-                about.arn: f"arn:aws:eks:{backends.REGION}:{backends.ACCOUNT}:{about.reply_key}/{cluster}/{uuid.uuid4()}",
+                about.arn: f"{_ARN}:{about.reply_key}/{cluster}/{uuid.uuid4()}",
                 "clusterName": cluster,
                 "createdAt": time.time(),
                 "modifiedAt": time.time(),

@@ -1,0 +1,91 @@
+import pytest
+
+from tests.lab.workloads import Availability, workload
+
+pytestmark = pytest.mark.lab
+
+KEEP = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
+
+
+def bargain_in(cheap_zone):
+    """The 16x32 shape is cheap in one zone. The 2x8 shape is cheaper still, but too small for the test's pods."""
+
+    def share(instance_type, zone):
+        if instance_type.endswith(".large"):
+            return 0.1
+        return 0.3 if instance_type[0] == "c" and instance_type.endswith(".4xlarge") and zone == cheap_zone else 0.4
+
+    return share
+
+
+def leading_16x32(lab):
+    return next(found for tier in lab.priorities() if (found := [name for name in tier if "spot-16x32" in name]))
+
+
+def test_up_scale_by_price_consolidate_refresh_and_destroy(lab):
+    lab.cloud.market.spot_share = bargain_in("us-east-1b")
+    lab.stack.pulumi("preview")
+    assert lab.stack.docker_builds() == []
+    lab.stack.up()
+    assert lab.stack.docker_builds() == ["build linux/amd64"]
+    assert lab.group_nodes() == []
+
+    lab.wait_for("a live ranking", lambda: leading_16x32(lab) == ["lab-general-spot-16x32-us-east-1b"])
+    lab.deploy(workload("web", "1900m", "2Gi", replicas=8, start_time="8s"))
+    assert lab.launched_groups() == ["lab-general-spot-16x32-us-east-1b"]
+
+    # Held, or the scaler would follow the price as well and blur what the next scale-up shows.
+    first_node = f"/api/v1/nodes/{lab.group_nodes()[0]['metadata']['name']}"
+    lab.plane.patch(first_node, {"metadata": {"annotations": {KEEP: "true"}}})
+    lab.cloud.market.spot_share = bargain_in("us-east-1c")
+    lab.wait_for("the ranking to follow", lambda: leading_16x32(lab) == ["lab-general-spot-16x32-us-east-1c"])
+    lab.deploy(workload("api", "1900m", "2Gi", replicas=8, start_time="8s"))
+    assert lab.launched_groups()[1:] == ["lab-general-spot-16x32-us-east-1c"]
+
+    availability = Availability(lab.plane)
+    lab.plane.patch(first_node, {"metadata": {"annotations": {KEEP: None}}})
+    lab.scale("web", 2)
+    lab.scale("api", 2)
+
+    def settled():
+        nodes = lab.group_nodes()
+        sizes = [node["status"]["capacity"]["cpu"] for node in nodes]
+        return sizes == ["8"] and not nodes[0]["metadata"].get("annotations", {}).keys() & {KEEP, "eks-spot/marks"}
+
+    lab.wait_for("one small node", settled, seconds=420)
+    lab.scale("web", 2)
+    lab.scale("api", 2)
+    fewest_ready, evictions = availability.finish()
+    assert fewest_ready == {"web": 1, "api": 1}
+    assert evictions >= 4
+    assert not lab.group_nodes()[0]["spec"].get("taints")
+    terminated = lab.cloud.auto_scaling.terminations
+    assert len(set(terminated)) == len(terminated) == len(lab.launched_groups()) - 1
+
+    live_ranking = lab.priorities()
+    lab.stack.pulumi("refresh", "--yes", "--skip-preview")
+    lab.stack.pulumi("preview", "--expect-no-changes", "--diff")
+    assert lab.priorities() == live_ranking
+
+    lab.stack.pulumi("destroy", "--yes", "--skip-preview")
+    assert lab.cloud.leftovers() == []
+    lab.wait_for("the nodes to go", lambda: not lab.plane.items("/api/v1/nodes"))
+    assert not left_in_kubernetes(lab)
+
+
+def left_in_kubernetes(lab):
+    collections = {
+        "/api/v1": "configmaps serviceaccounts",
+        "/apis/apps/v1": "deployments",
+        "/apis/policy/v1": "poddisruptionbudgets",
+        "/apis/coordination.k8s.io/v1": "leases",
+        "/apis/storage.k8s.io/v1": "storageclasses",
+        "/apis/rbac.authorization.k8s.io/v1": "roles rolebindings clusterroles clusterrolebindings",
+    }
+    return [
+        (kind, name)
+        for prefix, kinds in collections.items()
+        for kind in kinds.split()
+        for item in lab.plane.items(f"{prefix}/{kind}")
+        if (name := item["metadata"]["name"]).startswith(("cluster-autoscaler", "eks-spot", "gp3"))
+    ]
