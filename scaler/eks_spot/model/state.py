@@ -78,7 +78,7 @@ class Launch(Struct, frozen=True, order=True):
 class State(Struct, frozen=True, kw_only=True):
     version: int = VERSION
     move: ActiveMove | None = None
-    last_move_ended_at: float = 0
+    last_move_ended_at: float = 0.0
     cooldowns: Mapping[str, float] = {}
     """When each workload may be moved again."""
     node_backoffs: Mapping[str, Backoff] = {}

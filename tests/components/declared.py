@@ -1,0 +1,67 @@
+"""Evaluating small programs, and finding things in what they declare."""
+
+import base64
+
+import yaml
+
+from pulumi_eks_spot import Scaler, SpotCluster, SpotNodePool
+from pulumi_eks_spot.offline import evaluate
+
+PREBUILT = Scaler(image="scaler:1")
+
+
+def bare_cluster(**arguments):
+    return SpotCluster("c", **{"general_pool": False, "scaler": PREBUILT, **arguments})
+
+
+def with_cluster(**arguments):
+    return evaluate(lambda: bare_cluster(**arguments))
+
+
+def with_pool(account=None, **arguments):
+    return evaluate(lambda: SpotNodePool("p", cluster=bare_cluster(autoscaler=False), **arguments), account=account)
+
+
+def of_kind(declared, kind):
+    return {each.name: each for each in declared if each.type.endswith(f":{kind}")}
+
+
+def only(declared, kind):
+    (found,) = of_kind(declared, kind).values()
+    return found
+
+
+def tags_of(group):
+    return {tag["key"]: tag["value"] for tag in group.inputs["tags"]}
+
+
+def types_of(group):
+    return [each["instanceType"] for each in group.inputs["mixedInstancesPolicy"]["launchTemplate"]["overrides"]]
+
+
+def user_data_of(template):
+    return base64.b64decode(template.inputs["userData"]).decode()
+
+
+def containers_of(declared):
+    return {
+        each["name"]: each for each in only(declared, "Deployment").inputs["spec"]["template"]["spec"]["containers"]
+    }
+
+
+def priority_map(declared):
+    return next(each for each in of_kind(declared, "ConfigMap").values() if "data" in each.inputs)
+
+
+def priorities_of(declared):
+    return yaml.safe_load(priority_map(declared).inputs["data"]["priorities"])
+
+
+def waits_for(declared, resource):
+    """The names of all that must exist before it, however indirectly."""
+    by_urn, seen, todo = {each.urn: each for each in declared}, set(), list(resource.depends_on)
+    while todo:
+        if (urn := todo.pop()) not in seen:
+            seen.add(urn)
+            todo += by_urn[urn].depends_on
+    return {f"{by_urn[urn].type.rpartition(':')[2]} {by_urn[urn].name}" for urn in seen}

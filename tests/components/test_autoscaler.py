@@ -1,0 +1,161 @@
+import json
+
+import pulumi
+import pulumi_aws as aws
+import pytest
+import re2
+
+from eks_spot.model import keys
+from eks_spot.model.errors import BadInput
+from pulumi_eks_spot import ClusterAutoscaler, Scaler, SpotNodePool
+from pulumi_eks_spot.offline import SampleAccount, evaluate
+from tests.components.declared import (
+    PREBUILT,
+    bare_cluster,
+    containers_of,
+    of_kind,
+    only,
+    priorities_of,
+    priority_map,
+    with_cluster,
+)
+
+
+def priority_by_group(declared):
+    priorities = priorities_of(declared)
+    found = {
+        name: [
+            level
+            for level, patterns in priorities.items()
+            for each in patterns
+            if re2.search(each, group.inputs["name"])
+        ]
+        for name, group in of_kind(declared, "Group").items()
+    }
+    assert all(len(levels) == 1 for levels in found.values())
+    return {name: levels[0] for name, levels in found.items()}
+
+
+def rights(declared):
+    rules = [
+        rule
+        for kind in ("ClusterRole", "Role")
+        for each in of_kind(declared, kind).values()
+        for rule in each.inputs.get("rules", [])
+    ]
+    return {(resource, verb) for rule in rules for resource in rule["resources"] for verb in rule["verbs"]}
+
+
+def test_each_group_has_one_priority_and_spot_comes_first(ready_stack):
+    levels = priority_by_group(ready_stack)
+    assert min(level for name, level in levels.items() if "-spot-" in name) > max(
+        level for name, level in levels.items() if "-on-demand-" in name
+    )
+    assert priority_map(ready_stack).inputs["metadata"]["name"] == "cluster-autoscaler-priority-expander"
+
+
+def test_pools_declared_later_are_ranked_and_counted_even_after_a_blocking_invoke():
+    def program():
+        cluster = bare_cluster()
+        SpotNodePool("low", cluster=cluster, like="m5.large", max_nodes=5)
+        aws.get_region()
+        SpotNodePool(
+            "high",
+            cluster=cluster,
+            like="m5.large",
+            max_nodes=7,
+            priority=1,
+            opts=pulumi.ResourceOptions(depends_on=[cluster]),
+        )
+
+    levels = priority_by_group(declared := evaluate(program))
+    order = [levels[f"{pool}-{market}-2x8-us-east-1a"] for pool in ("high", "low") for market in ("spot", "on-demand")]
+    assert order == sorted(set(order), reverse=True)
+    assert "--max-nodes-total=14" in containers_of(declared)["cluster-autoscaler"]["args"]
+
+
+def test_it_can_be_declared_apart_from_the_cluster():
+    def program():
+        ClusterAutoscaler("own", cluster=bare_cluster(autoscaler=False), scaler=PREBUILT, max_nodes_total=0)
+
+    assert "--max-nodes-total=0" in containers_of(evaluate(program))["cluster-autoscaler"]["args"]
+
+
+@pytest.mark.parametrize(("version", "tag", "watches_claims"), [("1.33", "v1.33.6", False), ("1.35", "v1.35.2", True)])
+def test_the_image_and_the_rights_follow_the_clusters_version(version, tag, watches_claims):
+    declared = with_cluster(kubernetes_version=version)
+    assert containers_of(declared)["cluster-autoscaler"]["image"].endswith(f":{tag}")
+    assert ("volumeattachments", "list") in rights(declared)
+    assert (("resourceclaims", "list") in rights(declared)) is watches_claims
+
+
+def test_a_version_of_the_future_works_with_an_image():
+    declared = with_cluster(kubernetes_version="1.99", autoscaler_image="own:1.99")
+    assert containers_of(declared)["cluster-autoscaler"]["image"] == "own:1.99"
+
+
+@pytest.mark.parametrize(
+    ("mode", "has_scaler", "acts"), [("on", True, True), ("observe", True, False), ("off", False, False)]
+)
+def test_who_owns_what_follows_the_mode(mode, has_scaler, acts):
+    declared = with_cluster(scaler=Scaler(mode=mode, preset="calm", image="scaler:1"))
+    containers = containers_of(declared)
+    assert ("--max-drain-parallelism=0" in containers["cluster-autoscaler"]["args"]) is acts
+    assert (priority_map(declared).ignore_changes == ["data"]) is acts
+    assert (("nodes", "patch") in rights(declared)) is (("configmaps", "patch") in rights(declared)) is acts
+    assert ("scaler" in containers) is has_scaler
+    if has_scaler:
+        assert containers["scaler"]["args"] == [
+            "run",
+            "--cluster=c-eksCluster-0000000",
+            f"--mode={mode}",
+            "--preset=calm",
+        ]
+
+
+def test_the_scaler_is_confined_and_cannot_hold_the_autoscaler_back(ready_stack):
+    spec, scaler = only(ready_stack, "Deployment").inputs["spec"], containers_of(ready_stack)["scaler"]
+    assert spec["template"]["spec"]["securityContext"]["runAsNonRoot"]
+    assert scaler["securityContext"]["readOnlyRootFilesystem"]
+    assert "readinessProbe" not in scaler
+    assert "cpu" not in scaler["resources"]["limits"]
+    assert (spec["replicas"], spec["strategy"]["rollingUpdate"]["maxUnavailable"]) == (2, 0)
+
+
+def test_the_scalers_taint_stays_out_of_the_autoscalers_templates():
+    assert keys.DRAINING_TAINT.startswith("status-taint.cluster-autoscaler.kubernetes.io/")
+
+
+def test_only_this_clusters_groups_may_be_changed(ready_stack):
+    for statement in json.loads(only(ready_stack, "RolePolicy").inputs["policy"])["Statement"]:
+        if not all(action.split(":")[1].startswith(("Describe", "Get")) for action in statement["Action"]):
+            ours = {"aws:ResourceTag/k8s.io/cluster-autoscaler/demo-eksCluster-0000000": "owned"}
+            assert statement["Condition"] == {"StringEquals": ours}
+
+
+@pytest.mark.parametrize(("system_type", "platform"), [("t3.medium", "linux/amd64"), ("t4g.medium", "linux/arm64")])
+def test_the_image_is_built_for_the_system_nodes_and_deployed_by_digest(docker, system_type, platform):
+    docker(0)
+    declared = with_cluster(scaler=Scaler(), system_instance_type=system_type)
+    image = only(declared, "Image")
+    assert (image.inputs["platforms"], image.inputs["buildOnPreview"], image.retain_on_delete) == (
+        [platform],
+        False,
+        True,
+    )
+    assert only(declared, "Repository").inputs["forceDelete"]
+    assert "@sha256:" in containers_of(declared)["scaler"]["image"]
+
+
+@pytest.mark.parametrize(("status", "cause"), [(None, "Docker is not installed"), (1, "`docker info` fails")])
+def test_a_missing_docker_stops_an_update_before_anything_is_registered_but_not_a_preview(docker, status, cause):
+    docker(status)
+
+    class Untouched(SampleAccount):
+        def new_resource(self, args):
+            pytest.fail(f"{args.name} was registered")
+
+    with pytest.raises(BadInput, match=f"{cause}.*Scaler\\(image=.*mode=.off."):
+        evaluate(lambda: bare_cluster(scaler=None), account=Untouched())
+    assert of_kind(evaluate(lambda: bare_cluster(scaler=None), preview=True), "Image")
+    assert not of_kind(with_cluster(scaler=Scaler(mode="off")), "Repository")

@@ -1,0 +1,259 @@
+"""The real tick, on the simulator."""
+
+from dataclasses import replace
+
+import msgspec
+import pytest
+from hypothesis import given, settings
+
+from eks_spot.controller.actions import Evict, MarkNode, PublishPriorities, ReadGroups, Replan, Resize, Terminate
+from eks_spot.model.cluster import Owner
+from eks_spot.model.prices import Prices
+from eks_spot.model.settings import Mode
+from eks_spot.model.state import Phase
+from eks_spot.sim import Simulation
+from tests.builders import BALANCED, BIG, EAGER, MEDIUM, SMALL, ZONE, budget, group, node, pod, pods, snapshot
+from tests.scaler.random_clusters import clusters
+
+MINUTE = 60
+WEB = Owner("ReplicaSet", "shop", "web")
+
+
+def one_big_node(*held, preset=EAGER, **rest):
+    return Simulation(snapshot(node("a", BIG, held or pods(3)), **rest), preset)
+
+
+def run_to(simulation, phase):
+    simulation.run(10 * MINUTE, until=lambda: (move := simulation.snapshot().state.move) and move.phase is phase)
+    assert simulation.snapshot().state.move.phase is phase
+
+
+def said(simulation):
+    return "\n".join(status for _, status in simulation.log)
+
+
+def assert_tidy(simulation):
+    end = simulation.snapshot()
+    assert end.state.move is None
+    assert not any(each.marks or each.cordoned for each in end.cluster.nodes)
+    assert all(each.desired == len(each.instances) for each in end.groups)
+    assert len(set(simulation.cloud.terminated)) == len(simulation.cloud.terminated)
+    assert not end.cluster.pending_pods
+    assert not simulation.kubernetes.went_dark
+
+
+def test_a_big_node_is_swapped_for_a_small_one_launch_first():
+    simulation, writes = one_big_node(), []
+    simulation.intercept = writes.append
+    simulation.run(10 * MINUTE)
+    assert [type(each) for each in writes if isinstance(each, Resize | Evict | Terminate)] == [
+        Resize,
+        *[Evict] * 3,
+        Terminate,
+    ]
+    assert simulation.cost == 0.04
+    assert_tidy(simulation)
+
+
+def test_replicas_on_one_node_move_one_at_a_time_however_slowly_they_start():
+    simulation, ready = one_big_node(), []
+    simulation.kubernetes.start_seconds = 4 * MINUTE
+    simulation.run(20 * MINUTE, until=lambda: ready.append(simulation.kubernetes.cluster().ready_replicas[WEB]))
+    assert (min(ready), simulation.cost) == (2, 0.04)
+
+
+def test_a_view_that_lags_behind_an_eviction_leads_to_no_second_one():
+    simulation, evictions = one_big_node(), set()
+    simulation.intercept = lambda action: isinstance(action, Evict) and not evictions.add(action.uid)
+    simulation.run(5 * MINUTE)
+    assert len(evictions) == 1
+
+
+def test_pending_pods_get_the_cheapest_group_and_the_next_ones_follow_a_price_change():
+    groups = [group("a", "2", 0.05), group("b", "2", 0.04), group("too-small", "1", 0.01)]
+    simulation = Simulation(snapshot(groups=groups, pending=pods(1, cpu="1500m", ready=False)), BALANCED)
+    simulation.run(3 * MINUTE)
+    simulation.prices = Prices({**simulation.prices.spot, ("a.type", ZONE): 0.03})
+    simulation.kubernetes.scale(WEB, 2)
+    simulation.run(3 * MINUTE)
+    assert [each.type for each in simulation.cloud.launched] == ["b.type", "a.type"]
+
+
+def test_no_move_starts_while_pods_wait_but_one_that_fits_nowhere_does_not_count():
+    simulation = one_big_node(pending=pods(1, "api", "7", ready=False))
+    simulation.run(MINUTE)
+    assert "Starting" not in said(simulation)
+    simulation = one_big_node(pending=pods(1, "api", "700", ready=False))
+    simulation.run(MINUTE)
+    assert "Starting" in said(simulation)
+
+
+def test_a_launch_that_is_no_cheaper_is_discarded_and_not_tried_again():
+    mixed = group("mixed", "3920m", {"m6g": 0.07, "m7g": 0.055})
+    simulation = Simulation(snapshot(node("a", group("old", "3920m", 0.07), pods(6)), groups=[mixed]), EAGER)
+    simulation.cloud.choose_type = lambda _: "m6g"
+    simulation.run(120 * MINUTE)
+    assert (len(simulation.cloud.launched), simulation.kubernetes.evicted, list(simulation.kubernetes.nodes)) == (
+        1,
+        [],
+        ["a"],
+    )
+    assert "costs $0.0700 an hour, against $0.0700" in said(simulation)
+    assert_tidy(simulation)
+
+
+def test_a_group_with_no_capacity_costs_no_eviction_and_is_tried_ever_less_often():
+    simulation = one_big_node(groups=[MEDIUM])
+    simulation.cloud.choose_type = lambda _: None
+    simulation.run(70 * MINUTE)
+    starts = [at for at, status in simulation.log if status.startswith("Starting")]
+    assert len(starts) == 3
+    simulation.run(20 * MINUTE, until=lambda: not simulation.snapshot().state.move)
+    assert starts[2] - starts[1] > starts[1] - starts[0] + 9 * MINUTE
+    assert (simulation.kubernetes.evicted, simulation.cloud.terminated) == ([], [])
+    assert_tidy(simulation)
+
+
+def test_a_request_that_the_autoscaler_cancels_is_not_made_again():
+    simulation = one_big_node(groups=[MEDIUM])
+    simulation.cloud.choose_type = lambda _: None
+    simulation.run(MINUTE)
+    simulation.cloud.resize("medium", 0)
+    simulation.run(MINUTE)
+    assert "the request to medium was cancelled" in said(simulation)
+    assert_tidy(simulation)
+
+
+def test_an_instance_that_never_joins_is_terminated():
+    simulation = one_big_node(groups=[MEDIUM])
+    simulation.cloud.boot_seconds = 1000 * MINUTE
+    simulation.run(15 * MINUTE)
+    assert simulation.cloud.terminated == [simulation.cloud.launched[0].id]
+    assert_tidy(simulation)
+
+
+def test_a_drain_that_a_budget_blocks_is_undone_and_backed_off():
+    simulation = one_big_node(objects=[budget("web", allowed=1)])
+    run_to(simulation, Phase.DRAINING)
+    simulation.kubernetes.budget_floors = [(each, 3) for each, _ in simulation.kubernetes.budget_floors]
+    simulation.run(15 * MINUTE)
+    assert "shop/web-budget allows 0 disruptions" in simulation.snapshot().state.node_backoffs["a"].why
+    assert (simulation.kubernetes.evicted, list(simulation.kubernetes.nodes)) == ([], ["a"])
+    assert_tidy(simulation)
+
+
+@pytest.mark.parametrize("phase", [Phase.LAUNCHING, Phase.CORDONING, Phase.DRAINING])
+def test_a_job_that_lands_just_before_the_drain_stops_it(phase):
+    simulation = one_big_node()
+    run_to(simulation, phase)
+    (job,) = snapshot(node("a", BIG, [pod("report", owner="Job")])).cluster.pods
+    simulation.kubernetes.pods[job.uid] = job
+    simulation.run(5 * MINUTE)
+    assert (simulation.kubernetes.evicted, list(simulation.kubernetes.nodes)) == ([], ["a"])
+    assert_tidy(simulation)
+
+
+def test_nothing_is_evicted_if_the_cordon_fails():
+    simulation = one_big_node()
+    simulation.intercept = lambda action: isinstance(action, MarkNode) and action.node == "a"
+    simulation.run(15 * MINUTE)
+    assert "a could not be marked" in said(simulation)
+    assert (simulation.kubernetes.evicted, list(simulation.kubernetes.nodes)) == ([], ["a"])
+
+
+def test_a_users_cordon_stops_the_move_and_is_never_lifted():
+    simulation = one_big_node()
+    run_to(simulation, Phase.LAUNCHING)
+    simulation.kubernetes.nodes["a"] = msgspec.structs.replace(simulation.kubernetes.nodes["a"], cordoned=True)
+    simulation.run(10 * MINUTE)
+    assert simulation.kubernetes.nodes["a"].cordoned
+    assert (simulation.kubernetes.evicted, list(simulation.kubernetes.nodes)) == ([], ["a"])
+
+
+def test_when_the_room_runs_out_in_mid_drain_one_source_is_spared():
+    dear = group("dear", "1930m", 0.06)
+    cluster = snapshot(node("a", dear, pods(3)), node("b", dear, pods(3, "api")), groups=[MEDIUM])
+    simulation = Simulation(cluster, BALANCED)
+    simulation.run(10 * MINUTE, until=lambda: simulation.kubernetes.evicted)
+    simulation.kubernetes.scale(WEB, 5)
+    simulation.run(10 * MINUTE)
+    assert "its room is needed" in said(simulation)
+    assert len(simulation.cloud.terminated) == 1
+    assert_tidy(simulation)
+
+
+def test_when_aws_stops_answering_the_cordon_is_lifted():
+    simulation = one_big_node()
+    simulation.kubernetes.start_seconds = 5 * MINUTE
+    run_to(simulation, Phase.DRAINING)
+    simulation.intercept = lambda action: isinstance(action, ReadGroups | Resize | Terminate)
+    simulation.run(30 * MINUTE)
+    assert not simulation.kubernetes.nodes["a"].cordoned
+    assert simulation.log[-1][1] == "No move: AWS has stopped answering"
+
+
+def test_moved_pods_are_left_alone_for_the_cool_down():
+    simulation = one_big_node(preset=replace(BALANCED, min_node_age_seconds=0))
+    simulation.run(10 * MINUTE)
+    simulation.prices = Prices({**simulation.prices.spot, ("medium.type", ZONE): 0.01})
+    simulation.run(15 * MINUTE)
+    assert simulation.cost == 0.04
+    simulation.run(20 * MINUTE)
+    assert simulation.cost == 0.01
+
+
+@pytest.mark.parametrize("done", [False, True], ids=["before", "after"])
+@pytest.mark.parametrize("fatal_write", range(9))
+def test_a_restart_around_any_write_resumes_the_move(fatal_write, done):
+    simulation, writes = one_big_node(), []
+
+    def intercept(action):
+        if not isinstance(action, ReadGroups | Replan | PublishPriorities):
+            writes.append(action)
+        return len(writes) > fatal_write + done
+
+    simulation.intercept = intercept
+    simulation.run(10 * MINUTE, until=lambda: len(writes) > fatal_write)
+    assert len(writes) > fatal_write
+    simulation.intercept = lambda _: False
+    simulation.restart_scaler()
+    simulation.run(6 * MINUTE)
+    assert (simulation.cost, len(simulation.cloud.launched), simulation.cloud.terminated) == (0.04, 1, ["i-a"])
+    assert_tidy(simulation)
+
+
+def test_with_its_state_lost_it_lifts_its_marks():
+    simulation = one_big_node()
+    run_to(simulation, Phase.DRAINING)
+    simulation.stored_state = ""
+    simulation.restart_scaler()
+    simulation.run(0.1)
+    assert not any(each.marks for each in simulation.kubernetes.nodes.values())
+    simulation.run(15 * MINUTE)
+    assert simulation.cost == 0.04
+    assert_tidy(simulation)
+
+
+def test_observing_it_says_what_it_would_do_and_writes_nothing():
+    simulation, actions = one_big_node(preset=replace(EAGER, mode=Mode.OBSERVE)), []
+    state, simulation.intercept = simulation.stored_state, actions.append
+    simulation.run(10 * MINUTE)
+    assert {type(action) for action in actions} == {ReadGroups, Replan}
+    assert simulation.stored_state == state
+    assert "would remove a, launch small, evict 3" in said(simulation)
+
+
+def test_when_it_does_nothing_it_says_why():
+    simulation = Simulation(snapshot(node("a", SMALL, [pod("api")])), EAGER)
+    simulation.run(MINUTE)
+    assert "1 single-replica (a: shop/api-1 is the only replica" in said(simulation)
+
+
+@settings(max_examples=25)
+@given(clusters())
+def test_any_cluster_settles_no_dearer_with_no_workload_ever_dark(cluster):
+    simulation = Simulation(cluster, EAGER)
+    before = simulation.cost
+    simulation.run(45 * MINUTE)
+    assert simulation.cost <= before + 1e-9
+    assert_tidy(simulation)

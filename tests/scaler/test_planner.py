@@ -1,0 +1,161 @@
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from eks_spot.model.state import Launch, State
+from eks_spot.planner import Reason, advise, plan, still_holds
+from eks_spot.report.plan import plan_json
+from eks_spot.snapshot import read_snapshot
+from tests.builders import BALANCED, BIG, CALM, EAGER, MEDIUM, SMALL, daemon_set, group, node, pod, pods, snapshot
+from tests.command import eks_spot, eks_spot_json
+from tests.scaler.plan_check import check_plan
+from tests.scaler.random_clusters import clusters
+
+TOLERATING_ALL = [{"operator": "Exists"}]
+
+
+def moves(cluster, settings=EAGER):
+    return [(sorted(move.remove), [new.group for new in move.launch]) for move in plan(cluster, settings).moves]
+
+
+def test_removes_a_node_whose_pods_fit_elsewhere():
+    assert moves(snapshot(node("a", MEDIUM, pods(1)), node("b", MEDIUM, pods(5)), groups=[MEDIUM])) == [(["a"], [])]
+
+
+def test_swaps_a_big_node_for_a_small_one():
+    assert moves(snapshot(node("a", BIG, pods(2)))) == [(["a"], ["small"])]
+
+
+def test_merges_several_nodes_into_one():
+    dear = group("dear", "1930m", 0.06)
+    cluster = snapshot(node("a", dear, pods(3)), node("b", dear, pods(3)), groups=[MEDIUM])
+    assert moves(cluster) == [(["a", "b"], ["medium"])]
+
+
+def test_splits_an_on_demand_node_into_several_spot_nodes():
+    on_demand = group("on-demand", "7910m", 0.38, market="on-demand")
+    assert moves(snapshot(node("a", on_demand, pods(14)), groups=[MEDIUM])) == [(["a"], ["medium", "medium"])]
+
+
+def test_pods_must_fit_single_nodes_not_their_sum():
+    cluster = snapshot(
+        node("a", MEDIUM, pods(2, cpu="1900m")),
+        *(node(n, SMALL, pods(1, "api", "600m"), in_group=False) for n in "bcd"),
+    )
+    assert moves(cluster) == []
+
+
+def test_a_node_of_no_group_takes_pods_but_is_never_removed_or_counted():
+    result = plan(snapshot(node("a", SMALL, pods(2)), node("own", BIG, in_group=False)), EAGER)
+    assert (result.cost, result.cost_after, result.kept) == (0.04, 0, ())
+    assert set(result.moves[0].pods.values()) == {"own"}
+
+
+def test_an_empty_nodes_room_is_not_free():
+    cluster = snapshot(node("a", SMALL, pods(3)), node("idle", BIG))
+    assert advise(cluster, EAGER).move is None
+    assert moves(cluster) == [(["idle"], [])]
+
+
+@pytest.mark.parametrize("resources", [{"requests": {"cpu": "150m"}}, {"limits": {"cpu": "150m"}}, {}])
+def test_daemon_sets_take_room_on_new_nodes(resources):
+    """With no resources in the template, a LimitRange has given the pods theirs."""
+    tainted = {"taints": {"team": "a:NoSchedule"}}
+    large, xlarge = group("large", "1930m", 0.04, **tainted), group("xlarge", "3920m", 0.08, **tainted)
+    daemons = [pod(f"d{number}", "150m", owner="DaemonSet") for number in range(4)] if not resources else []
+    apps = pods(2, cpu="750m", tolerations=[{"key": "team", "value": "a"}])
+    objects = [daemon_set(f"d{number}", resources, tolerations=TOLERATING_ALL) for number in range(4)]
+    assert moves(snapshot(node("a", xlarge, [*apps, *daemons]), groups=[large], objects=objects)) == []
+    assert moves(snapshot(node("a", xlarge, apps), groups=[large])) == [(["a"], ["large"])]
+
+
+def test_selectors_and_taints_rule_groups_out():
+    cheap = [
+        group("tainted", "2", 0.01, labels={"disk": "ssd"}, taints={"ci": ":NoSchedule"}),
+        group("plain", "2", 0.02),
+    ]
+    wanted = group("ssd", "2", 0.03, labels={"disk": "ssd"})
+    cluster = snapshot(node("a", BIG, pods(2, nodeSelector={"disk": "ssd"})), groups=[*cheap, wanted])
+    assert moves(cluster) == [(["a"], ["ssd"])]
+
+
+@pytest.mark.parametrize(
+    ("operator", "values", "fits"), [("In", ["x"], False), ("NotIn", ["x"], False), ("In", ["x", "y"], True)]
+)
+def test_a_rule_on_the_instance_type_must_hold_for_whichever_the_group_launches(operator, values, fits):
+    term = {"matchExpressions": [{"key": "node.kubernetes.io/instance-type", "operator": operator, "values": values}]}
+    affinity = {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}}
+    cluster = snapshot(node("a", BIG, pods(2, affinity=affinity)), groups=[group("mixed", "2", {"x": 0.01, "y": 0.02})])
+    assert bool(moves(cluster)) is fits
+
+
+@pytest.mark.parametrize(
+    "limits", [{"MaxSize": 0}, {"DesiredCapacity": 1}, {"tags": {"eks-spot/priority": "-1"}}, {"Tags": []}]
+)
+def test_a_group_that_is_full_growing_disfavoured_or_undescribed_is_not_launched_from(limits):
+    assert moves(snapshot(node("a", BIG, pods(2)), groups=[group("small", "2", 0.04, **limits)])) == []
+
+
+def test_a_pools_limit_counts_old_and_new_nodes_together():
+    def with_limit(limit):
+        tags = {"eks-spot/pool": "p", "eks-spot/pool-max-nodes": str(limit)}
+        return moves(
+            snapshot(
+                node("a", group("big", "8", 0.16, tags=tags), pods(2)), groups=[group("small", "2", 0.04, tags=tags)]
+            )
+        )
+
+    assert (with_limit(1), with_limit(2)) == ([], [(["a"], ["small"])])
+
+
+def test_a_launch_is_priced_at_the_median_or_at_the_recent_launches():
+    cluster = snapshot(node("a", BIG, pods(2)), groups=[group("mixed", "2", {"x": 0.01, "y": 0.02, "z": 0.09})])
+    assert plan(cluster, EAGER).cost_after == pytest.approx(0.02)
+    state = State(launches={"mixed": (Launch(1, "i-1", "x"), Launch(2, "i-2", "z"))})
+    assert plan(replace(cluster, state=state), EAGER).cost_after == pytest.approx(0.05)
+
+
+def test_pods_are_not_restarted_for_pennies():
+    def at(price, settings):
+        return plan(
+            snapshot(node("a", group("now", "4", 0.08), pods(25, cpu="100m")), groups=[group("other", "4", price)]),
+            settings,
+        )
+
+    assert at(0.078, BALANCED).kept[0].reason is Reason.SAVING_TOO_SMALL
+    assert [len(at(price, settings).moves) for price, settings in [(0.078, EAGER), (0.06, BALANCED), (0.06, CALM)]] == [
+        1,
+        1,
+        0,
+    ]
+
+
+def test_a_move_no_longer_holds_once_the_cluster_has_changed():
+    move = advise(before := snapshot(node("a", BIG, pods(2))), EAGER).move
+    assert still_holds(move, before, EAGER)
+    assert not still_holds(move, snapshot(node("a", BIG, pods(5))), EAGER)
+    assert not still_holds(move, snapshot(node("a", BIG, [*pods(2), pod("job", owner="Job")])), EAGER)
+    assert not still_holds(move, snapshot(node("a", BIG, pods(2)), groups=[group("small", "1930m", 0.2)]), EAGER)
+
+
+@given(clusters(), st.sampled_from([EAGER, BALANCED, CALM]))
+def test_every_plan_is_valid(cluster, settings):
+    result = plan(cluster, settings)
+    check_plan(plan_json(result), cluster)
+    assert all(len(move.remove) <= settings.max_nodes_per_move for move in result.moves)
+
+
+@pytest.mark.parametrize("scenario", ["small", "fallback", "packed", "spread", "gpu"])
+def test_the_scenarios_get_valid_plans(samples, scenario):
+    cluster = read_snapshot(samples / "scenarios" / scenario)
+    check_plan(plan_json(plan(cluster, EAGER)), cluster)
+
+
+def test_the_plan_for_a_spike_halves_its_cost(samples):
+    folder = samples / "scenarios/spike"
+    result = eks_spot_json("plan", folder, "--preset", "eager")
+    check_plan(result, read_snapshot(folder))
+    assert result["cost_after"] <= result["cost"] / 2
+    assert f"-> ${result['cost_after']:.4f} an hour" in eks_spot("plan", folder, "--preset", "eager")

@@ -1,0 +1,80 @@
+from dataclasses import replace
+
+import re2
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
+
+from eks_spot.model.prices import Prices
+from eks_spot.model.state import Backoff, State
+from eks_spot.ranking import Rank, live_ranking, priorities_text, static_ranking
+from tests.builders import NOW, group, pods, snapshot
+
+ON_DEMAND = group("on-demand", "4", 0.19, market="on-demand")
+
+
+def tiers(ranking):
+    levels = sorted({rank.priority for rank in ranking}, reverse=True)
+    return [sorted(rank.name for rank in ranking if rank.priority == level) for level in levels]
+
+
+def live(*groups, **rest):
+    return tiers(live_ranking(snapshot(groups=groups, **rest)))
+
+
+def test_the_static_order_is_priority_then_fewer_gpus_then_spot():
+    favoured = group("favoured", "4", 9, market="on-demand", tags={"eks-spot/priority": "5"})
+    groups = [
+        group("4gpu", "4", 1, gpus=4),
+        group("1gpu", "4", 1, gpus=1),
+        ON_DEMAND,
+        group("a", "4", 1),
+        group("b", "8", 2),
+    ]
+    ranking = static_ranking(snapshot(groups=[*groups, favoured]).groups)
+    assert tiers(ranking) == [["favoured"], ["a", "b"], ["on-demand"], ["1gpu"], ["4gpu"]]
+
+
+def test_with_nothing_pending_price_picks_the_zone_and_leaves_the_size_open():
+    groups = [
+        group("small-a", "4", 0.07),
+        group("small-b", "4", 0.075),
+        group("huge", "16", 0.24, memory="56Gi"),
+        ON_DEMAND,
+    ]
+    assert live(*groups) == [["huge", "small-a"], ["small-b"], ["on-demand"]]
+
+
+def test_pending_pods_are_priced_whole_nodes_at_a_time():
+    groups = [group("tiny", "1", 0.001), group("small", "4", 0.07), group("huge", "16", 0.2, memory="56Gi")]
+    assert live(*groups, pending=pods(1, cpu="2")) == [["small"], ["huge"], ["tiny"]]
+    assert live(*groups, pending=pods(8, cpu="2")) == [["huge"], ["small"], ["tiny"]]
+
+
+def test_pods_that_a_booting_node_will_take_do_not_count():
+    groups = [group("small", "4", 0.07), group("huge", "16", 0.2, memory="56Gi", DesiredCapacity=1)]
+    assert live(*groups, pending=pods(9, cpu="2"))[0] == ["small"]
+
+
+def test_the_users_priority_beats_money_and_health_beats_both():
+    cluster = snapshot(groups=[group("cheap", "4", 0.01), group("favoured", "4", 0.5, tags={"eks-spot/priority": "1"})])
+    assert tiers(live_ranking(cluster)) == [["favoured"], ["cheap"]]
+    failed = State(group_backoffs={"favoured": Backoff(NOW.timestamp() + 1, 1, "no capacity")})
+    assert tiers(live_ranking(replace(cluster, state=failed))) == [["cheap"], ["favoured"]]
+
+
+def test_missing_prices_never_put_on_demand_first():
+    assert live(group("unpriced", "4", None), ON_DEMAND) == [["unpriced"], ["on-demand"]]
+    cluster = replace(snapshot(groups=[group("a", "4", 0.1), group("b", "8", 0.9), ON_DEMAND]), prices=Prices())
+    assert priorities_text(live_ranking(cluster)) == priorities_text(static_ranking(cluster.groups))
+
+
+@given(
+    st.lists(st.text(min_size=1, max_size=8) | st.text("a.-*'\\$ #", min_size=1, max_size=3), unique=True, min_size=1)
+)
+def test_each_name_matches_its_own_priority_and_no_other_under_gos_regex_engine(names):
+    published = yaml.safe_load(priorities_text(Rank(name, level, "") for level, name in enumerate(names)))
+    for level, name in enumerate(names):
+        assert [key for key, patterns in published.items() if any(re2.search(each, name) for each in patterns)] == [
+            level
+        ]
