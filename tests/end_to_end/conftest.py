@@ -11,3 +11,4 @@ def lab(tmp_path):
         yield started
         assert not started.problems
         assert "forbidden" not in started.processes.logs("*scaler-*")
+        assert "Lost track" not in started.processes.logs("scaler-*")

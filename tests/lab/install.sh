@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the lab's programs outside the checkout. Each is kept by version, so a second run takes a second.
-# Needs Go, micromamba and, unless the lab's bin folder holds an etcd already, Debian's apt-get as root.
+# Needs micromamba and, unless the lab's bin folder holds an etcd already, Debian's apt-get as root.
 set -euo pipefail
 
 home=${EKS_SPOT_LAB_HOME:-${XDG_CACHE_HOME:-$HOME/.cache}/pulumi-eks-spot/lab}
@@ -102,6 +102,10 @@ if [ ! -x "$home/bin/etcd" ]; then
 fi
 conda_package kubernetes-server "$KUBERNETES" kube-apiserver kube-scheduler kube-controller-manager
 conda_package terraform-provider-aws "$TERRAFORM_AWS" terraform-provider-aws
+if ! command -v go >/dev/null; then
+  [ -d "$home/go" ] || micromamba create --quiet --yes --prefix "$home/go" --override-channels --channel conda-forge go-nocgo
+  PATH=$home/go/bin:$PATH
+fi
 go_program kwok "$KWOK" build_kwok
 go_program pulumi "$PULUMI" build_pulumi
 go_program pulumi-resource-terraform-provider "$BRIDGE" build_bridge

@@ -13,6 +13,7 @@ from lightkube import ConfigError, KubeConfig
 from lightkube.config import client_adapter
 from msgspec import Struct, field
 
+from eks_spot.kube import wire
 from eks_spot.model.errors import BadInput, Conflict, Unavailable
 
 Item = TypeVar("Item")
@@ -94,7 +95,9 @@ class Api:
                 return
             params["continue"] = page.metadata.next_page
 
-    def watch(self, path: str, kind: type[Item], since: str, fields: str = "") -> Iterator[tuple[str, Item | None]]:
+    def watch(
+        self, path: str, kind: type[wire.Object], since: str, fields: str = ""
+    ) -> Iterator[tuple[str, wire.Object | None]]:
         """Each change and its type. The first item, with no object, says that the watch is open."""
         params = {
             "watch": "true",
@@ -115,7 +118,9 @@ class Api:
                     if event.type == "ERROR":
                         status = msgspec.json.decode(event.object, type=_Status)
                         raise _ERRORS.get(status.code, Unavailable)(f"watch of {path}: {status.message}")
-                    yield event.type, msgspec.json.decode(event.object, type=kind)
+                    # A bookmark is an empty object of the kind, with nulls where a real one has lists.
+                    expected = wire.Object if event.type == "BOOKMARK" else kind
+                    yield event.type, msgspec.json.decode(event.object, type=expected)
 
     def _call(self, method: str, path: str, kind: type[Item], **request: Any) -> Item:
         with _failures(method, path):
@@ -129,7 +134,7 @@ def _failures(method: str, path: str) -> Iterator[None]:
     try:
         yield
     except (httpx2.HTTPError, msgspec.DecodeError, ConfigError, OSError) as error:
-        raise Unavailable(f"{method} {path}: {error or type(error).__name__}") from error
+        raise Unavailable(f"{method} {path}: {str(error) or type(error).__name__}") from error
 
 
 def _check(response: httpx2.Response, method: str, path: str) -> None:

@@ -1,0 +1,168 @@
+"""The scaler's writes, against the real API server."""
+
+from unittest.mock import Mock
+
+import pytest
+
+from eks_spot.controller.actions import Evict, Terminate
+from eks_spot.kube.api import Api, TryLater
+from eks_spot.kube.config_maps import StateStore
+from eks_spot.kube.lease import Lease
+from eks_spot.kube.nodes import get_node, list_pods, mark_node
+from eks_spot.model import keys
+from eks_spot.model.cluster import Mark
+from eks_spot.model.errors import Conflict
+from eks_spot.model.groups import Instance
+from eks_spot.model.state import NewerState, State
+from eks_spot.writes import carry_out
+from tests.lab.control_plane import ControlPlane
+from tests.lab.programs import Processes, wait_for
+from tests.lab.workloads import PODS
+
+pytestmark = pytest.mark.lab
+
+BOTH, NEITHER = frozenset(Mark), frozenset()
+STATE = f"/api/v1/namespaces/kube-system/configmaps/{keys.STATE_CONFIG_MAP}"
+
+
+@pytest.fixture(scope="module")
+def plane(tmp_path_factory):
+    processes = Processes(tmp_path_factory.mktemp("plane"))
+    try:
+        started = ControlPlane(processes.folder, processes)
+        started.start()
+        yield started
+    finally:
+        processes.stop()
+
+
+@pytest.fixture
+def api(plane, monkeypatch):
+    monkeypatch.setenv("KUBECONFIG", str(plane.kubeconfig))
+    return Api.from_environment()
+
+
+def add_node(plane, api, name, annotations=None, **spec):
+    body = {
+        "metadata": {"name": name, "annotations": annotations},
+        "spec": {"providerID": f"aws:///a/i-{name}", **spec},
+    }
+    plane.create("/api/v1/nodes", body)
+    wait_for(
+        "the node",
+        lambda: (node := get_node(api, name)).ready and all("not-ready" not in each.key for each in node.taints),
+    )
+
+
+def add_pod(plane, api, name, node):
+    spec = {"nodeName": node, "containers": [{"name": "main", "image": "app"}]}
+    created = plane.create(PODS, {"metadata": {"name": name, "labels": {"app": name}}, "spec": spec})
+    wait_for("the pod", lambda: all(pod.ready for pod in list_pods(api, node)))
+    return created["metadata"]["uid"]
+
+
+def mark(api, name, marks):
+    """The node controller writes too; the tick would ask again."""
+
+    def attempt():
+        try:
+            return mark_node(api, name, marks) or True
+        except Conflict:
+            return False
+
+    wait_for("the marks", attempt)
+    return get_node(api, name)
+
+
+def test_marks_come_and_go_without_touching_other_taints(plane, api):
+    add_node(plane, api, "plain", taints=[{"key": "team", "value": "a", "effect": "NoSchedule"}])
+    marked = mark(api, "plain", BOTH)
+    assert (marked.marks, marked.cordoned, marked.opt_out) == (BOTH, True, "")
+    assert {"team", keys.DRAINING_TAINT} <= {taint.key for taint in marked.taints}
+    assert not mark(api, "plain", NEITHER).cordoned
+    wait_for("only the user's taint", lambda: [taint.key for taint in get_node(api, "plain").taints] == ["team"])
+    assert not plane.get("/api/v1/nodes/plain")["metadata"].get("annotations", {}).keys() & {
+        keys.MARKS,
+        keys.SCALE_DOWN_DISABLED,
+    }
+
+
+def test_a_users_own_cordon_and_annotation_are_never_taken_over(plane, api):
+    add_node(plane, api, "theirs", {keys.SCALE_DOWN_DISABLED: "true"}, unschedulable=True)
+    assert mark(api, "theirs", BOTH).marks == NEITHER
+    released = mark(api, "theirs", NEITHER)
+    assert released.cordoned
+    assert released.opt_out
+
+
+def test_a_pod_is_evicted_only_from_a_cordoned_node_with_no_surprise_on_it_and_within_its_budget(plane, api):
+    add_node(plane, api, "draining")
+    uid = add_pod(plane, api, "web", "draining")
+
+    def evicted(*seen):
+        carry_out(Evict("default/web", uid, "draining", frozenset(seen)), api, None)
+        return not any(pod.uid == uid and not pod.terminating for pod in list_pods(api, "draining"))
+
+    assert not evicted(uid)
+    mark(api, "draining", BOTH)
+    latecomer = add_pod(plane, api, "job", "draining")
+    assert not evicted(uid)
+    budgets = "/apis/policy/v1/namespaces/default/poddisruptionbudgets"
+    plane.create(
+        budgets, {"metadata": {"name": "web"}, "spec": {"minAvailable": 1, "selector": {"matchLabels": {"app": "web"}}}}
+    )
+    with pytest.raises(TryLater, match="disruption budget"):
+        evicted(uid, latecomer)
+    plane.delete(f"{budgets}/web")
+    assert evicted(uid, latecomer)
+
+
+def test_an_instance_is_terminated_only_once_its_node_is_cordoned_and_empty(plane, api):
+    add_node(plane, api, "ending")
+    groups = Mock(**{"group.return_value.instances": [Instance("i-ending", "m5.large", "a")]})
+
+    def terminations():
+        carry_out(Terminate("g", "i-ending", "ending"), api, groups)
+        return groups.terminate.call_count
+
+    assert terminations() == 0
+    mark(api, "ending", BOTH)
+    add_pod(plane, api, "straggler", "ending")
+    assert terminations() == 0
+    plane.delete(f"{PODS}/straggler")
+    wait_for("the pod to go", lambda: not list_pods(api, "ending"))
+    assert terminations() == 1
+
+
+def test_of_two_writers_of_the_state_the_later_is_refused(plane, api):
+    first, second = StateStore(api), StateStore(api)
+    for number in (1, 2):  # creating it, then changing it
+        assert first.load() == second.load()
+        first.save(State(last_move_ended_at=number))
+        with pytest.raises(Conflict):
+            second.save(State())
+    plane.delete(STATE)
+    first.save(State(last_move_ended_at=3))
+    assert second.load().last_move_ended_at == 3
+    plane.patch(STATE, {"data": {"state": "{"}})
+    assert second.load() == State()
+    plane.patch(STATE, {"data": {"state": '{"version": 2}'}})
+    with pytest.raises(NewerState):
+        second.load()
+
+
+def test_the_lease_never_has_two_holders(api):
+    clock = Mock(return_value=0)
+    first, second = Lease(api, "first", clock), Lease(api, "second", clock)
+
+    def holders(at, *renewing):
+        clock.return_value = at
+        for lease in renewing:
+            lease.renew()
+        return first.held, second.held
+
+    assert holders(0, first, second) == (True, False)
+    assert holders(20, second) == (False, False)
+    assert holders(31, second, first) == (False, True)
+    second.release()
+    assert holders(32, first) == (True, False)

@@ -1,0 +1,110 @@
+import pytest
+from lightkube.utils.quantity import parse_quantity
+
+from tests.builders import TEMPLATE
+from tests.lab.workloads import Availability, workload
+
+pytestmark = pytest.mark.lab
+
+PROGRAM = """
+import pulumi
+from pulumi_eks_spot import Scaler, SpotCluster, SpotNodePool
+
+cluster = SpotCluster(
+    "lab",
+    kubernetes_version="1.35",
+    zones=["us-east-1a", "us-east-1b"],
+    sizes=["2x8", "8x32"],
+    scaler=Scaler(mode=pulumi.Config().require("scalerMode"), preset="eager", image="scaler:1"),
+)
+"""
+BUILDS_POOL = """
+SpotNodePool(
+    "builds",
+    cluster=cluster,
+    like="c6g.xlarge",
+    labels={"team": "ci"},
+    taints={"ci": "true:NoSchedule"},
+    priority=5,
+    opts=pulumi.ResourceOptions(depends_on=[cluster]),
+)
+"""
+
+
+def write_program(lab, text):
+    (lab.stack.project / "infra/__main__.py").write_text(text)
+
+
+def test_mistakes_are_named_before_anything_is_created(lab):
+    lab.stack.set_docker(running=False)
+    assert "`docker info` fails" in lab.stack.pulumi("up", "--yes", "--skip-preview", succeeds=False)
+    assert lab.cloud.leftovers() == []
+    for arguments, message in [
+        ('instance_types=["m5.2xlarge", "m5.xlarge"]', "differ in vCPUs"),
+        ('like="m5.xlarg"', "did you mean m5.xlarge"),
+    ]:
+        write_program(lab, f'{PROGRAM}SpotNodePool("p", cluster=cluster, {arguments})')
+        assert message in lab.stack.pulumi("preview", succeeds=False)
+
+
+def test_a_type_that_the_table_lacks_is_described_by_aws(lab):
+    forgetting = "from eks_spot.catalog.instance_types import known_types\nknown = known_types().pop('g6.12xlarge')\n"
+    checking = (
+        "from pulumi_eks_spot.machines import look_up_instance_type\n"
+        "assert look_up_instance_type('g6.12xlarge', pulumi.InvokeOptions()) == known\n"
+        'SpotNodePool("p", cluster=cluster, instance_types=["g6.12xlarge"])'
+    )
+    write_program(lab, forgetting + PROGRAM + checking)
+    assert "p-spot-48x192-4gpu-us-east-1a" in lab.stack.pulumi("preview")
+
+
+def test_a_pool_is_added_a_killed_scalers_move_is_resumed_and_the_scaler_is_turned_off(lab):
+    write_program(lab, PROGRAM)
+    lab.cloud.market.spot_share = lambda instance_type, zone: 0.3 if instance_type.endswith(".2xlarge") else 0.4
+    lab.stack.up()
+    lab.deploy(workload("web", "700m", "1Gi", replicas=10, start_time="10s"))
+    availability = Availability(lab.plane)
+    lab.scale("web", 2)
+    lab.wait_for("an eviction", lambda: "Evicting" in lab.processes.logs("scaler-*"))
+    for name, container in list(lab.containers.items()):
+        if name.startswith("scaler-"):
+            container.kill()
+    lab.wait_for("the move to end", lambda: "INFO Removed" in lab.processes.logs("scaler-*"))
+    assert availability.finish() == ({"web": 1}, 2)
+    assert [name.split("-")[3] for name in lab.launched_groups()] == ["8x32", "2x8"]
+
+    priorities_uid = lab.config_map("cluster-autoscaler-priority-expander")["metadata"]["uid"]
+    write_program(lab, PROGRAM + BUILDS_POOL)
+    lab.stack.pulumi("up", "--refresh", "--yes", "--skip-preview")
+    lab.wait_for("the new pool to be ranked", lambda: lab.priorities()[0][0].startswith("builds-spot"))
+    lab.wait_for("the autoscaler's rollout", lambda: len(lab.containers) == 3)
+    lab.deploy(
+        workload(
+            "ci", "3", "1Gi", replicas=1, nodeSelector={"team": "ci"}, tolerations=[{"key": "ci", "value": "true"}]
+        )
+    )
+    assert lab.launched_groups()[2].startswith("builds-spot-4x8-arm64")
+    assert_nodes_match_their_groups_tags(lab)
+
+    lab.stack.configure(scalerMode="off")
+    lab.stack.up()
+    lab.wait_for("the scalers to stop", lambda: len(lab.containers) == 1)
+    assert [len(tier) for tier in lab.priorities()] == [2, 2, 4, 4]
+    assert lab.config_map("cluster-autoscaler-priority-expander")["metadata"]["uid"] == priorities_uid
+    assert len(lab.group_nodes()) == 2
+    lab.stack.pulumi("preview", "--refresh", "--expect-no-changes")
+
+
+def assert_nodes_match_their_groups_tags(lab):
+    from tests.lab.cloud.auto_scaling import groups
+
+    tags_by_instance = {state.instance_id: group.tags for group in groups() for state in group.instance_states}
+    for node in lab.group_nodes():
+        tags = {tag["Key"]: tag["Value"] for tag in tags_by_instance[node["spec"]["providerID"].rpartition("/")[2]]}
+        for taint in node["spec"].get("taints", []):
+            assert tags[f"{TEMPLATE}/taint/{taint['key']}"] == f"{taint['value']}:{taint['effect']}"
+        for resource, amount in node["status"]["allocatable"].items():
+            assert 0.97 < parse_quantity(tags[f"{TEMPLATE}/resources/{resource}"]) / parse_quantity(amount) <= 1
+        for key, value in tags.items():
+            if key.startswith(f"{TEMPLATE}/label/"):
+                assert node["metadata"]["labels"][key.removeprefix(f"{TEMPLATE}/label/")] == value

@@ -1,0 +1,47 @@
+import json
+import re
+import tomllib
+from importlib.resources import files
+from pathlib import Path
+
+from packaging.requirements import Requirement
+
+import eks_spot
+from tests.command import eks_spot as run
+
+PROJECT = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())
+
+
+def test_the_sidecars_dependencies_are_the_packages_less_pulumi():
+    without_pulumi = [each for each in PROJECT["project"]["dependencies"] if not each.startswith("pulumi")]
+    assert PROJECT["dependency-groups"]["sidecar"] == without_pulumi
+
+
+def test_the_images_pins_have_hashes_and_meet_the_bounds():
+    text = (files("eks_spot") / "requirements.txt").read_text()
+    pins = dict(re.findall(r"^([\w-]+)==(\S+).*\\\n +--hash=sha256:", text, re.MULTILINE))
+    assert len(pins) == text.count("==") - text.count(" == ")
+    assert all(pins[each.name] in each.specifier for each in map(Requirement, PROJECT["dependency-groups"]["sidecar"]))
+    assert not [name for name in pins if "pulumi" in name]
+
+
+def test_pulumi_is_told_that_the_package_has_no_plugin():
+    assert json.loads((files("pulumi_eks_spot") / "pulumi-plugin.json").read_text()) == {"resource": False}
+
+
+def test_there_is_one_version():
+    assert run("--version").strip() == eks_spot.__version__ == PROJECT["project"]["version"]
+
+
+def test_the_demo_shows_the_stacks_groups_and_saves_money_on_sample_prices():
+    output = run("demo")
+    assert len(re.findall(r"^demo-general-(spot\S+ +20|on-demand\S+ +10) ", output, re.MULTILINE)) == 24
+    before, after = re.search(r"Cost: \$([\d.]+) -> \$([\d.]+).*\(Sample\s+prices", output, re.DOTALL).groups()
+    assert float(after) < float(before) / 2
+    assert "no ready pod: 0" in output
+
+
+def test_the_sidecar_refuses_to_start_on_bad_input(tmp_path):
+    assert "no scaler to run" in run("run", "--cluster", "c", "--mode", "off", status=2)
+    assert "No such file" in run("run", "--cluster", "c", "--prices", tmp_path / "prices.csv", status=2)
+    assert "KUBECONFIG" in run("run", "--cluster", "c", status=2)
