@@ -23,7 +23,9 @@ def reading(place: Path | str) -> Iterator[None]:
         raise BadInput(f"{place}: is not UTF-8 text; save it as UTF-8") from error
     except (OSError, EOFError, zlib.error) as error:
         raise BadInput(f"{place}: {getattr(error, 'strerror', None) or error}") from error
-    except (BadInput, msgspec.ValidationError, json.JSONDecodeError, yaml.YAMLError) as error:
+    except json.JSONDecodeError as error:
+        raise BadInput(f"{place}: is not valid JSON ({error})") from error
+    except (BadInput, msgspec.ValidationError, yaml.YAMLError) as error:
         raise BadInput(f"{place}: {' '.join(str(error).split())}") from error
 
 

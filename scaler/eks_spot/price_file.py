@@ -67,13 +67,13 @@ def _find_header(lines: list[str]) -> tuple[int, str, list[str]]:
 
 def _row(cells: Mapping[str, str]) -> _Row:
     market = one_of(Market, "market", re.sub(r"on[ _]?demand", "on-demand", cells["market"].lower()))
-    if not cells["instance_type"]:
-        raise BadInput("instance_type is empty; write a name such as m6i.xlarge")
-    if market is Market.SPOT and not cells["zone"]:
-        raise BadInput("zone is empty; a spot price needs one, such as us-east-1a")
+    if not re.fullmatch(r"[a-z0-9.-]+", cells["instance_type"].lower()):
+        raise BadInput(f"instance_type is {cells['instance_type']!r}; write a name such as m6i.xlarge")
+    if market is Market.SPOT and not re.fullmatch(r"[a-z0-9-]+", cells["zone"].lower()):
+        raise BadInput(f"zone is {cells['zone']!r}; a spot price needs one, such as us-east-1a")
     # No instance costs a thousand dollars an hour, so a comma can only be a decimal mark.
     number = cells["usd_per_hour"].strip("$ \N{NO-BREAK SPACE}").replace(",", ".")
-    if not re.fullmatch(r"(\d+\.?\d*|\.\d+)(e-?\d\d?)?", number, re.IGNORECASE) or not float(number):
+    if not re.fullmatch(r"(\d+\.?\d*|\.\d+)(e[-+]?\d\d?)?", number, re.IGNORECASE) or not float(number):
         raise BadInput(f"usd_per_hour is {cells['usd_per_hour']!r}; write a number above 0, such as 0.0731")
     time = parse_time("time", cells["time"])
     return _Row(time, market, cells["instance_type"].lower(), cells["zone"].lower(), float(number))

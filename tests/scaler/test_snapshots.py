@@ -52,6 +52,11 @@ def test_the_plan_command_keeps_to_its_format(folder):
     assert "$0.3200 -> $0.2000" in table
 
 
+def test_the_table_says_when_its_cost_leaves_nodes_out(folder):
+    (folder / "prices.csv").write_text(HEADER)
+    assert "Not counted, for want of a price: 2 nodes" in eks_spot("plan", folder)
+
+
 def test_bad_input_exits_with_2_and_a_cluster_with_nothing_in_it_with_0(tmp_path):
     assert "has no snapshot.json" in eks_spot("plan", tmp_path, status=2)
     assert "unchanged" in eks_spot("plan", files(groups=[]).write(tmp_path))
@@ -88,7 +93,7 @@ def test_the_scalers_state_comes_from_its_config_map(folder):
         ("snapshot.json", '{"version": 1, "taken_at": "noon"}', "taken_at is 'noon'"),
         ("groups.json", "[]", "groups.json: Expected `object`"),
         ("groups.json", "", "groups.json: is empty"),
-        ("cluster.json", '{"kind": "List", "items": [', "cluster.json: Expecting value: line 1"),
+        ("cluster.json", '{"kind": "List", "items": [', "cluster.json: is not valid JSON .* line 1"),
         ("cluster.json", "[1]", "other than Kubernetes objects"),
         ("cluster.json", json.dumps(files(node("a", BIG, pods(1, cpu="lots"))).items[1]), "Pod web-1: cpu is 'lots'"),
         ("cluster.yaml", "{}", "has cluster.json and cluster.yaml; remove all but one"),
@@ -108,6 +113,7 @@ def test_a_bad_file_is_named_with_the_cause(folder, name, content, message):
         CLEAN.replace("\n", "\r"),
         CLEAN.replace(",", ";").replace("0.0", "0,0"),
         CLEAN.replace(",", "\t"),
+        CLEAN.replace("0.04", "0.040E+00"),
         CLEAN.replace(",", ", ").upper(),
         f"Spot prices\n\n{CLEAN},,,,\n\n",
         CLEAN.replace("T00:00:00Z", " 00:00"),
@@ -129,6 +135,7 @@ def test_prices_read_the_same_however_they_were_saved(tmp_path, content):
         (CLEAN.replace("0.04", "nan"), "line 2: usd_per_hour is 'nan'"),
         (CLEAN.replace("0.04", "0"), "above 0"),
         (CLEAN.replace("spot", "reserved"), "market is 'reserved'; use spot or on-demand"),
+        (CLEAN.replace("us-east-1a", "N. Virginia"), "zone is 'N. Virginia'"),
         (CLEAN.replace("us-east-1a", ""), "a spot price needs one"),
         (CLEAN.replace("2026-03-01T00:00:00Z", "01/03/2026"), "time is '01/03/2026'"),
     ],

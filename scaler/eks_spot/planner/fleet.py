@@ -47,11 +47,12 @@ class Fleet:
         self.blocked: list[Kept] = []
         self.idle: dict[str, float] = {}
         """The prices of empty nodes that the autoscaler is about to remove."""
-        self.cost = 0.0
+        self.cost, self.unpriced = 0.0, 0
         for node in nodes:
             if member := snapshot.members.get(node.instance_id):
                 price = snapshot.price_of(node.instance_id) or 0
                 self.cost += price
+                self.unpriced += not price
                 if cluster.is_empty(node.name) and not node.opt_out and member.group.desired > member.group.min_size:
                     self.idle[node.name] = price
                 if kept := blockers.before_a_move(node):

@@ -18,7 +18,7 @@ def plan(snapshot: Snapshot, settings: Settings) -> Plan:
     """Every move until none is left, each as if the one before had been carried out."""
     fleet = Fleet(snapshot, settings)
     moves = (*_empty_nodes(fleet), *_moves(fleet, settings), *_empty_nodes(fleet))
-    return Plan(cost=fleet.cost, moves=moves, kept=_kept(fleet, snapshot, settings))
+    return Plan(cost=fleet.cost, moves=moves, kept=_kept(fleet, snapshot, settings), unpriced=fleet.unpriced)
 
 
 def advise(snapshot: Snapshot, settings: Settings) -> Advice:

@@ -75,6 +75,8 @@ class Plan:
     cost: float
     moves: tuple[Move, ...]
     kept: tuple[Kept, ...]
+    unpriced: int
+    """Group nodes that the costs leave out."""
 
     @property
     def cost_after(self) -> float:

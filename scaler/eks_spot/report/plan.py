@@ -40,6 +40,8 @@ def print_plan(plan: Plan, console: Console) -> None:
     if plan.kept:
         console.print(table(["Kept", "Reason", "Detail"], ((k.node, k.reason, k.detail) for k in plan.kept)), "")
     console.print(cost_change(plan.cost, plan.cost_after))
+    if plan.unpriced:
+        console.print(f"Not counted, for want of a price: {plan.unpriced} nodes.")
     evictions = sum(len(move.pods) for move in plan.moves)
     console.print(f"Moves: {len(plan.moves)}. Evictions: {evictions}. Nodes kept: {len(plan.kept)}.")
 
