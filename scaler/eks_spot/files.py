@@ -25,7 +25,7 @@ def reading(place: Path | str) -> Iterator[None]:
         raise BadInput(f"{place}: {getattr(error, 'strerror', None) or error}") from error
     except json.JSONDecodeError as error:
         raise BadInput(f"{place}: is not valid JSON ({error})") from error
-    except (BadInput, msgspec.ValidationError, yaml.YAMLError) as error:
+    except (ValueError, msgspec.ValidationError, yaml.YAMLError) as error:
         raise BadInput(f"{place}: {' '.join(str(error).split())}") from error
 
 

@@ -14,6 +14,7 @@ from typing import Any
 from eks_spot.aws.auto_scaling import AutoScaling
 from eks_spot.controller import Step, View, tick
 from eks_spot.controller.actions import Pacer, ReadGroups, Replan, Resize, Terminate
+from eks_spot.controller.move import GROUPS_STALE_SECONDS
 from eks_spot.kube.api import Api
 from eks_spot.kube.config_maps import StateStore, watch_priorities
 from eks_spot.kube.lease import RENEW_SECONDS, Lease
@@ -108,20 +109,22 @@ class Runtime:
 
     def _view(self) -> View | None:
         groups, groups_read_at = self._groups
+        # In the end it ticks without AWS, since a move that was left half done must still be undone.
+        patient = time.time() - self._state_loaded_at <= GROUPS_STALE_SECONDS
         if behind := [watch.path for watch in self._every_watch if not watch.current]:
             self._say(f"Doing nothing until {behind[0]} is in sync")
         # An earlier holder of the Lease may have resized a group since our last read.
-        elif groups_read_at < self._state_loaded_at:
+        elif groups_read_at < self._state_loaded_at and patient:
             self._say("Reading the groups")
             self._ask_for_groups()
-        elif self._prices is None:
+        elif self._prices is None and patient:
             self._say("Reading prices")
         else:
             return View(
                 cluster=cluster_of(each for watch in self._watches for each in watch.objects()),
                 groups=groups,
                 groups_read_at=groups_read_at,
-                prices=self._prices,
+                prices=self._prices or Prices(),
                 priorities=next(iter(self._priorities.objects()), None),
                 advice=self._advice,
             )

@@ -6,7 +6,7 @@ from eks_spot.aws.auto_scaling import AutoScaling
 from eks_spot.controller.actions import Evict, MarkNode, PublishPriorities, Resize, Terminate, Write
 from eks_spot.kube.api import Api, NotFound
 from eks_spot.kube.config_maps import publish_priorities
-from eks_spot.kube.nodes import evict_pod, get_node, list_pods, mark_node
+from eks_spot.kube.nodes import evict_pod, get_node, list_nodes, list_pods, mark_node
 
 log = logging.getLogger(__name__)
 
@@ -42,18 +42,24 @@ def _evict(evict: Evict, api: Api) -> None:
 
 
 def _terminate(terminate: Terminate, api: Api, auto_scaling: AutoScaling) -> None:
-    if terminate.node and not _is_drained(terminate.node, terminate.instance_id, api):
-        return
     group = auto_scaling.group(terminate.group)
-    if group and any(each.id == terminate.instance_id and each.state == "InService" for each in group.instances):
+    in_service = group and any(
+        each.id == terminate.instance_id and each.state == "InService" for each in group.instances
+    )
+    # The node is looked at last, since AWS may have been slow to answer.
+    if in_service and _holds_nothing(terminate, api):
         auto_scaling.terminate(terminate.instance_id)
-        log.info("Terminated %s (%s) of %s", terminate.instance_id, terminate.node or "never joined", group.name)
+        log.info("Terminated %s (%s) of %s", terminate.instance_id, terminate.node or "never joined", terminate.group)
 
 
-def _is_drained(name: str, instance_id: str, api: Api) -> bool:
+def _holds_nothing(terminate: Terminate, api: Api) -> bool:
+    if terminate.node is None:
+        return all(node.instance_id != terminate.instance_id for node in list_nodes(api))
     try:
-        node = get_node(api, name)
+        node = get_node(api, terminate.node)
     except NotFound:
         return False
-    ours_to_end = node.instance_id == instance_id and node.cordoned and not node.being_deleted
-    return ours_to_end and all(pod.goes_with_node for pod in list_pods(api, name))
+    ours_to_end = (
+        node.instance_id == terminate.instance_id and node.cordoned and not (node.being_deleted or node.opt_out)
+    )
+    return ours_to_end and all(pod.goes_with_node for pod in list_pods(api, node.name))

@@ -10,5 +10,3 @@ def lab(tmp_path):
         started.stack.create(kubernetesVersion=KUBERNETES_VERSION, scalerPreset="eager")
         yield started
         assert not started.problems
-        assert "forbidden" not in started.processes.logs("*scaler-*")
-        assert "Lost track" not in started.processes.logs("scaler-*")

@@ -125,6 +125,7 @@ def test_an_instance_is_terminated_only_once_its_node_is_cordoned_and_empty(plan
         carry_out(Terminate("g", "i-ending", "ending"), api, groups)
         return groups.terminate.call_count
 
+    carry_out(Terminate("g", "i-ending", node=None), api, groups)  # it joined after the tick looked
     assert terminations() == 0
     mark(api, "ending", BOTH)
     add_pod(plane, api, "straggler", "ending")

@@ -67,6 +67,7 @@ def test_up_scale_by_price_consolidate_refresh_and_destroy(lab):
     lab.stack.pulumi("preview", "--expect-no-changes", "--diff")
     assert lab.priorities() == live_ranking
 
+    assert lab.complaints() == []
     lab.stack.pulumi("destroy", "--yes", "--skip-preview")
     assert lab.cloud.leftovers() == []
     lab.wait_for("the nodes to go", lambda: not lab.plane.items("/api/v1/nodes"))

@@ -86,6 +86,7 @@ def test_a_pool_is_added_a_killed_scalers_move_is_resumed_and_the_scaler_is_turn
     assert lab.launched_groups()[2].startswith("builds-spot-4x8-arm64")
     assert_nodes_match_their_groups_tags(lab)
 
+    assert lab.complaints() == []
     lab.stack.configure(scalerMode="off")
     lab.stack.up()
     lab.wait_for("the scalers to stop", lambda: len(lab.containers) == 1)

@@ -48,6 +48,14 @@ class Lab:
             [pattern.strip("^$").rpartition("-")[0] for pattern in tiers[key]] for key in sorted(tiers, reverse=True)
         ]
 
+    def complaints(self):
+        """Refusals and lost watches in the containers' logs. There are some while rights are being withdrawn."""
+        return [
+            line
+            for line in self.processes.logs("*scaler-*").splitlines()
+            if "forbidden" in line or "Lost track" in line
+        ]
+
     def deploy(self, deployment):
         self.plane.create(DEPLOYMENTS, deployment)
         self._wait_for_replicas(deployment["metadata"]["name"], deployment["spec"]["replicas"])

@@ -1,8 +1,10 @@
 """boto3 against the lab's stand-in for AWS, which needs none of the lab's programs."""
 
 import time
+from unittest.mock import Mock
 
 import pytest
+from werkzeug.wrappers import Response
 
 from eks_spot.aws.auto_scaling import AutoScaling
 from eks_spot.aws.instance_types import look_up_instance_type
@@ -62,10 +64,10 @@ def test_it_finds_every_page_of_its_own_clusters_groups_and_no_others(cloud):
 
 
 def test_resizing_and_terminating_hold_to_their_conditions(cloud):
-    groups = create_groups("one", ["one"])
+    groups, cluster_with_no_nodes = create_groups("one", ["one"]), Mock(**{"pages.return_value": []})
 
     def after(write):
-        carry_out(write, None, groups)
+        carry_out(write, cluster_with_no_nodes, groups)
         cloud.auto_scaling.reconcile()
         return groups.group("one").desired
 
@@ -90,6 +92,20 @@ def test_prices_come_from_every_page_and_spot_is_dropped_once_stale(cloud, monke
     monkeypatch.setattr(cloud.market, "describe_spot_price_history", lambda _: xml_reply(refusal, 403))
     assert source(groups, now + 600) == prices
     assert source(groups, now + 7200).spot == {}
+
+
+def test_a_proxys_error_page_is_no_crash(cloud, monkeypatch):
+    monkeypatch.setattr(cloud.auto_scaling, "answer", lambda _: Response("upstream connect error", 403))
+    with pytest.raises(Unavailable):
+        AutoScaling(new_session(), "any").set_desired("any", 1)
+
+
+@pytest.mark.parametrize(("name", "value"), [("AWS_ENDPOINT_URL", "127.0.0.1:9"), ("AWS_REGION", "us east")])
+def test_a_malformed_setting_is_named(monkeypatch, name, value):
+    monkeypatch.setenv(name, value)
+    for connect in (LivePrices, lambda session: AutoScaling(session, "any")):
+        with pytest.raises(Unavailable, match=value):
+            connect(new_session())
 
 
 def test_real_price_list_items(samples):

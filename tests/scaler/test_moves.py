@@ -1,18 +1,20 @@
 """The real tick, on the simulator."""
 
+import math
 from dataclasses import replace
 
 import msgspec
 import pytest
 from hypothesis import given, settings
 
+from eks_spot.controller import View, tick
 from eks_spot.controller.actions import Evict, MarkNode, PublishPriorities, ReadGroups, Replan, Resize, Terminate
 from eks_spot.model.cluster import Owner
 from eks_spot.model.prices import Prices
 from eks_spot.model.settings import Mode
 from eks_spot.model.state import Phase
 from eks_spot.sim import Simulation
-from tests.builders import BALANCED, BIG, EAGER, MEDIUM, SMALL, ZONE, budget, group, node, pod, pods, snapshot
+from tests.builders import BALANCED, BIG, EAGER, MEDIUM, NOW, SMALL, ZONE, budget, group, node, pod, pods, snapshot
 from tests.scaler.random_clusters import clusters
 
 MINUTE = 60
@@ -58,8 +60,69 @@ def test_a_big_node_is_swapped_for_a_small_one_launch_first():
 def test_replicas_on_one_node_move_one_at_a_time_however_slowly_they_start():
     simulation, ready = one_big_node(), []
     simulation.kubernetes.start_seconds = 4 * MINUTE
-    simulation.run(20 * MINUTE, until=lambda: ready.append(simulation.kubernetes.cluster().ready_replicas[WEB]))
+    simulation.run(20 * MINUTE, until=lambda: ready.append(simulation.kubernetes.ready_pods(WEB)))
     assert (min(ready), simulation.cost) == (2, 0.04)
+
+
+def test_a_replica_on_a_dying_instance_does_not_count_as_ready():
+    simulation = Simulation(
+        snapshot(node("a", BIG, pods(1)), node("b", SMALL, [*pods(1), pod("job", "1", owner="Job")])), EAGER
+    )
+    run_to(simulation, Phase.DRAINING)
+    simulation.cloud.terminate("i-b")
+    simulation.run(10 * MINUTE)
+    assert WEB not in simulation.kubernetes.went_dark
+
+
+@pytest.mark.parametrize(
+    "slowness",
+    [{"stop_seconds": 3600, "grace_seconds": 3600}, {"stop_seconds": 10**6}, {"start_seconds": 11 * MINUTE}],
+    ids=["a long grace period", "stuck in Terminating", "slow to start"],
+)
+def test_slow_pods_are_not_moved_back_and_forth(slowness):
+    simulation = one_big_node()
+    vars(simulation.kubernetes).update(slowness)
+    simulation.run(150 * MINUTE)
+    assert (len(simulation.kubernetes.evicted), len(simulation.cloud.launched)) == (3, 1)
+    assert (
+        ("stuck in Terminating" in said(simulation)) if slowness == {"stop_seconds": 10**6} else simulation.cost == 0.04
+    )
+
+
+def test_a_desired_capacity_that_a_lost_update_left_too_low_is_repaired():
+    simulation = Simulation(snapshot(node("a", group("small", "2", 0.04, DesiredCapacity=0))), EAGER)
+    simulation.run(50)
+    assert simulation.cloud.groups["small"].desired == 0
+    simulation.run(15 * MINUTE)
+    assert (simulation.cloud.terminated, simulation.cloud.launched) == (["i-a"], [])
+
+
+def test_an_instance_that_came_late_is_given_its_full_time_to_join():
+    simulation, actions = one_big_node(groups=[MEDIUM]), []
+    simulation.intercept = actions.append
+    simulation.cloud.choose_type = lambda _: (
+        "medium.type" if simulation.clock.now > NOW.timestamp() + 9.5 * MINUTE else None
+    )
+    simulation.run(15 * MINUTE)
+    assert [each.node for each in actions if isinstance(each, Terminate)] == ["node-sim00001"]
+
+
+def test_restarted_while_aws_is_down_it_still_lifts_the_cordon():
+    simulation = one_big_node()
+    run_to(simulation, Phase.DRAINING)
+    now = simulation.snapshot()
+    view = View(cluster=now.cluster, groups=(), groups_read_at=-math.inf, prices=Prices(), priorities=None, advice=None)
+    step = tick(view, now.state, now.now, EAGER)
+    assert MarkNode("a", frozenset()) in step.actions
+    assert step.state.launches == now.state.launches
+
+
+def test_observing_it_says_how_to_lift_marks_that_a_move_left():
+    simulation = one_big_node()
+    run_to(simulation, Phase.DRAINING)
+    simulation.settings = replace(EAGER, mode=Mode.OBSERVE)
+    simulation.run(MINUTE)
+    assert "kubectl uncordon a node-sim00001;" in said(simulation)
 
 
 def test_a_view_that_lags_behind_an_eviction_leads_to_no_second_one():

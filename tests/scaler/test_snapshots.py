@@ -105,6 +105,12 @@ def test_a_bad_file_is_named_with_the_cause(folder, name, content, message):
         read_snapshot(folder)
 
 
+def test_an_impossible_date_in_yaml_is_bad_input(folder):
+    (folder / "cluster.json").rename(folder / "cluster.yaml").write_text("metadata: {creationTimestamp: 2024-02-30}")
+    with pytest.raises(BadInput, match=r"cluster\.yaml: day"):
+        read_snapshot(folder)
+
+
 @pytest.mark.parametrize(
     "content",
     [

@@ -11,9 +11,9 @@ VERSION_1 = """{"version": 1, "last_move_ended_at": 5,
   "move": {"started_at": 1, "phase": "draining", "progress_at": 2, "destinations": ["b"], "failure": "",
     "sources": [{"node": "a", "instance_id": "i-a"}],
     "orders": [{"group": "g", "count": 1, "desired_before": 0, "instances_before": [], "accepted": true,
-                "arrived": ["i-n"], "withdraw_from": null}],
+                "arrived": ["i-n"], "last_arrival_at": 2, "withdraw_from": null}],
     "eviction": {"pod": "shop/web-1", "uid": "u", "owner": ["ReplicaSet", "shop", "web"]}},
-  "cooldowns": {"Deployment shop/web": 9}, "retired": {"c": 9},
+  "cooldowns": {"Deployment shop/web": 9}, "retired": {"c": 9}, "overfull": {"g": 3},
   "node_backoffs": {"a": {"until": 9, "failures": 2, "why": "stuck"}}, "group_backoffs": {},
   "launches": {"g": [{"at": 1, "instance_id": "i-n", "type": "m5.large"}]}}"""
 

@@ -11,6 +11,12 @@ from eks_spot.kube.objects import KINDS
 from eks_spot.kube.watch import Watch
 from eks_spot.model.errors import BadInput
 
+NO_USER = """
+current-context: c
+clusters: [{name: c, cluster: {server: "https://127.0.0.1:9"}}]
+contexts: [{name: c, context: {cluster: c}}]
+"""
+
 
 def pod(name, version="1", **metadata):
     return {"metadata": {"name": name, "resourceVersion": version, **metadata}}
@@ -76,7 +82,9 @@ def test_after_a_failure_it_is_not_trusted_until_a_new_list_shows_what_was_delet
     assert (names, requests[2][1]) == (["b"], False)
 
 
-@pytest.mark.parametrize("content", [None, "", "[", "clusters: 3", "current-context: gone\nclusters: []\ncontexts: []"])
+@pytest.mark.parametrize(
+    "content", [None, "", "[", "clusters: 3", "current-context: gone\nclusters: []\ncontexts: []", NO_USER]
+)
 def test_a_bad_kubeconfig_is_a_plain_error(tmp_path, monkeypatch, content):
     if content is not None:
         (tmp_path / "config").write_text(content)

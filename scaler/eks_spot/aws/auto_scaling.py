@@ -12,8 +12,9 @@ from eks_spot.model.groups import Group
 
 class AutoScaling:
     def __init__(self, session: boto3.Session, cluster: str) -> None:
-        self._reader = session.client("autoscaling", config=READING)
-        self._writer = session.client("autoscaling", config=WRITING)
+        with aws_errors():
+            self._reader = session.client("autoscaling", config=READING)
+            self._writer = session.client("autoscaling", config=WRITING)
         self._tags = (keys.ENABLED_TAG, keys.cluster_tag(cluster))
 
     def groups(self) -> list[Group]:

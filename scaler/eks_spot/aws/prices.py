@@ -33,9 +33,10 @@ class LivePrices:
 
     def __init__(self, session: boto3.Session) -> None:
         self._region = session.region_name
-        self._ec2 = session.client("ec2", config=READING)
         endpoint_region = _PRICE_LIST_REGIONS.get(self._region[:2], "us-east-1")
-        self._price_list = session.client("pricing", region_name=endpoint_region, config=READING)
+        with aws_errors():
+            self._ec2 = session.client("ec2", config=READING)
+            self._price_list = session.client("pricing", region_name=endpoint_region, config=READING)
         self._spot: dict[tuple[str, str], float] = {}
         self._on_demand: dict[str, float] = {}
         self._spot_read_at = self._on_demand_due_at = 0.0

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
+from botocore.parsers import ResponseParserError
 
 from eks_spot.model.errors import Unavailable
 
@@ -28,5 +29,6 @@ def new_session() -> boto3.Session:
 def aws_errors() -> Iterator[None]:
     try:
         yield
-    except (BotoCoreError, ClientError) as error:
-        raise Unavailable(str(error)) from error
+    except (BotoCoreError, ClientError, ResponseParserError, ValueError) as error:
+        # A proxy's error page does not parse, and a malformed endpoint is a ValueError.
+        raise Unavailable(" ".join(str(error).split())) from error

@@ -56,7 +56,7 @@ class Evict:
 
 @dataclass(frozen=True, slots=True)
 class Terminate:
-    """Only if the instance is in service and its node, if it has joined, is cordoned and empty."""
+    """Only if the instance is in service and its node is cordoned and empty; or, with no node, has not joined."""
 
     group: str
     instance_id: str

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from eks_spot.controller.actions import Evict
 from eks_spot.controller.progress import Progress, give_up, has_room, pods_to_evict, running_sources, termination
-from eks_spot.model.cluster import Cluster, Owner, Pod
+from eks_spot.model.cluster import Owner, Pod
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.model.state import ActiveMove, Eviction
@@ -21,7 +21,9 @@ def drain(move: ActiveMove, snapshot: Snapshot, settings: Settings) -> Progress:
     if move.eviction is None and snapshot.now - move.progress_at < _BINDING_SECONDS:
         return Progress(move, "Cordoning")
     progress = _next(move, snapshot)
-    if progress.move == move and snapshot.now - move.progress_at > settings.drain_timeout_seconds:
+    # A pod's grace period is its owner's choice, however long, and no sign of trouble.
+    stopping = (pod.stops_by or 0 for source in move.sources for pod in snapshot.cluster.pods_on(source.node))
+    if progress.move == move and snapshot.now - max([move.progress_at, *stopping]) > settings.drain_timeout_seconds:
         minutes = settings.drain_timeout_seconds / 60
         return give_up(move, snapshot.now, f"it got no further for {minutes:g} minutes ({progress.status})")
     return progress
@@ -39,7 +41,7 @@ def _next(move: ActiveMove, snapshot: Snapshot) -> Progress:
     if not has_room(move, snapshot):
         return _spare_a_source(move, snapshot)
     pod = unconfirmed or pods[0]
-    if why := _must_wait(pod, cluster):
+    if why := _must_wait(pod, snapshot):
         return Progress(move, f"Waiting to evict {pod.key}: {why}")
     if not unconfirmed and pod.owner:
         move = replace(move, eviction=Eviction(pod.key, pod.uid, pod.owner), progress_at=now)
@@ -59,8 +61,9 @@ def _await_replacement(move: ActiveMove, eviction: Eviction, snapshot: Snapshot)
     return Progress(move, f"Waiting for the replacement of {eviction.pod} to get a node")
 
 
-def _must_wait(pod: Pod, cluster: Cluster) -> str:
-    workload, ready = cluster.workload_of[pod.owner], cluster.ready_replicas[pod.owner]
+def _must_wait(pod: Pod, snapshot: Snapshot) -> str:
+    cluster = snapshot.cluster
+    workload, ready = cluster.workload_of[pod.owner], snapshot.ready_replicas[pod.owner]
     # A quarter is what a Deployment's own rollout takes down. A StatefulSet may hold a quorum.
     may_be_down = 1 if workload.id.kind == "StatefulSet" else max(1, workload.replicas // 4)
     if ready - pod.ready < max(1, workload.replicas - may_be_down):

@@ -1,8 +1,11 @@
 """The marks that nodes should carry. They follow from the state alone, so stray ones are always lifted."""
 
+from collections.abc import Sequence
+
 from eks_spot.controller.actions import MarkNode
 from eks_spot.controller.progress import is_running
 from eks_spot.controller.undo import spare_newcomers
+from eks_spot.model import keys
 from eks_spot.model.cluster import Mark, Node
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.model.state import Phase, State
@@ -21,6 +24,14 @@ def mark_changes(snapshot: Snapshot, state: State) -> list[MarkNode]:
         if marks != node.marks and not _is_dying(node, snapshot, state):
             changes.append(MarkNode(node.name, marks))
     return changes
+
+
+def how_to_lift(nodes: Sequence[str]) -> str:
+    names = " ".join(nodes)
+    return (
+        f"To lift them: kubectl uncordon {names}; kubectl taint node {names} {keys.DRAINING_TAINT}-; "
+        f"kubectl annotate node {names} {keys.MARKS}- {keys.SCALE_DOWN_DISABLED}-"
+    )
 
 
 def _wanted(snapshot: Snapshot, state: State) -> dict[str, frozenset[Mark]]:

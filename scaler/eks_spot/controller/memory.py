@@ -30,7 +30,12 @@ def refreshed(snapshot: Snapshot) -> State:
             launches[group.name] = tuple(sorted(known.values())[-_LAUNCHES_KEPT:])
     return replace(
         state,
-        launches=launches,
+        launches=launches if snapshot.groups else state.launches,
+        overfull={
+            group.name: state.overfull.get(group.name, now)
+            for group in snapshot.groups
+            if group.desired < len(group.members) <= group.max_size
+        },
         cooldowns=_unexpired(state.cooldowns, now),
         retired=_unexpired(state.retired, now),
         node_backoffs=_unforgiven(state.node_backoffs, now),
@@ -45,7 +50,10 @@ def after(progress: Progress, snapshot: Snapshot, settings: Settings) -> State:
         return replace(state, move=move)
     nodes = snapshot.cluster.node_of_instance
     instances = [*(source.instance_id for source in before.sources), *before.newcomers]
-    ended = [nodes[each].name for each in instances if each in nodes and not is_running(snapshot, each)]
+    # With no groups in view, nothing is known to have ended.
+    ended = [
+        nodes[each].name for each in instances if snapshot.groups and each in nodes and not is_running(snapshot, each)
+    ]
     state = replace(state, move=move, retired={**dict.fromkeys(ended, now + _RETIRED_SECONDS), **state.retired})
     if move is None:
         return replace(state, last_move_ended_at=now)

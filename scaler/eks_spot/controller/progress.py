@@ -51,7 +51,9 @@ def with_arrivals(order: Order, snapshot: Snapshot) -> Order:
     if group is None or not (order.accepted or group.desired >= order.desired_before + order.count):
         return order
     new = [each.id for each in group.members if each.id not in (*order.instances_before, *order.arrived)]
-    return replace(order, accepted=True, arrived=(*order.arrived, *new)[: order.count])
+    arrived = (*order.arrived, *new)[: order.count]
+    last_arrival_at = order.last_arrival_at if arrived == order.arrived else snapshot.now
+    return replace(order, accepted=True, arrived=arrived, last_arrival_at=last_arrival_at)
 
 
 def objection(move: ActiveMove, snapshot: Snapshot, blockers: Blockers) -> str:

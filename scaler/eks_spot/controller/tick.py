@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from eks_spot.controller import memory
-from eks_spot.controller.actions import RETRY_SECONDS, Action, PublishPriorities, ReadGroups, Replan
+from eks_spot.controller.actions import RETRY_SECONDS, Action, PublishPriorities, ReadGroups, Replan, Resize
 from eks_spot.controller.launch import begin
-from eks_spot.controller.marks import mark_changes
+from eks_spot.controller.marks import how_to_lift, mark_changes
 from eks_spot.controller.move import GROUPS_STALE_SECONDS, advance
 from eks_spot.controller.progress import Progress, waiting_pods
 from eks_spot.model.cluster import Cluster
@@ -21,6 +21,8 @@ from eks_spot.ranking import live_ranking, priorities_text
 
 # Auto Scaling has one rate limit for the whole account and region, which the autoscaler shares.
 _IDLE_SECONDS = 30
+# Just after a termination, a read may show the lower capacity with the instance still in service.
+_OVERFULL_SECONDS = 60
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,7 +69,7 @@ def tick(view: View, state: State, now: float, settings: Settings) -> Step:
         progress, replan = _consider(view, snapshot, settings, waiting)
     if acting:
         state = memory.after(progress, snapshot, settings)
-        actions += [*mark_changes(snapshot, state), *progress.writes]
+        actions += [*mark_changes(snapshot, state), *progress.writes, *_repairs(snapshot, view.groups_read_at)]
 
     busy = acting and (state.move or waiting or actions or (view.advice and view.advice.move))
     pause = RETRY_SECONDS if busy else _IDLE_SECONDS
@@ -80,9 +82,18 @@ def tick(view: View, state: State, now: float, settings: Settings) -> Step:
     return Step(state, tuple(actions), now if changed_phase else now + pause, progress.status)
 
 
+def _repairs(snapshot: Snapshot, groups_read_at: float) -> list[Resize]:
+    """A lost update leaves protected instances above the desired capacity, where neither controller can end them."""
+    lasting = (name for name, since in snapshot.state.overfull.items() if groups_read_at - since > _OVERFULL_SECONDS)
+    groups = (snapshot.group_named[name] for name in lasting)
+    return [Resize(group.name, group.desired, len(group.members)) for group in groups]
+
+
 def _consider(view: View, snapshot: Snapshot, settings: Settings, waiting: int) -> tuple[Progress, bool]:
     """With no move under way: starts one or says why not, and whether to plan afresh."""
     now, advice, groups_age = snapshot.now, view.advice, snapshot.now - view.groups_read_at
+    if settings.mode is not Mode.ON and (marked := [node.name for node in snapshot.cluster.nodes if node.marks]):
+        return Progress(None, f"A move in mode on left marks that only that mode lifts. {how_to_lift(marked)}"), False
     if groups_age > GROUPS_STALE_SECONDS:
         return Progress(None, "No move: AWS has stopped answering"), False
     if not view.groups:

@@ -24,7 +24,7 @@ def undo(move: ActiveMove, snapshot: Snapshot, settings: Settings, groups_read_a
 
     if not (spare := spare_newcomers(move, snapshot)):
         return Progress(None, f"Undid the move: {move.failure}")
-    overdue = snapshot.now - move.started_at > settings.launch_timeout_seconds
+    overdue = snapshot.now - max(order.last_arrival_at for order in move.orders) > settings.launch_timeout_seconds
     nodes = {instance_id: snapshot.cluster.node_of_instance.get(instance_id) for instance_id in spare}
     # An instance that may still join is waited for: it could take pods between our look and its end.
     writes = tuple(

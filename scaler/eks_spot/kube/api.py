@@ -1,14 +1,12 @@
 """HTTP to the API server. Nothing else sees a status code or an httpx error."""
 
 import os
-import ssl
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Generic, TypeVar
 
 import httpx2
 import msgspec
-import yaml
 from lightkube import ConfigError, KubeConfig
 from lightkube.config import client_adapter
 from msgspec import Struct, field
@@ -70,7 +68,7 @@ class Api:
             config = (KubeConfig.from_file(path) if path else KubeConfig.from_env()).get()
             assert config is not None
             return Api(client_adapter.Client(config, client_adapter.ConnectionParams()))
-        except (ConfigError, OSError, ssl.SSLError, yaml.YAMLError, KeyError, TypeError, AttributeError) as error:
+        except Exception as error:  # lightkube passes on whatever its parsers and asserts raise
             cause = " ".join(str(error).split())
             raise BadInput(f"no usable Kubernetes configuration ({cause}); point KUBECONFIG at one file") from error
 

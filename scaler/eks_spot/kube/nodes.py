@@ -18,6 +18,10 @@ def get_node(api: Api, name: str) -> Node:
     return read_node(api.get(_path(name), wire.Node))
 
 
+def list_nodes(api: Api) -> list[Node]:
+    return [read_node(item) for items, _ in api.pages(KINDS["Node"].path, wire.Node) for item in items]
+
+
 def list_pods(api: Api, node: str) -> list[Pod]:
     pages = api.pages(KINDS["Pod"].path, wire.Pod, fields=f"spec.nodeName={node}")
     return [pod for items, _ in pages for item in items if (pod := read_pod(item))]

@@ -31,7 +31,7 @@ def read_pod(pod: wire.Pod) -> Pod | None:
         node=spec.node_name,
         created_at=_seconds(metadata.creation_timestamp),
         ready=_is_ready(pod.status.conditions),
-        terminating=metadata.deletion_timestamp is not None,
+        stops_by=_seconds(metadata.deletion_timestamp) if metadata.deletion_timestamp else None,
         opt_out=_unless(metadata, keys.SAFE_TO_EVICT, "true") or _unless(metadata, keys.DO_NOT_DISRUPT, "false"),
         local_volume=_local_volume(pod),
         repels=tuple(_repelled(term, metadata.namespace) for term in spec.affinity.pod_anti_affinity.required),

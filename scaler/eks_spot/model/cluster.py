@@ -1,6 +1,6 @@
 """The Kubernetes objects that matter to the scaler, reduced to what it decides on."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -55,7 +55,8 @@ class Pod(Struct, frozen=True, kw_only=True):
     node: str = ""
     created_at: float = 0
     ready: bool = False
-    terminating: bool = False
+    stops_by: float | None = None
+    """Once it has been deleted: the end of its grace period."""
     opt_out: str = ""
     """The annotation by which it asks not to be evicted."""
     local_volume: str = ""
@@ -66,6 +67,10 @@ class Pod(Struct, frozen=True, kw_only=True):
     @property
     def key(self) -> str:
         return f"{self.namespace}/{self.name}"
+
+    @property
+    def terminating(self) -> bool:
+        return self.stops_by is not None
 
     @property
     def goes_with_node(self) -> bool:
@@ -145,11 +150,6 @@ class Cluster:
     @cached_property
     def workload_of(self) -> Mapping[Owner | None, Workload]:
         return {workload.id: workload for workload in self.workloads}
-
-    @cached_property
-    def ready_replicas(self) -> Counter[Owner | None]:
-        """Counted from the pods, since an owner's status lags behind them."""
-        return Counter(pod.owner for pod in self.pods if pod.ready and not pod.terminating)
 
     @cached_property
     def _pods_by_node(self) -> Mapping[str, Sequence[Pod]]:

@@ -1,11 +1,12 @@
 """Everything that a decision rests on, at one moment."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from eks_spot.model.cluster import Cluster, Node
+from eks_spot.model.cluster import Cluster, Node, Owner
 from eks_spot.model.groups import Group, Instance
 from eks_spot.model.prices import Prices
 from eks_spot.model.state import Backoff, State
@@ -44,10 +45,23 @@ class Snapshot:
         backoff = self.state.group_backoffs.get(group.name)
         return backoff if backoff and backoff.until > self.now else None
 
+    def node_backoff(self, node: Node) -> Backoff | None:
+        backoff = self.state.node_backoffs.get(node.name)
+        return backoff if backoff and backoff.until > self.now else None
+
+    @cached_property
+    def ready_replicas(self) -> Counter[Owner | None]:
+        """Counted from the pods, since an owner's status lags. A pod on a failing node looks ready until the end."""
+        pods = (pod for node in self.cluster.nodes if self._will_last(node) for pod in self.cluster.pods_on(node.name))
+        return Counter(pod.owner for pod in pods if pod.ready and not pod.terminating)
+
     def takes_pods(self, node: Node) -> bool:
+        return self._will_last(node) and not node.cordoned
+
+    def _will_last(self, node: Node) -> bool:
         member = self.members.get(node.instance_id)
         leaving = node.being_deleted or (member is not None and not member.instance.counts)
-        return node.ready and not node.cordoned and not leaving
+        return node.ready and not leaving
 
     def nodes_to_come(self, group: Group) -> int:
         """Those asked for that have yet to become Ready."""

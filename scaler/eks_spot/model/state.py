@@ -35,6 +35,7 @@ class Order(Struct, frozen=True, kw_only=True):
     accepted: bool = False
     """The raised desired capacity has been seen. If it falls after that, someone has cancelled the order."""
     arrived: tuple[str, ...] = ()
+    last_arrival_at: float = 0.0
     withdraw_from: int | None = None
     """When the move is undone: the desired capacity that still holds this order's unfilled part."""
 
@@ -87,6 +88,8 @@ class State(Struct, frozen=True, kw_only=True):
     """Each group's latest, oldest first."""
     retired: Mapping[str, float] = {}
     """Terminated nodes, and until when they stay cordoned should their Node objects linger."""
+    overfull: Mapping[str, float] = {}
+    """Since when each group has had more instances than its desired capacity."""
 
     def recent_types(self, group: str) -> list[str]:
         return [launch.type for launch in self.launches.get(group, ())]

@@ -11,6 +11,7 @@ from eks_spot.model.snapshot import Snapshot
 from eks_spot.planner.records import Kept, Reason
 
 _REPLICATING = ("ReplicaSet", "ReplicationController", "StatefulSet")
+_STUCK_SECONDS = 120
 
 _Found = Iterator[tuple[Reason, str]]
 
@@ -46,8 +47,9 @@ class Blockers:
             yield Reason.OPTED_OUT, f"it is annotated {node.opt_out}"
         if group.rebalances_zones:
             yield Reason.ZONE_REBALANCING, f"{group.name} spans zones, and AZRebalance would end other nodes undrained"
-        for pod in self._evictees(node):
-            yield from self._immovable(pod)
+        for pod in self._cluster.pods_on(node.name):
+            if pod.needs_a_home:
+                yield from self._immovable(pod)
 
     def _immovable(self, pod: Pod) -> _Found:
         if pod.opt_out:
@@ -75,17 +77,20 @@ class Blockers:
                 yield Reason.UNJUDGED_RULE, f"{holder} has anti-affinity to {pod.key}, which the scaler cannot judge"
 
     def _passing(self, node: Node) -> _Found:
-        now, state = self._snapshot.now, self._snapshot.state
+        now = self._snapshot.now
         group, instance = self._snapshot.members[node.instance_id]
         if group.market is None:
             yield Reason.NO_PRICE, f"{group.name} is not wholly spot or wholly on-demand by its mixed instances policy"
         if self._snapshot.price_of(instance.id) is None:
             yield Reason.NO_PRICE, f"there is no {group.market} price for {instance.type} in {instance.zone}"
-        for pod in self._evictees(node):
-            yield from self._busy(pod)
+        for pod in self._cluster.pods_on(node.name):
+            if pod.needs_a_home:
+                yield from self._busy(pod)
+            elif pod.stops_by and not pod.goes_with_node and now - pod.stops_by > _STUCK_SECONDS:
+                yield Reason.UNSETTLED, f"{pod.key} is stuck in Terminating"
         if 0 < self._settings.min_node_age_seconds > now - node.created_at:
             yield Reason.TOO_YOUNG, f"it is under {self._settings.min_node_age_seconds / 60:g} minutes old"
-        if (backoff := state.node_backoffs.get(node.name)) and backoff.until > now:
+        if backoff := self._snapshot.node_backoff(node):
             yield Reason.BACKED_OFF, f"its last move was undone: {backoff.why}"
 
     def _busy(self, pod: Pod) -> _Found:
@@ -96,10 +101,7 @@ class Blockers:
             yield Reason.BUDGET, f"{budgets[0].key} allows 0 disruptions"
         workload = self._cluster.workload_of[pod.owner]
         name = workload.parent or workload.id
-        if (ready := self._cluster.ready_replicas[pod.owner]) < workload.replicas:
+        if (ready := self._snapshot.ready_replicas[pod.owner]) < workload.replicas:
             yield Reason.UNSETTLED, f"{name} has {ready} of {workload.replicas} replicas ready"
         if self._snapshot.state.cooldowns.get(str(name), 0) > self._snapshot.now:
             yield Reason.COOLDOWN, f"{name} was moved a short while ago"
-
-    def _evictees(self, node: Node) -> Iterator[Pod]:
-        return (pod for pod in self._cluster.pods_on(node.name) if pod.needs_a_home)

@@ -46,19 +46,20 @@ class Fleet:
         self.removable: dict[str, Removable] = {}
         self.blocked: list[Kept] = []
         self.idle: dict[str, float] = {}
-        """The prices of empty nodes that the autoscaler is about to remove."""
+        """The prices of nodes on their way out: empty or nearly so, or left by a move that will be tried again."""
         self.cost, self.unpriced = 0.0, 0
         for node in nodes:
             if member := snapshot.members.get(node.instance_id):
                 price = snapshot.price_of(node.instance_id) or 0
                 self.cost += price
                 self.unpriced += not price
-                if cluster.is_empty(node.name) and not node.opt_out and member.group.desired > member.group.min_size:
+                pods = [pod for pod in cluster.pods_on(node.name) if pod.needs_a_home]
+                free_to_go = not node.opt_out and member.group.desired > member.group.min_size
+                if free_to_go and (not pods or snapshot.node_backoff(node)):
                     self.idle[node.name] = price
                 if kept := blockers.before_a_move(node):
                     self.blocked.append(kept)
                 else:
-                    pods = [pod for pod in cluster.pods_on(node.name) if pod.needs_a_home]
                     self.removable[node.name] = Removable(node.name, member.group, price, pods)
         self._sizes = Counter({group.name: group.desired for group in snapshot.groups})
         self._pool_sizes: Counter[str] = Counter()

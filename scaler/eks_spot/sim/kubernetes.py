@@ -19,6 +19,7 @@ class Kubernetes:
         self.scoring = Scoring.LEAST_ALLOCATED
         self.start_seconds = 20.0
         self.stop_seconds = 5.0
+        self.grace_seconds = 30.0
         self.nodes = dict(cluster.node_named)
         self.pods = {pod.uid: pod for pod in cluster.pods}
         self.workloads = {workload.id: workload for workload in cluster.workloads}
@@ -37,6 +38,9 @@ class Kubernetes:
             self._daemon_sets,
             [replace(budget, allowed=max(0, self._healthy(budget) - floor)) for budget, floor in self.budget_floors],
         )
+
+    def ready_pods(self, owner: Owner) -> int:
+        return sum(pod.owner == owner and pod.ready and not pod.terminating for pod in self.pods.values())
 
     def scale(self, owner: Owner, replicas: int) -> None:
         self.workloads[owner] = replace(self.workloads[owner], replicas=replicas)
@@ -109,7 +113,7 @@ class Kubernetes:
             node=node,
             created_at=self._clock.now,
             ready=False,
-            terminating=False,
+            stops_by=None,
         )
 
     def _become_ready(self, uid: str) -> None:
@@ -117,14 +121,14 @@ class Kubernetes:
             self.pods[uid] = replace(pod, ready=True)
 
     def _stop(self, pod: Pod) -> None:
-        self.pods[pod.uid] = replace(pod, terminating=True)
+        self.pods[pod.uid] = replace(pod, stops_by=self._clock.now + self.grace_seconds)
         self._clock.after(self.stop_seconds, partial(self._forget, pod.uid))
 
     def _forget(self, uid: str) -> None:
         self.pods.pop(uid, None)
 
     def _note_outage(self, lost: Pod) -> None:
-        if lost.owner and lost.ready and lost.needs_a_home and not self.cluster().ready_replicas[lost.owner]:
+        if lost.owner and lost.ready and lost.needs_a_home and not self.ready_pods(lost.owner):
             self.went_dark.add(lost.owner)
 
     def _healthy(self, budget: Budget) -> int:
