@@ -15,11 +15,13 @@ config:
     items:
       type: string
     default: []
-    description: Availability zones, at least two. Empty means the region's first three that EKS supports.
+    description: >-
+      Availability zones, at least two. Empty means the region's first three that EKS supports.
+      They cannot be changed once the cluster exists.
   vpcCidr:
     type: string
     default: 10.0.0.0/16
-    description: The VPC's address range, from /16 to /20. Changing it replaces the cluster.
+    description: The VPC's address range, from /16 to /20. It cannot be changed once the cluster exists.
   natGateways:
     type: integer
     default: 1

@@ -80,14 +80,7 @@ class ClusterAutoscaler(pulumi.ComponentResource):
         document = cluster.cluster_name.apply(lambda cluster_name: manifests.iam_policy(cluster_name, mode))
         policy = aws.iam.RolePolicy(name, role=self.role.id, policy=pulumi.Output.json_dumps(document), opts=child)
 
-        # A provider of its own: the cluster's would delete the priority ConfigMap in order to change it.
-        self._provider = k8s.Provider(
-            name,
-            kubeconfig=cluster.kubeconfig,
-            cluster_identifier=cluster.cluster_arn,
-            enable_config_map_mutable=True,
-            opts=child,
-        )
+        self._kubernetes = cluster.system_provider
         access = [self._declare(each) for each in manifests.access(cluster.kubernetes_version, mode)]
         records = [self._declare(each) for each in manifests.records(mode)]
         facts = pulumi.Output.all(cluster_name=cluster.cluster_name, pools=cluster.pools.when_complete())
@@ -125,7 +118,7 @@ class ClusterAutoscaler(pulumi.ComponentResource):
         return _CLASSES[manifest["kind"]](
             name,
             **{_PARAMETERS.get(key, key): value for key, value in manifest.items()},
-            opts=pulumi.ResourceOptions(parent=self, provider=self._provider, **options),
+            opts=pulumi.ResourceOptions(parent=self, provider=self._kubernetes, **options),
         )
 
 

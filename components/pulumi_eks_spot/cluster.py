@@ -17,6 +17,7 @@ from pulumi_eks_spot.addons import Addons
 from pulumi_eks_spot.arguments import as_list, check_name, check_whole_number
 from pulumi_eks_spot.autoscaler import ClusterAutoscaler
 from pulumi_eks_spot.image import require_docker
+from pulumi_eks_spot.kubeconfig import chosen_profile, with_identity
 from pulumi_eks_spot.network import Network
 from pulumi_eks_spot.node_pool import DEFAULT_MAX_NODES, MOST_NODES, SpotNodePool
 from pulumi_eks_spot.pool_registry import PoolRegistry
@@ -39,6 +40,7 @@ class SpotCluster(pulumi.ComponentResource):
     :param max_nodes: The general pool's limit.
     :param autoscaler: With False, the program declares a ClusterAutoscaler itself.
     :param autoscaler_image: By default, the release that matches `kubernetes_version`.
+    :param kubeconfig_role_arn: If the AWS provider assumes a role, that role. It will be the cluster's only admin.
     """
 
     def __init__(
@@ -56,6 +58,7 @@ class SpotCluster(pulumi.ComponentResource):
         autoscaler: bool = True,
         autoscaler_image: pulumi.Input[str] | None = None,
         scaler: Scaler | None = None,
+        kubeconfig_role_arn: pulumi.Input[str] | None = None,
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
         scaler = scaler or Scaler()
@@ -93,7 +96,9 @@ class SpotCluster(pulumi.ComponentResource):
         self.network = Network(
             name, cidr=cidr, zones=self.zones, nat_gateways=nat_gateways, region=self.region, opts=child
         )
-        self._create_control_plane(name)
+        self._create_control_plane(name, kubeconfig_role_arn)
+        # The components' own. The usual setting would delete the priority ConfigMap in order to change it.
+        self.system_provider = self._new_provider(f"{name}-system", enable_config_map_mutable=True)
         addons = Addons(name, self.cluster_name, self)
         self.node_prerequisites: list[pulumi.Resource] = [self.network, *addons.install_before_nodes()]
         self.system_nodes = system_nodes(
@@ -108,7 +113,7 @@ class SpotCluster(pulumi.ComponentResource):
         )
         addons.install_after_nodes(self.system_nodes, self.partition)
         self.addons = addons.installed
-        self.storage_class = addons.default_storage_class(self.kubernetes_provider)
+        self.storage_class = addons.default_storage_class(self.system_provider)
 
         self.pools = PoolRegistry()
         self.general_pool: SpotNodePool | None = None
@@ -121,6 +126,9 @@ class SpotCluster(pulumi.ComponentResource):
             self.autoscaler = ClusterAutoscaler(
                 f"{name}-autoscaler", cluster=self, scaler=scaler, autoscaler_image=autoscaler_image, opts=child
             )
+        # Workloads come after all that they need, and are destroyed while it is still there to release their volumes.
+        needed = [self.storage_class, *self.addons.values(), self.general_pool, self.autoscaler]
+        self.kubernetes_provider = self._new_provider(name, after=[resource for resource in needed if resource])
         self.register_outputs({"cluster_name": self.cluster_name, "kubeconfig": self.kubeconfig})
 
     def options_for_dependent(self, opts: pulumi.ResourceOptions | None) -> pulumi.ResourceOptions | None:
@@ -130,7 +138,19 @@ class SpotCluster(pulumi.ComponentResource):
             return opts
         return pulumi.ResourceOptions.merge(opts, pulumi.ResourceOptions(providers=[provider]))
 
-    def _create_control_plane(self, name: str) -> None:
+    def _new_provider(
+        self, name: str, after: Sequence[pulumi.Resource] = (), enable_config_map_mutable: bool | None = None
+    ) -> k8s.Provider:
+        return k8s.Provider(
+            name,
+            kubeconfig=self.kubeconfig,
+            # With this, a changed kubeconfig does not replace everything in the cluster.
+            cluster_identifier=self.cluster_arn,
+            enable_config_map_mutable=enable_config_map_mutable,
+            opts=pulumi.ResourceOptions(parent=self, depends_on=list(after)),
+        )
+
+    def _create_control_plane(self, name: str, role_arn: pulumi.Input[str] | None) -> None:
         self.eks = eks.Cluster(
             name,
             version=self.kubernetes_version,
@@ -155,14 +175,8 @@ class SpotCluster(pulumi.ComponentResource):
         self.certificate_authority: pulumi.Output[str] = control_plane.certificate_authority.data
         self.service_cidr: pulumi.Output[str] = control_plane.kubernetes_network_config.service_ipv4_cidr
         self.security_group_id: pulumi.Output[str] = control_plane.vpc_config.cluster_security_group_id
-        self.kubeconfig: pulumi.Output[str] = self.eks.kubeconfig_json
-        # With an identifier, a changed kubeconfig does not replace everything in the cluster.
-        self.kubernetes_provider = k8s.Provider(
-            name,
-            kubeconfig=self.kubeconfig,
-            cluster_identifier=self.cluster_arn,
-            opts=pulumi.ResourceOptions(parent=self),
-        )
+        identity = pulumi.Output.all(self.eks.kubeconfig_json, chosen_profile(self), role_arn)
+        self.kubeconfig = identity.apply(lambda known: with_identity(*known))
 
 
 def _check_version(version: object) -> None:

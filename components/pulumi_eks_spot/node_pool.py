@@ -12,7 +12,7 @@ import pulumi
 import pulumi_aws as aws
 
 from eks_spot.catalog.choice import GENERAL_FALLBACK_SIZES, ShapeRequest, choose_shapes
-from eks_spot.catalog.instance_types import Lookup
+from eks_spot.catalog.instance_types import Lookup, Trait
 from eks_spot.catalog.shape import DEFAULT_DISK_GIB, Shape
 from eks_spot.model import keys
 from eks_spot.model.errors import BadInput, listed
@@ -114,6 +114,8 @@ class SpotNodePool(pulumi.ComponentResource):
             )
             for market, shape in shapes
         ]
+        for kind in kinds:
+            _check_launchable(kind)
         offered = [(kind, _offered_by_zone(kind.shape, cluster)) for kind in kinds]
 
         super().__init__("eks-spot:index:SpotNodePool", name, None, cluster.options_for_dependent(opts))
@@ -134,7 +136,7 @@ class SpotNodePool(pulumi.ComponentResource):
             self.launch_templates[kind.name] = self._launch_template(kind, ami_id)
             described += [self._group(kind, zone, types) for zone, types in types_by_zone.items()]
         if any(kind.shape.gpus for kind in kinds):
-            device_plugin(name, pulumi.ResourceOptions(parent=self, provider=cluster.kubernetes_provider))
+            device_plugin(name, pulumi.ResourceOptions(parent=self, provider=cluster.system_provider))
         cluster.pools.add(PoolEntry(name, max_nodes, described), self)
         self.group_names = pulumi.Output.all(*(group.name for group in self.groups.values()))
         self.register_outputs({"group_names": self.group_names})
@@ -232,6 +234,20 @@ def pool_shapes(request: ShapeRequest, on_demand_fallback: bool, lookup: Lookup 
         *((Market.SPOT, shape) for shape in spot),
         *((Market.ON_DEMAND, shape) for shape in fallback if on_demand_fallback),
     ]
+
+
+def _check_launchable(kind: NodeKind) -> None:
+    if kind.market is Market.ON_DEMAND:
+        return
+    if unsold := [member.name for member in kind.shape.types if not member.spot]:
+        raise BadInput(f"the pool has {listed(unsold)}, which AWS does not sell as spot; choose another type")
+    if not kind.allocatable.memory:
+        raise BadInput(
+            f"a node of the shape {kind.shape.name} would reserve all its memory for the system, with "
+            f"{kind.allocatable.pods} pod slots; choose a larger shape, or lower max_pods"
+        )
+    if special := [member.name for member in kind.shape.types if Trait.ACCELERATOR in member.traits]:
+        pulumi.log.warn(f"{kind.pool} has {listed(special)}. Its nodes will not offer their accelerators to pods.")
 
 
 def _offered_by_zone(shape: Shape, cluster: SpotCluster) -> dict[str, list[str]]:

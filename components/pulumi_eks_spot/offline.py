@@ -54,7 +54,9 @@ class SampleAccount(Mocks):
             case "docker-build:index:Image":
                 made_up |= {"digest": "sha256:" + "0" * 64}
             case "eks:index:Cluster":
-                made_up |= {"kubeconfigJson": "{}"}
+                made_up |= {
+                    "kubeconfigJson": json.dumps({"users": [{"user": {"exec": {"args": ["eks", "get-token"]}}}]})
+                }
             case "aws:eks/cluster:Cluster":
                 made_up |= {
                     "endpoint": "https://eks.example",
@@ -121,7 +123,9 @@ def evaluate(
         program()
 
     async def run() -> None:
-        pulumi.runtime.set_all_config({f"{PROJECT}:{key}": value for key, value in (config or {}).items()})
+        pulumi.runtime.set_all_config(
+            {key if ":" in key else f"{PROJECT}:{key}": value for key, value in (config or {}).items()}
+        )
         pulumi.runtime.configure(
             MockSettings(monitor=recorder, engine=MockEngine(None), project=PROJECT, stack=stack, dry_run=preview)  # type: ignore[no-untyped-call]
         )

@@ -42,7 +42,7 @@ def choose_zones(asked: Sequence[str], zone_ids: Mapping[str, str]) -> list[str]
 
 
 def ranges_of(zone: str, vpc: IPv4Network) -> ZoneRanges:
-    """They follow from the zone's letter, so that adding or dropping a zone moves no other's subnets."""
+    """They follow from the zone's letter, not from its place in a list."""
     eighths = list(vpc.subnets(prefixlen_diff=3))
     place = _LETTERS.index(zone[-1])
     return ZoneRanges(private=str(eighths[place]), public=str(list(eighths[-1].subnets(prefixlen_diff=3))[place]))

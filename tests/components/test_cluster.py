@@ -86,6 +86,35 @@ def test_the_default_storage_class_is_encrypted_gp3(ready_stack):
     assert storage["parameters"] == {"type": "gp3", "encrypted": "true"}
 
 
+def test_workloads_come_after_all_that_they_need_and_go_before_it(ready_stack):
+    needed = {
+        "StorageClass demo-gp3",
+        "Addon demo-aws-ebs-csi-driver",
+        "Deployment demo-autoscaler",
+        "Group demo-general-spot-2x8-us-east-1a",
+    }
+    assert needed <= waits_for(ready_stack, of_kind(ready_stack, "kubernetes")["demo"])
+
+
+def test_the_kubeconfig_signs_in_as_the_clusters_creator(monkeypatch):
+    def options(config=None, provider=None, **arguments):
+        def program():
+            bare_cluster(opts=pulumi.ResourceOptions(providers=provider and [provider()]), **arguments)
+
+        providers = of_kind(evaluate(program, config=config), "kubernetes").values()
+        (kubeconfig,) = {each.inputs["kubeconfig"] for each in providers}
+        return json.loads(kubeconfig)["users"][0]["user"]["exec"]["args"][2:]
+
+    monkeypatch.setenv("AWS_PROFILE", "personal")
+    assert options() == options(provider=lambda: aws.Provider("p")) == []
+    assert (
+        options({"aws:profile": "team"})
+        == options(provider=lambda: aws.Provider("p", profile="team"))
+        == ["--profile=team"]
+    )
+    assert options(kubeconfig_role_arn="arn:role") == ["--role-arn=arn:role"]
+
+
 def test_a_pool_uses_its_clusters_provider():
     def program():
         cluster = bare_cluster(opts=pulumi.ResourceOptions(providers=[aws.Provider("other-account")]))

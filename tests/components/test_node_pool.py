@@ -124,6 +124,8 @@ def test_a_group_lists_only_the_types_that_its_zone_offers():
         ({"taints": {"ci": "true"}}, "write VALUE:EFFECT"),
         ({"taints": {"ci": "$(x):NoSchedule"}}, r"taints\['ci'\] has the value"),
         ({"max_pods": 500}, "max_pods is 500"),
+        ({"like": "t3.nano", "max_pods": 30}, "would reserve all its memory"),
+        ({"instance_types": ["hpc7a.12xlarge"]}, "does not sell as spot"),
         ({"disk_gib": 8}, "disk_gib is 8"),
         ({"like": ["m5.large", "m6g.large"], "ami_id": "ami-1"}, "two architectures"),
     ],
