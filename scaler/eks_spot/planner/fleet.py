@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import count
 
-from eks_spot.model.cluster import Pod
+from eks_spot.model.cluster import Pod, PodClass
 from eks_spot.model.groups import Group
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
@@ -66,6 +66,16 @@ class Fleet:
         for group in snapshot.groups:
             self._pool_sizes[group.pool] += group.desired
         self._taken_names = set(cluster.node_named)
+        self._going_rates: dict[PodClass, float] = {}
+
+    def going_rate(self, pod: PodClass) -> float:
+        """Its share of the price of the new node that suits it best. Zero if none would take it."""
+        if pod not in self._going_rates:
+            offers = (offer for offer in self.offers.values() if offer.host.takes(pod))
+            self._going_rates[pod] = min(
+                (each.price * pod.requests.share_of(each.host.free) for each in offers), default=0
+            )
+        return self._going_rates[pod]
 
     def can_add(self, group: Group, added: Sequence[Group]) -> bool:
         """New nodes come before the old ones go, so the limits must hold for both together."""

@@ -7,7 +7,7 @@ from eks_spot.model.snapshot import Snapshot
 from eks_spot.planner.fleet import Fleet, Removable
 from eks_spot.planner.purchase import cheapest_purchase
 from eks_spot.planner.records import Advice, Kept, Move, Plan, Reason
-from eks_spot.scheduling.packing import hardest_first, overflow, size_of
+from eks_spot.scheduling.packing import hardest_first, overflow
 from eks_spot.scheduling.scoring import rehearse
 
 _SET_SIZES = (1, 2, 3, 5)
@@ -50,9 +50,13 @@ def _moves(fleet: Fleet, settings: Settings) -> Iterator[Move]:
 
 
 def _by_waste(fleet: Fleet) -> list[Removable]:
-    """The dearest for what they hold come first."""
+    """First the nodes that overpay the most for each pod that would have to move."""
+
+    def overpayment(node: Removable) -> float:
+        return (node.price - sum(fleet.going_rate(pod.pod_class) for pod in node.pods)) / len(node.pods)
+
     occupied = [node for node in fleet.removable.values() if node.pods and fleet.can_remove([node])]
-    return sorted(occupied, key=lambda node: (-node.price / size_of(node.pods), node.name))
+    return sorted(occupied, key=lambda node: (-overpayment(node), node.name))
 
 
 def _best_move(fleet: Fleet, line: Sequence[Removable], settings: Settings) -> Move | None:
