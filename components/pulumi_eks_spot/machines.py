@@ -28,6 +28,10 @@ def named_instances(name: str) -> list[aws.ec2.LaunchTemplateTagSpecificationArg
     return [{"resource_type": kind, "tags": {"Name": name}} for kind in ("instance", "volume")]
 
 
+def latest_version(template: aws.ec2.LaunchTemplate) -> pulumi.Output[str]:
+    return template.latest_version.apply(lambda number: f"{number:.0f}")
+
+
 def recommended_ami(
     kubernetes_version: str, architecture: Architecture, *, nvidia: bool, parent: pulumi.Resource
 ) -> pulumi.Output[str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 import pulumi
@@ -131,9 +131,11 @@ class SpotNodePool(pulumi.ComponentResource):
 
         self.launch_templates: dict[str, aws.ec2.LaunchTemplate] = {}
         self.groups: dict[str, aws.autoscaling.Group] = {}
+        recommended_ami = cache(partial(machines.recommended_ami, cluster.kubernetes_version, parent=self))
         described = []
         for kind, types_by_zone in offered:
-            self.launch_templates[kind.name] = self._launch_template(kind, ami_id)
+            image_id = ami_id or recommended_ami(kind.shape.architecture, nvidia=bool(kind.shape.gpus))
+            self.launch_templates[kind.name] = self._launch_template(kind, image_id)
             described += [self._group(kind, zone, types) for zone, types in types_by_zone.items()]
         if any(kind.shape.gpus for kind in kinds):
             device_plugin(name, pulumi.ResourceOptions(parent=self, provider=cluster.system_provider))
@@ -141,8 +143,8 @@ class SpotNodePool(pulumi.ComponentResource):
         self.group_names = pulumi.Output.all(*(group.name for group in self.groups.values()))
         self.register_outputs({"group_names": self.group_names})
 
-    def _launch_template(self, kind: NodeKind, ami_id: pulumi.Input[str] | None) -> aws.ec2.LaunchTemplate:
-        cluster, shape = self._cluster, kind.shape
+    def _launch_template(self, kind: NodeKind, image_id: pulumi.Input[str]) -> aws.ec2.LaunchTemplate:
+        cluster = self._cluster
         joining = pulumi.Output.all(
             cluster_name=cluster.cluster_name,
             endpoint=cluster.endpoint,
@@ -151,10 +153,7 @@ class SpotNodePool(pulumi.ComponentResource):
         )
         return aws.ec2.LaunchTemplate(
             kind.name,
-            image_id=ami_id
-            or machines.recommended_ami(
-                cluster.kubernetes_version, shape.architecture, nvidia=bool(shape.gpus), parent=self
-            ),
+            image_id=image_id,
             iam_instance_profile={"arn": self._profile.arn},
             vpc_security_group_ids=[cluster.security_group_id],
             metadata_options=machines.IMDSV2_ONLY,
@@ -178,7 +177,7 @@ class SpotNodePool(pulumi.ComponentResource):
                 "launch_template": {
                     "launch_template_specification": {
                         "launch_template_id": template.id,
-                        "version": template.latest_version.apply(lambda number: f"{number:.0f}"),
+                        "version": machines.latest_version(template),
                     },
                     "overrides": [{"instance_type": instance_type} for instance_type in types],
                 },

@@ -113,7 +113,6 @@ def evaluate(
     program: Callable[[], object],
     *,
     config: Mapping[str, str] | None = None,
-    stack: str = "demo",
     preview: bool = False,
     account: Mocks | None = None,
 ) -> list[Declared]:
@@ -127,7 +126,7 @@ def evaluate(
             {key if ":" in key else f"{PROJECT}:{key}": value for key, value in (config or {}).items()}
         )
         pulumi.runtime.configure(
-            MockSettings(monitor=recorder, engine=MockEngine(None), project=PROJECT, stack=stack, dry_run=preview)  # type: ignore[no-untyped-call]
+            MockSettings(monitor=recorder, engine=MockEngine(None), project=PROJECT, stack="demo", dry_run=preview)  # type: ignore[no-untyped-call]
         )
         await pulumi.runtime.run_in_stack(body)
 
@@ -136,13 +135,13 @@ def evaluate(
     return recorder.declared
 
 
-def evaluate_ready_stack(config: Mapping[str, str] | None = None, *, preview: bool = False) -> list[Declared]:
+def evaluate_ready_stack(config: Mapping[str, str] | None = None) -> list[Declared]:
     packaged, checkout = Path(__file__).with_name("ready_stack"), Path(__file__).parents[2]
     folder = packaged if packaged.exists() else checkout
     project = yaml.safe_load((folder / "Pulumi.yaml").read_bytes())
     defaults = {key: str(entry["default"]) for key, entry in project["config"].items() if "default" in entry}
     program = str(folder / project["main"] / "__main__.py")
-    return evaluate(lambda: runpy.run_path(program), config={**defaults, **(config or {})}, preview=preview)
+    return evaluate(lambda: runpy.run_path(program), config={**defaults, **(config or {})})
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import pulumi_aws as aws
 from eks_spot.catalog.instance_types import Architecture, InstanceType
 from eks_spot.model import keys
 from pulumi_eks_spot.iam import node_role
-from pulumi_eks_spot.machines import IMDSV2_ONLY, encrypted_root_disk, named_instances
+from pulumi_eks_spot.machines import IMDSV2_ONLY, encrypted_root_disk, latest_version, named_instances
 
 SYSTEM_NODE_COUNT = 2
 _DISK_GIB = 20
@@ -44,7 +44,7 @@ def system_nodes(
         capacity_type="ON_DEMAND",
         ami_type="AL2023_ARM_64_STANDARD" if arm else "AL2023_x86_64_STANDARD",
         instance_types=[instance_type.name],
-        launch_template={"id": template.id, "version": template.latest_version.apply(lambda number: f"{number:.0f}")},
+        launch_template={"id": template.id, "version": latest_version(template)},
         # EKS gives this group the discovery tags too. Equal sizes leave the autoscaler nothing to do with it.
         scaling_config={
             "min_size": SYSTEM_NODE_COUNT,

@@ -11,7 +11,7 @@ from eks_spot.model.groups import Group, Market
 from eks_spot.model.resources import Resources
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.scheduling.demand import unmet_demand
-from eks_spot.scheduling.hosts import Hosts
+from eks_spot.scheduling.hosts import Host, Hosts
 from eks_spot.scheduling.packing import copies_needed, size_of
 
 _TIE = 0.005
@@ -49,21 +49,21 @@ def live_ranking(snapshot: Snapshot) -> list[Rank]:
     """Health, then the user's priority, then what the pods pending now would cost, then the unit price."""
     hosts = Hosts(snapshot.cluster)
     demand = unmet_demand(snapshot, hosts)
+    prices = {group.name: snapshot.launch_price(group) for group in snapshot.groups}
     spot = [group for group in snapshot.groups if group.market is Market.SPOT and group.template]
     # Without every spot price, a cheap-looking on-demand group must not overtake spot.
-    markets_comparable = all(snapshot.launch_price(group) for group in spot)
+    markets_comparable = all(prices[group.name] for group in spot)
     standings = []
     for group in snapshot.groups:
         backoff = snapshot.group_backoff(group)
         market = 0 if markets_comparable else int(group.market is not Market.SPOT)
-        standing = _by_money(snapshot, group, hosts, demand, market)
+        standing = _by_money(group, prices[group.name], hosts.of_group(group), demand, market)
         reason = f"its last launch failed: {backoff.why}" if backoff else standing.reason
         standings.append(standing._replace(band=(bool(backoff), -group.priority, *standing.band), reason=reason))
     return _number(standings)
 
 
-def _by_money(snapshot: Snapshot, group: Group, hosts: Hosts, demand: Sequence[Pod], market: int) -> _Standing:
-    price, host = snapshot.launch_price(group), hosts.of_group(group)
+def _by_money(group: Group, price: float | None, host: Host | None, demand: Sequence[Pod], market: int) -> _Standing:
     if price is None or host is None:
         return _Standing((market, 2, *_static_band(group)), 0, group.name, f"no price; {_static_reason(group)}")
     count, placed = copies_needed(host, demand, limit=group.max_size - group.desired)

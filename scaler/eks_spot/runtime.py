@@ -13,7 +13,7 @@ from typing import Any
 
 from eks_spot.aws.auto_scaling import AutoScaling
 from eks_spot.controller import Step, View, tick
-from eks_spot.controller.actions import Pacer, ReadGroups, Replan, Resize, Terminate
+from eks_spot.controller.actions import RETRY_SECONDS, Pacer, ReadGroups, Replan, Resize, Terminate
 from eks_spot.controller.move import GROUPS_STALE_SECONDS
 from eks_spot.kube.api import Api
 from eks_spot.kube.config_maps import StateStore, watch_priorities
@@ -34,7 +34,6 @@ log = logging.getLogger(__name__)
 PriceSource = Callable[[Sequence[Group], float], Prices]
 
 _PRICE_SECONDS = 60
-_RETRY_SECONDS = 5
 # A busy cluster changes all the time; this gathers its changes into a few ticks a second.
 _GATHER_SECONDS = 0.2
 
@@ -88,12 +87,12 @@ class Runtime:
         if not self._lease.held:
             self._state = None
             self._say("Waiting for the Lease")
-            return _RETRY_SECONDS
+            return RETRY_SECONDS
         try:
             if self._state is None:
                 self._state, self._state_loaded_at = self._store.load(), time.time()
             if not (view := self._view()):
-                return _RETRY_SECONDS
+                return RETRY_SECONDS
             now = time.time()
             step = tick(view, self._state, now, self._settings)
             if step.state != self._state:
@@ -102,7 +101,7 @@ class Runtime:
         except (Unavailable, BadInput) as error:
             self._state = None
             self._say(f"Doing nothing without the state: {error}")
-            return _RETRY_SECONDS
+            return RETRY_SECONDS
         self._say(step.status)
         self._act(step, view.snapshot(step.state, now))
         return max(0, step.wake_at - time.time())
@@ -147,7 +146,7 @@ class Runtime:
             _logging_failure(self._read_groups)
 
     def _ask_for_groups(self) -> None:
-        if time.monotonic() - self._groups_asked_at > _RETRY_SECONDS / 2:
+        if time.monotonic() - self._groups_asked_at > RETRY_SECONDS / 2:
             self._groups_asked_at = time.monotonic()
             self._groups_wanted.set()
 

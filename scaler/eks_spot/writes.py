@@ -28,38 +28,29 @@ def carry_out(write: Write, api: Api, auto_scaling: AutoScaling) -> None:
 
 def _resize(resize: Resize, auto_scaling: AutoScaling) -> None:
     group = auto_scaling.group(resize.group)
-    if group and group.desired == resize.expected and resize.desired >= len(group.members):
+    if group and resize.holds_for(group):
         auto_scaling.set_desired(group.name, resize.desired)
         log.info("Resized %s from %d to %d", group.name, resize.expected, resize.desired)
 
 
 def _evict(evict: Evict, api: Api) -> None:
-    if not get_node(api, evict.node).cordoned:
-        return
-    pods = {pod.uid: pod for pod in list_pods(api, evict.node)}
-    if pods.keys() <= evict.seen and (pod := pods.get(evict.uid)) and not pod.terminating and not pod.opt_out:
+    if pod := evict.target_among(get_node(api, evict.node), list_pods(api, evict.node)):
         evict_pod(api, pod)
 
 
 def _terminate(terminate: Terminate, api: Api, auto_scaling: AutoScaling) -> None:
     group = auto_scaling.group(terminate.group)
-    in_service = group and any(
-        each.id == terminate.instance_id and each.state == "InService" for each in group.instances
-    )
     # The node is looked at last, since AWS may have been slow to answer.
-    if in_service and _holds_nothing(terminate, api):
+    if group and terminate.is_in_service(group) and _holds_nothing(terminate, api):
         auto_scaling.terminate(terminate.instance_id)
         log.info("Terminated %s (%s) of %s", terminate.instance_id, terminate.node or "never joined", terminate.group)
 
 
 def _holds_nothing(terminate: Terminate, api: Api) -> bool:
     if terminate.node is None:
-        return all(node.instance_id != terminate.instance_id for node in list_nodes(api))
+        return terminate.has_not_joined(list_nodes(api))
     try:
         node = get_node(api, terminate.node)
     except NotFound:
         return False
-    ours_to_end = (
-        node.instance_id == terminate.instance_id and node.cordoned and not (node.being_deleted or node.opt_out)
-    )
-    return ours_to_end and all(pod.goes_with_node for pod in list_pods(api, node.name))
+    return terminate.is_drained(node, list_pods(api, node.name))

@@ -8,7 +8,7 @@ from eks_spot.model.state import Backoff, NewerState, Phase, State
 from tests.builders import BIG, node, snapshot
 
 VERSION_1 = """{"version": 1, "last_move_ended_at": 5,
-  "move": {"started_at": 1, "phase": "draining", "progress_at": 2, "destinations": ["b"], "failure": "",
+  "move": {"phase": "draining", "progress_at": 2, "destinations": ["b"], "failure": "",
     "sources": [{"node": "a", "instance_id": "i-a"}],
     "orders": [{"group": "g", "count": 1, "desired_before": 0, "instances_before": [], "accepted": true,
                 "arrived": ["i-n"], "last_arrival_at": 2, "withdraw_from": null}],

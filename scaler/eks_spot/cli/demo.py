@@ -36,6 +36,7 @@ def demo() -> None:
     _print_nodes(start, console)
 
     simulation = Simulation(start, settings)
+    cost_before = simulation.cost
     simulation.run(_SIMULATED_SECONDS)
     console.print("\n3. A simulated hour under the scaler, with the balanced preset.\n", style="bold")
     steps = [(at, said) for at, said in simulation.log if said.startswith(("Starting", "Removed", "Undid"))]
@@ -48,7 +49,7 @@ def demo() -> None:
     for kept in plan(end, settings).kept:
         if kept.node in start.cluster.node_named:
             console.print(f"Kept {kept.node}: {kept.detail}.")
-    console.print(f"{cost_change(plan(start, settings).cost, simulation.cost)} (Sample prices.)")
+    console.print(f"{cost_change(cost_before, simulation.cost)} (Sample prices.)")
     cluster = simulation.kubernetes
     console.print(
         f"Evictions: {len(cluster.evicted)}. Workloads ever left with no ready pod: {len(cluster.went_dark)}."
@@ -111,7 +112,7 @@ def _print_nodes(snapshot: Snapshot, console: Console) -> None:
     rows = []
     for node in snapshot.cluster.nodes:
         group, instance = snapshot.members[node.instance_id]
-        pods = [pod for pod in snapshot.cluster.pods_on(node.name) if pod.needs_a_home]
+        pods = snapshot.cluster.pods_to_rehome(node.name)
         share = sum(pod.pod_class.requests.cpu for pod in pods) / node.allocatable.cpu
         rows.append(
             (node.name, instance.type, group.market, len(pods), f"{share:.0%}", f"{snapshot.price_of(instance.id):.4f}")

@@ -4,9 +4,11 @@ A tick asks again until it sees the result, and its view can lag. So each action
 is still right, and whoever carries it out checks that against a fresh read. Doing one twice is harmless.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from eks_spot.model.cluster import Mark
+from eks_spot.model.cluster import Mark, Node, Pod
+from eks_spot.model.groups import Group
 
 RETRY_SECONDS = 5
 """The same action is not carried out more often than this."""
@@ -43,6 +45,9 @@ class Resize:
     expected: int
     desired: int
 
+    def holds_for(self, group: Group) -> bool:
+        return group.desired == self.expected and self.desired >= len(group.members)
+
 
 @dataclass(frozen=True, slots=True)
 class Evict:
@@ -53,6 +58,11 @@ class Evict:
     node: str
     seen: frozenset[str]
 
+    def target_among(self, node: Node, pods: Sequence[Pod]) -> Pod | None:
+        if not node.cordoned or any(pod.uid not in self.seen for pod in pods):
+            return None
+        return next((pod for pod in pods if pod.uid == self.uid and not pod.terminating and not pod.opt_out), None)
+
 
 @dataclass(frozen=True, slots=True)
 class Terminate:
@@ -61,6 +71,18 @@ class Terminate:
     group: str
     instance_id: str
     node: str | None
+
+    def is_in_service(self, group: Group) -> bool:
+        return any(each.id == self.instance_id and each.state == "InService" for each in group.instances)
+
+    def has_not_joined(self, nodes: Sequence[Node]) -> bool:
+        return all(node.instance_id != self.instance_id for node in nodes)
+
+    def is_drained(self, node: Node, pods: Sequence[Pod]) -> bool:
+        ours_to_end = (
+            node.instance_id == self.instance_id and node.cordoned and not (node.being_deleted or node.opt_out)
+        )
+        return ours_to_end and all(pod.goes_with_node for pod in pods)
 
 
 Write = PublishPriorities | MarkNode | Resize | Evict | Terminate

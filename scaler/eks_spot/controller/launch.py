@@ -20,7 +20,6 @@ def begin(move: Move, snapshot: Snapshot) -> ActiveMove:
     counts = Counter(new.group for new in move.launch)
     groups = [snapshot.group_named[name] for name in counts]
     return ActiveMove(
-        started_at=snapshot.now,
         progress_at=snapshot.now,
         sources=tuple(Source(name, nodes[name].instance_id) for name in move.remove),
         orders=tuple(
@@ -46,7 +45,7 @@ def launch(move: ActiveMove, snapshot: Snapshot, settings: Settings) -> Progress
             return give_up(move, now, why, failed_groups=(order.group,) if order.accepted else ())
 
     if awaited := tuple(order.group for order in move.orders if not _delivered(order, snapshot)):
-        if now - move.started_at > settings.launch_timeout_seconds:
+        if now - move.progress_at > settings.launch_timeout_seconds:
             why = f"{awaited[0]} gave no Ready node in {settings.launch_timeout_seconds / 60:g} minutes"
             return give_up(move, now, why, failed_groups=awaited)
         raises = tuple(

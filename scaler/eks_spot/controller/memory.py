@@ -66,8 +66,7 @@ def after(progress: Progress, snapshot: Snapshot, settings: Settings) -> State:
         )
     if move.eviction and move.eviction != before.eviction and settings.workload_cooldown_seconds:
         workload = snapshot.cluster.workload_of[Owner(*move.eviction.owner)]
-        name = str(workload.parent or workload.id)
-        return replace(state, cooldowns={**state.cooldowns, name: now + settings.workload_cooldown_seconds})
+        return replace(state, cooldowns={**state.cooldowns, workload.title: now + settings.workload_cooldown_seconds})
     return state
 
 

@@ -69,7 +69,7 @@ def objection(move: ActiveMove, snapshot: Snapshot, blockers: Blockers) -> str:
 
 def pods_to_evict(move: ActiveMove, snapshot: Snapshot) -> list[Pod]:
     nodes = (source.node for source in running_sources(move, snapshot))
-    return hardest_first(pod for node in nodes for pod in snapshot.cluster.pods_on(node) if pod.needs_a_home)
+    return hardest_first(pod for node in nodes for pod in snapshot.cluster.pods_to_rehome(node))
 
 
 def has_room(move: ActiveMove, snapshot: Snapshot) -> bool:

@@ -117,6 +117,11 @@ class Workload(Struct, frozen=True, kw_only=True):
     pinned: bool = False
     """Its template names a node, so a replacement would come straight back."""
 
+    @property
+    def title(self) -> str:
+        """What its user knows it as. Cool-downs go by this, so they outlast a rollout."""
+        return str(self.parent or self.id)
+
 
 class DaemonSet(Struct, frozen=True):
     id: Owner
@@ -161,9 +166,12 @@ class Cluster:
     def pods_on(self, node: str) -> Sequence[Pod]:
         return self._pods_by_node.get(node, ())
 
+    def pods_to_rehome(self, node: str) -> list[Pod]:
+        return [pod for pod in self.pods_on(node) if pod.needs_a_home]
+
     def is_empty(self, node: str) -> bool:
         return all(pod.goes_with_node for pod in self.pods_on(node))
 
     @property
     def pending_pods(self) -> list[Pod]:
-        return [pod for pod in self.pods_on("") if pod.needs_a_home]
+        return self.pods_to_rehome("")

@@ -67,9 +67,6 @@ class Resources(NamedTuple):
     def fits_in(self, room: "Resources") -> bool:
         return all(map(le, self, room))
 
-    def copies_in(self, room: "Resources") -> int:
-        return min(free // wanted for wanted, free in zip(self, room, strict=True) if wanted)
-
     def share_of(self, whole: "Resources") -> float:
         """The largest part that this takes of any one resource."""
         return max((part / size for part, size in zip(self, whole, strict=True) if size), default=0.0)

@@ -47,7 +47,6 @@ class Eviction(Struct, frozen=True):
 
 
 class ActiveMove(Struct, frozen=True, kw_only=True):
-    started_at: float
     phase: Phase = Phase.LAUNCHING
     progress_at: float
     """When it last got further. Its time limits count from here."""

@@ -47,9 +47,8 @@ class Blockers:
             yield Reason.OPTED_OUT, f"it is annotated {node.opt_out}"
         if group.rebalances_zones:
             yield Reason.ZONE_REBALANCING, f"{group.name} spans zones, and AZRebalance would end other nodes undrained"
-        for pod in self._cluster.pods_on(node.name):
-            if pod.needs_a_home:
-                yield from self._immovable(pod)
+        for pod in self._cluster.pods_to_rehome(node.name):
+            yield from self._immovable(pod)
 
     def _immovable(self, pod: Pod) -> _Found:
         if pod.opt_out:
@@ -61,9 +60,9 @@ class Blockers:
         elif (workload := self._cluster.workload_of.get(pod.owner)) is None:
             yield Reason.NOT_REPLICATED, f"{pod.key} belongs to {pod.owner}, which was not found"
         elif workload.updating or (workload.parent and self._revisions[workload.parent] > 1):
-            yield Reason.UNSETTLED, f"{workload.parent or workload.id} is in a rollout"
+            yield Reason.UNSETTLED, f"{workload.title} is in a rollout"
         elif workload.replicas < 2:
-            yield Reason.SINGLE_REPLICA, f"{pod.key} is the only replica of {workload.parent or workload.id}"
+            yield Reason.SINGLE_REPLICA, f"{pod.key} is the only replica of {workload.title}"
         elif workload.pinned:
             yield Reason.UNJUDGED_RULE, f"{pod.key} is tied to its node by nodeName"
         if pod.local_volume:
@@ -100,8 +99,7 @@ class Blockers:
         if budgets and budgets[0].allowed < 1:
             yield Reason.BUDGET, f"{budgets[0].key} allows 0 disruptions"
         workload = self._cluster.workload_of[pod.owner]
-        name = workload.parent or workload.id
         if (ready := self._snapshot.ready_replicas[pod.owner]) < workload.replicas:
-            yield Reason.UNSETTLED, f"{name} has {ready} of {workload.replicas} replicas ready"
-        if self._snapshot.state.cooldowns.get(str(name), 0) > self._snapshot.now:
-            yield Reason.COOLDOWN, f"{name} was moved a short while ago"
+            yield Reason.UNSETTLED, f"{workload.title} has {ready} of {workload.replicas} replicas ready"
+        if self._snapshot.state.cooldowns.get(workload.title, 0) > self._snapshot.now:
+            yield Reason.COOLDOWN, f"{workload.title} was moved a short while ago"

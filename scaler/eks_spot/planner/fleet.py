@@ -53,7 +53,7 @@ class Fleet:
                 price = snapshot.price_of(node.instance_id) or 0
                 self.cost += price
                 self.unpriced += not price
-                pods = [pod for pod in cluster.pods_on(node.name) if pod.needs_a_home]
+                pods = cluster.pods_to_rehome(node.name)
                 free_to_go = not node.opt_out and member.group.desired > member.group.min_size
                 if free_to_go and (not pods or snapshot.node_backoff(node)):
                     self.idle[node.name] = price

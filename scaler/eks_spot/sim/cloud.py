@@ -32,13 +32,13 @@ class Cloud:
         if group.min_size <= desired <= group.max_size:
             self.groups[name] = replace(group, desired=desired)
 
-    def terminate(self, instance_id: str, *, decrement: bool = True) -> None:
+    def terminate(self, instance_id: str) -> None:
         for group in self.groups.values():
-            if instance_id in (member.id for member in group.members) and group.desired - decrement >= group.min_size:
+            if instance_id in (member.id for member in group.members) and group.desired > group.min_size:
                 instances = (
                     replace(each, state="Terminating") if each.id == instance_id else each for each in group.instances
                 )
-                self.groups[group.name] = replace(group, instances=tuple(instances), desired=group.desired - decrement)
+                self.groups[group.name] = replace(group, instances=tuple(instances), desired=group.desired - 1)
                 self.terminated.append(instance_id)
                 self._clock.after(self.shutdown_seconds, partial(self._shut_down, group.name, instance_id))
 

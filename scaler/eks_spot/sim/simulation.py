@@ -89,10 +89,14 @@ class Simulation:
         if step.status and step.status != (self.log[-1][1] if self.log else ""):
             self.log.append((now, step.status))
         due = [each for each in step.actions if isinstance(each, ReadGroups | Replan) or self._pacer.due(each, now)]
-        done = [action for action in due if not self.intercept(action) and self._carry_out(action)]
+        done = False
+        for action in due:
+            if not self.intercept(action):
+                self._carry_out(action)
+                done = True
         return now + _ACTION_SECONDS if done else step.wake_at
 
-    def _carry_out(self, action: Action) -> bool:
+    def _carry_out(self, action: Action) -> None:
         truth = self.snapshot()
         cluster = truth.cluster
         match action:
@@ -102,18 +106,18 @@ class Simulation:
                 self.priorities = text
             case MarkNode(node, marks):
                 self.kubernetes.mark(node, marks)
-            case Resize(name, expected, desired):
-                if (group := truth.group_named[name]).desired == expected and desired >= len(group.members):
-                    self.cloud.resize(name, desired)
-            case Evict(_, uid, node, seen):
-                if cluster.node_named[node].cordoned and {pod.uid for pod in cluster.pods_on(node)} <= seen:
-                    self.kubernetes.evict(uid)
-            case Terminate(_, instance_id, name):
-                if name is None or (cluster.node_named[name].cordoned and cluster.is_empty(name)):
-                    self.cloud.terminate(instance_id)
+            case Resize() if action.holds_for(truth.group_named[action.group]):
+                self.cloud.resize(action.group, action.desired)
+            case Evict() if action.target_among(cluster.node_named[action.node], cluster.pods_on(action.node)):
+                self.kubernetes.evict(action.uid)
+            case Terminate() if action.is_in_service(truth.group_named[action.group]) and (
+                action.has_not_joined(cluster.nodes)
+                if action.node is None
+                else action.is_drained(cluster.node_named[action.node], cluster.pods_on(action.node))
+            ):
+                self.cloud.terminate(action.instance_id)
         if isinstance(action, ReadGroups | Resize | Terminate):
             self._read_groups()
-        return True
 
     def _read_groups(self) -> None:
         self._groups, self._groups_read_at = list(self.cloud.groups.values()), self.clock.now
