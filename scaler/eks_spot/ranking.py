@@ -1,18 +1,17 @@
 """The order in which the Cluster Autoscaler should grow the groups, and the ConfigMap text that tells it so."""
 
-import re
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import groupby
 from typing import NamedTuple
 
-from eks_spot.model.cluster import Pod
 from eks_spot.model.groups import Group, Market
 from eks_spot.model.resources import Resources
 from eks_spot.model.snapshot import Snapshot
-from eks_spot.scheduling.demand import unmet_demand
+from eks_spot.model.tiers import Tiers, exactly
+from eks_spot.scheduling.demand import Demand, unmet_demand
 from eks_spot.scheduling.hosts import Host, Hosts
-from eks_spot.scheduling.packing import copies_needed, size_of
+from eks_spot.scheduling.packing import size_of
 
 _TIE = 0.005
 # Priorities ignore quantity, so the best unit price could buy 16 vCPUs for one small pod. Until there are pods to rank
@@ -26,6 +25,8 @@ class Rank:
     name: str
     priority: int
     reason: str
+    pattern: str = ""
+    """Given if it stands for all the groups that this matches."""
 
 
 class _Standing(NamedTuple):
@@ -36,13 +37,23 @@ class _Standing(NamedTuple):
     reason: str
     shape: Resources | None = None
     """Given if the cost is a unit price."""
+    pattern: str = ""
 
 
-def static_ranking(groups: Iterable[Group]) -> list[Rank]:
+def static_ranking(groups: Iterable[Group], tiers: Tiers | None = None) -> list[Rank]:
     """Needs no prices: the user's priority, then fewer GPUs, then spot before on-demand."""
-    return _number(
-        _Standing((-group.priority, *_static_band(group)), 0, group.name, _static_reason(group)) for group in groups
-    )
+    tiers = tiers or Tiers()
+    known = [
+        _Standing((-group.priority, *_static_band(group)), 0, group.name, _static_reason(group))
+        for group in tiers.applied_to(groups)
+    ]
+    # Last within its priority, or a wide pattern would lift our on-demand groups level with our spot groups.
+    others = [
+        _Standing((-priority, sys.maxsize), 0, pattern, f"priority {priority}", pattern=pattern or ".*")
+        for priority, patterns in tiers.patterns.items()
+        for pattern in patterns
+    ]
+    return _number([*known, *others])
 
 
 def live_ranking(snapshot: Snapshot) -> list[Rank]:
@@ -63,10 +74,10 @@ def live_ranking(snapshot: Snapshot) -> list[Rank]:
     return _number(standings)
 
 
-def _by_money(group: Group, price: float | None, host: Host | None, demand: Sequence[Pod], market: int) -> _Standing:
+def _by_money(group: Group, price: float | None, host: Host | None, demand: Demand, market: int) -> _Standing:
     if price is None or host is None:
         return _Standing((market, 2, *_static_band(group)), 0, group.name, f"no price; {_static_reason(group)}")
-    count, placed = copies_needed(host, demand, limit=group.max_size - group.desired)
+    count, placed = demand.copies_needed(host, limit=group.max_size - group.desired)
     if count:
         reason = f"{len(placed)} pending pods would cost ${count * price:.4f} an hour on {count} of its nodes"
         return _Standing((market, 0), count * price / size_of(placed), group.name, reason)
@@ -91,7 +102,7 @@ def _number(standings: Iterable[_Standing]) -> list[Rank]:
         else:
             tiers.append([standing])
     return [
-        Rank(standing.name, (len(tiers) - place) * _STEP, standing.reason)
+        Rank(standing.name, (len(tiers) - place) * _STEP, standing.reason, standing.pattern)
         for place, tier in enumerate(tiers)
         for standing in tier
     ]
@@ -105,17 +116,8 @@ def _ties_with(standing: _Standing, tier: Sequence[_Standing]) -> bool:
 
 
 def priorities_text(ranking: Iterable[Rank]) -> str:
-    """Plain integer keys and single-quoted patterns, which every autoscaler's YAML parser takes."""
-    lines = []
-    ordered = sorted(ranking, key=lambda rank: (-rank.priority, rank.name))
-    for priority, ranks in groupby(ordered, key=lambda rank: rank.priority):
-        lines.append(f"{priority}:\n")
-        lines += ["  - '{}'\n".format(_exactly(rank.name).replace("'", "''")) for rank in ranks]
+    patterns: dict[int, list[str]] = {}
+    for rank in sorted(ranking, key=lambda rank: rank.name):
+        patterns.setdefault(rank.priority, []).append(rank.pattern or exactly(rank.name))
     # An empty text is invalid to the expander.
-    return "".join(lines) or "0:\n  - '.*'\n"
-
-
-def _exactly(name: str) -> str:
-    """A pattern for Go's RE2, which refuses some of the escapes that re.escape writes."""
-    escaped = re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", name)
-    return "^" + re.sub(r"[^ -~]", lambda match: f"\\x{{{ord(match[0]):x}}}", escaped) + "$"
+    return Tiers(patterns or {0: [".*"]}).text()

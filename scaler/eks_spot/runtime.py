@@ -13,17 +13,21 @@ from typing import Any
 
 from eks_spot.aws.auto_scaling import AutoScaling
 from eks_spot.controller import Step, View, tick
-from eks_spot.controller.actions import RETRY_SECONDS, Pacer, ReadGroups, Replan, Resize, Terminate
+from eks_spot.controller.actions import RETRY_SECONDS, Pacer, ReadGroups, Replan, Resize, Terminate, Write
+from eks_spot.controller.marks import mark_changes
 from eks_spot.controller.move import GROUPS_STALE_SECONDS
 from eks_spot.kube.api import Api
-from eks_spot.kube.config_maps import StateStore, watch_priorities
 from eks_spot.kube.lease import RENEW_SECONDS, Lease
+from eks_spot.kube.nodes import list_nodes
 from eks_spot.kube.objects import KINDS, cluster_of
+from eks_spot.kube.priority_map import PriorityMap
+from eks_spot.kube.state_store import StateStore
 from eks_spot.kube.watch import Watch
+from eks_spot.model.cluster import Cluster
 from eks_spot.model.errors import BadInput, Unavailable
 from eks_spot.model.groups import Group
 from eks_spot.model.prices import Prices
-from eks_spot.model.settings import Settings
+from eks_spot.model.settings import Mode, Settings
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.model.state import State
 from eks_spot.planner import Advice, advise
@@ -39,12 +43,19 @@ _GATHER_SECONDS = 0.2
 
 
 class Runtime:
-    def __init__(self, api: Api, auto_scaling: AutoScaling, price_source: PriceSource, settings: Settings) -> None:
+    def __init__(
+        self,
+        api: Api,
+        auto_scaling: AutoScaling,
+        priority_map: PriorityMap,
+        price_source: PriceSource,
+        settings: Settings,
+    ) -> None:
         self._api, self._auto_scaling, self._price_source, self._settings = api, auto_scaling, price_source, settings
         self._changed, self._stopping = Event(), Event()
         self._groups_wanted, self._prices_wanted, self._plan_wanted = Event(), Event(), Event()
         self._watches = [Watch(api, kind.path, kind.wire_type, kind.read, self._changed) for kind in KINDS.values()]
-        self._priorities = watch_priorities(api, self._changed)
+        self._priority_map, self._priorities = priority_map, priority_map.watch(self._changed)
         self._every_watch: list[Watch[Any]] = [*self._watches, self._priorities]
         self._lease = Lease(api, f"{socket.gethostname()}_{uuid.uuid4().hex[:8]}")
         self._store, self._pacer, self._groups_lock = StateStore(api), Pacer(), Lock()
@@ -73,6 +84,9 @@ class Runtime:
         finally:
             self._stopping.set()
             lease_keeper.join()
+            if self._settings.standalone and self._settings.mode is Mode.ON and self._lease.held:
+                _logging_failure(self._hand_back_priorities)
+                _logging_failure(self._hand_back_nodes)
             with suppress(Unavailable):
                 self._lease.release()
         if self._crash:
@@ -119,12 +133,14 @@ class Runtime:
         elif self._prices is None and patient:
             self._say("Reading prices")
         else:
+            priorities = next(iter(self._priorities.objects()), None)
             return View(
                 cluster=cluster_of(each for watch in self._watches for each in watch.objects()),
                 groups=groups,
                 groups_read_at=groups_read_at,
                 prices=self._prices or Prices(),
-                priorities=next(iter(self._priorities.objects()), None),
+                priorities=priorities.text if priorities else None,
+                tiers=priorities.tiers if priorities else "",
                 advice=self._advice,
             )
         return None
@@ -140,10 +156,24 @@ class Runtime:
                     self._plan_wanted.set()
             elif self._lease.held and not self._stopping.is_set() and self._pacer.due(action, time.monotonic()):
                 resized |= isinstance(action, Resize | Terminate)
-                _logging_failure(partial(carry_out, action, self._api, self._auto_scaling))
+                self._write(action)
         if resized:
             # Before the next tick, which must not take a node that we ended for one that has failed.
             _logging_failure(self._read_groups)
+
+    def _write(self, write: Write) -> None:
+        _logging_failure(partial(carry_out, write, self._api, self._auto_scaling, self._priority_map))
+
+    def _hand_back_priorities(self) -> None:
+        if self._priority_map.hand_back():
+            log.info("Put the original priorities back")
+
+    def _hand_back_nodes(self) -> None:
+        """It may be leaving for good. If not, the next holder of the Lease finds the move stopped, and undoes it."""
+        nodes = Cluster(list_nodes(self._api))
+        snapshot = Snapshot(now=time.time(), cluster=nodes, groups=self._groups[0], prices=Prices())
+        for change in mark_changes(snapshot, State(retired=self._state.retired if self._state else {})):
+            self._write(change)
 
     def _ask_for_groups(self) -> None:
         if time.monotonic() - self._groups_asked_at > RETRY_SECONDS / 2:

@@ -10,11 +10,13 @@ from eks_spot.aws.group_descriptions import read_groups
 from eks_spot.files import parse_time, read_documents, reading
 from eks_spot.kube import wire
 from eks_spot.kube.objects import KINDS, cluster_of
+from eks_spot.kube.priority_map import read_priorities
 from eks_spot.model import keys
 from eks_spot.model.cluster import Cluster
 from eks_spot.model.errors import BadInput, listed
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.model.state import State
+from eks_spot.model.tiers import Tiers
 from eks_spot.price_file import read_prices
 
 VERSION = 1
@@ -40,9 +42,9 @@ def read_snapshot(folder: Path) -> Snapshot:
     with reading(path := _find(folder, "groups.json")):
         groups = read_groups(_only_document(path))
     with reading(path := _find(folder, "cluster.json", "cluster.yaml", "cluster.yml")):
-        cluster, state = _read_cluster(path)
+        cluster, state, tiers = _read_cluster(path)
     prices = read_prices(_find(folder, "prices.csv"), now)
-    return Snapshot(now=now, cluster=cluster, groups=groups, prices=prices, state=state)
+    return Snapshot(now=now, cluster=cluster, groups=tiers.applied_to(groups), prices=prices, state=state)
 
 
 def _find(folder: Path, *names: str) -> Path:
@@ -58,10 +60,10 @@ def _only_document(path: Path) -> object:
     return next(iter(read_documents(path)), None)
 
 
-def _read_cluster(path: Path) -> tuple[Cluster, State]:
+def _read_cluster(path: Path) -> tuple[Cluster, State, Tiers]:
     # By identity, so that an object which two pasted listings both hold counts once.
     objects = {}
-    state = State()
+    state, tiers = State(), Tiers()
     for number, item in enumerate(_items(read_documents(path)), 1):
         with reading(f"item {number}"):
             head = msgspec.convert(item, _Item)
@@ -71,7 +73,9 @@ def _read_cluster(path: Path) -> tuple[Cluster, State]:
                 objects[head.kind, namespace, name] = kind.read(msgspec.convert(item, kind.wire_type, strict=False))
             elif (head.kind, name) == ("ConfigMap", keys.STATE_CONFIG_MAP):
                 state = State.load(msgspec.convert(item, wire.ConfigMap).data.get(keys.STATE_KEY, ""))
-    return cluster_of(objects.values()), state
+            elif (head.kind, name) == ("ConfigMap", keys.PRIORITY_CONFIG_MAP):
+                tiers = Tiers.optional(read_priorities(msgspec.convert(item, wire.ConfigMap)).tiers)
+    return cluster_of(objects.values()), state, tiers
 
 
 def _items(documents: list[Any], kind: str = "") -> Iterator[object]:

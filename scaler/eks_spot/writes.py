@@ -5,16 +5,16 @@ import logging
 from eks_spot.aws.auto_scaling import AutoScaling
 from eks_spot.controller.actions import Evict, MarkNode, PublishPriorities, Resize, Terminate, Write
 from eks_spot.kube.api import Api, NotFound
-from eks_spot.kube.config_maps import publish_priorities
 from eks_spot.kube.nodes import evict_pod, get_node, list_nodes, list_pods, mark_node
+from eks_spot.kube.priority_map import PriorityMap
 
 log = logging.getLogger(__name__)
 
 
-def carry_out(write: Write, api: Api, auto_scaling: AutoScaling) -> None:
+def carry_out(write: Write, api: Api, auto_scaling: AutoScaling, priority_map: PriorityMap) -> None:
     match write:
         case PublishPriorities(text):
-            publish_priorities(api, text)
+            priority_map.publish(text)
             log.info("Published new priorities, led by %s", text.splitlines()[1].strip(" -'^$"))
         case MarkNode(node, marks):
             mark_node(api, node, marks)

@@ -6,9 +6,9 @@ import pytest
 
 from eks_spot.controller.actions import Evict, Terminate
 from eks_spot.kube.api import Api, TryLater
-from eks_spot.kube.config_maps import StateStore
 from eks_spot.kube.lease import Lease
 from eks_spot.kube.nodes import get_node, list_pods, mark_node
+from eks_spot.kube.state_store import StateStore
 from eks_spot.model import keys
 from eks_spot.model.cluster import Mark
 from eks_spot.model.errors import Conflict
@@ -100,7 +100,7 @@ def test_a_pod_is_evicted_only_from_a_cordoned_node_with_no_surprise_on_it_and_w
     uid = add_pod(plane, api, "web", "draining")
 
     def evicted(*seen):
-        carry_out(Evict("default/web", uid, "draining", frozenset(seen)), api, None)
+        carry_out(Evict("default/web", uid, "draining", frozenset(seen)), api, None, None)
         return not any(pod.uid == uid and not pod.terminating for pod in list_pods(api, "draining"))
 
     assert not evicted(uid)
@@ -122,10 +122,10 @@ def test_an_instance_is_terminated_only_once_its_node_is_cordoned_and_empty(plan
     groups = Mock(**{"group.return_value.instances": [Instance("i-ending", "m5.large", "a")]})
 
     def terminations():
-        carry_out(Terminate("g", "i-ending", "ending"), api, groups)
+        carry_out(Terminate("g", "i-ending", "ending"), api, groups, None)
         return groups.terminate.call_count
 
-    carry_out(Terminate("g", "i-ending", node=None), api, groups)  # it joined after the tick looked
+    carry_out(Terminate("g", "i-ending", node=None), api, groups, None)  # it joined after the tick looked
     assert terminations() == 0
     mark(api, "ending", BOTH)
     add_pod(plane, api, "straggler", "ending")

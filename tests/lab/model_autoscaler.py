@@ -10,8 +10,8 @@ from threading import Event, Thread
 from eks_spot.aws.auto_scaling import AutoScaling
 from eks_spot.aws.session import new_session
 from eks_spot.kube.api import Api
-from eks_spot.kube.config_maps import watch_priorities
 from eks_spot.kube.objects import KINDS, cluster_of
+from eks_spot.kube.priority_map import PriorityMap
 from eks_spot.kube.watch import Watch
 from eks_spot.model.prices import Prices
 from eks_spot.model.snapshot import Snapshot
@@ -66,7 +66,7 @@ def main():
     groups = AutoScaling(new_session(), cluster_tag.removeprefix("k8s.io/cluster-autoscaler/"))
     check_rights(api)
     watches = [Watch(api, kind.path, kind.wire_type, kind.read, changed) for kind in KINDS.values()]
-    priorities = watch_priorities(api, changed)
+    priorities = PriorityMap(api).watch(changed)
     for watch in (*watches, priorities):
         Thread(target=watch.run, args=[Event()], daemon=True).start()
     model = Autoscaler(
@@ -81,7 +81,7 @@ def main():
         found = groups.groups()
         cluster = cluster_of(each for watch in watches for each in watch.objects())
         snapshot = Snapshot(now=time.time(), cluster=cluster, groups=found, prices=Prices())
-        if scale_up := model.scale_up(snapshot, next(iter(priorities.objects()), None)):
+        if scale_up := model.scale_up(snapshot, next((each.text for each in priorities.objects()), None)):
             print(f"Scale-up: {scale_up.nodes} more in {scale_up.group.name}", flush=True)
             groups.set_desired(scale_up.group.name, scale_up.group.desired + scale_up.nodes)
         for node in model.unneeded(snapshot):

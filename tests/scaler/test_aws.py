@@ -67,7 +67,7 @@ def test_resizing_and_terminating_hold_to_their_conditions(cloud):
     groups, cluster_with_no_nodes = create_groups("one", ["one"]), Mock(**{"pages.return_value": []})
 
     def after(write):
-        carry_out(write, cluster_with_no_nodes, groups)
+        carry_out(write, cluster_with_no_nodes, groups, None)
         cloud.auto_scaling.reconcile()
         return groups.group("one").desired
 

@@ -1,13 +1,16 @@
 import logging
 import signal
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from eks_spot.cli.options import PresetOption
+from eks_spot.model import keys
 from eks_spot.model.errors import BadInput
+from eks_spot.model.names import check_namespace
 from eks_spot.model.settings import Mode, Preset, Settings
 from eks_spot.price_file import read_prices
 
@@ -17,6 +20,13 @@ def run(
     mode: Annotated[Mode, typer.Option(help="on acts; observe only logs what it would do.")] = Mode.OBSERVE,
     preset: PresetOption = Preset.BALANCED,
     prices: Annotated[Path | None, typer.Option(metavar="FILE", help="Read prices from a CSV file, not AWS.")] = None,
+    standalone: Annotated[
+        bool,
+        typer.Option("--standalone", help="Beside your autoscaler: on exit, restore its priorities and nodes."),
+    ] = False,
+    autoscaler_namespace: Annotated[
+        str, typer.Option(metavar="NAME", help="Where the priority ConfigMap is.")
+    ] = keys.NAMESPACE,
 ) -> None:
     """Run the scaler: rank the groups by price, and consolidate nodes.
 
@@ -27,15 +37,18 @@ def run(
     from eks_spot.aws.prices import LivePrices
     from eks_spot.aws.session import new_session
     from eks_spot.kube.api import Api
+    from eks_spot.kube.priority_map import PriorityMap
     from eks_spot.runtime import PriceSource, Runtime
 
     if mode is Mode.OFF:
         raise BadInput("--mode is 'off', in which there is no scaler to run; use on or observe")
+    check_namespace("--autoscaler-namespace", autoscaler_namespace)
     if prices:
         read_prices(prices, time.time())  # a bad file is refused now, not logged later
     api, session = Api.from_environment(), new_session()
     source: PriceSource = (lambda _, now: read_prices(prices, now)) if prices else LivePrices(session)
-    runtime = Runtime(api, AutoScaling(session, cluster), source, Settings.of(preset, mode))
+    settings = replace(Settings.of(preset, mode), standalone=standalone)
+    runtime = Runtime(api, AutoScaling(session, cluster), PriorityMap(api, autoscaler_namespace), source, settings)
 
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     log = logging.getLogger("eks_spot")

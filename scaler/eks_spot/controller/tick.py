@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from eks_spot.controller import memory
 from eks_spot.controller.actions import RETRY_SECONDS, Action, PublishPriorities, ReadGroups, Replan, Resize
@@ -10,12 +11,15 @@ from eks_spot.controller.launch import begin
 from eks_spot.controller.marks import how_to_lift, mark_changes
 from eks_spot.controller.move import GROUPS_STALE_SECONDS, advance
 from eks_spot.controller.progress import Progress, waiting_pods
+from eks_spot.model import keys
 from eks_spot.model.cluster import Cluster
+from eks_spot.model.errors import BadInput
 from eks_spot.model.groups import Group
 from eks_spot.model.prices import Prices
 from eks_spot.model.settings import Mode, Settings
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.model.state import State
+from eks_spot.model.tiers import Tiers
 from eks_spot.planner import Advice, still_holds
 from eks_spot.ranking import live_ranking, priorities_text
 
@@ -23,6 +27,7 @@ from eks_spot.ranking import live_ranking, priorities_text
 _IDLE_SECONDS = 30
 # Just after a termination, a read may show the lower capacity with the instance still in service.
 _OVERFULL_SECONDS = 60
+_NO_CONFIG_MAP = f". No ranking: there is no ConfigMap {keys.PRIORITY_CONFIG_MAP} in the autoscaler's namespace"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,11 +39,21 @@ class View:
     prices: Prices
     priorities: str | None
     """What the expander's ConfigMap holds now."""
+    tiers: str = ""
+    """The priorities that the user has written."""
     advice: Advice | None
     """The planner's latest answer to a Replan."""
 
+    @cached_property
+    def parsed_tiers(self) -> Tiers | BadInput:
+        try:
+            return Tiers.optional(self.tiers)
+        except BadInput as error:
+            return error
+
     def snapshot(self, state: State, now: float) -> Snapshot:
-        return Snapshot(now=now, cluster=self.cluster, groups=self.groups, prices=self.prices, state=state)
+        groups = self.parsed_tiers.applied_to(self.groups) if isinstance(self.parsed_tiers, Tiers) else self.groups
+        return Snapshot(now=now, cluster=self.cluster, groups=groups, prices=self.prices, state=state)
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +76,9 @@ def tick(view: View, state: State, now: float, settings: Settings) -> Step:
     waiting = len(waiting_pods(snapshot))
     actions: list[Action] = []
 
-    if acting and view.groups and (text := priorities_text(live_ranking(snapshot))) != view.priorities:
+    has_a_reader = view.priorities is not None or not settings.standalone
+    ranks = acting and view.groups and has_a_reader and isinstance(view.parsed_tiers, Tiers)
+    if ranks and (text := priorities_text(live_ranking(snapshot))) != view.priorities:
         actions.append(PublishPriorities(text))
     if acting and state.move:
         progress, replan = advance(state.move, snapshot, settings, view.groups_read_at), False
@@ -79,7 +96,8 @@ def tick(view: View, state: State, now: float, settings: Settings) -> Step:
         actions.append(Replan())
     # A new phase may have something to do at once.
     changed_phase = (state.move and state.move.phase) != (snapshot.state.move and snapshot.state.move.phase)
-    return Step(state, tuple(actions), now if changed_phase else now + pause, progress.status)
+    status = progress.status and progress.status + ("" if has_a_reader else _NO_CONFIG_MAP)
+    return Step(state, tuple(actions), now if changed_phase else now + pause, status)
 
 
 def _repairs(snapshot: Snapshot, groups_read_at: float) -> list[Resize]:
@@ -98,6 +116,8 @@ def _consider(view: View, snapshot: Snapshot, settings: Settings, waiting: int) 
         return Progress(None, "No move: AWS has stopped answering"), False
     if not view.groups:
         return Progress(None, "No move: no Auto Scaling group carries this cluster's discovery tags"), False
+    if isinstance(view.parsed_tiers, BadInput):
+        return Progress(None, f"No ranking and no move: in {keys.PRIORITY_CONFIG_MAP}, {view.parsed_tiers}"), False
     if waiting:
         return Progress(None, "No move while pods wait for a node"), False
     if advice is None or advice.as_of < snapshot.state.last_move_ended_at:

@@ -9,7 +9,19 @@ from typing import Any
 from eks_spot.kube import wire
 from eks_spot.kube.pod_classes import pod_class
 from eks_spot.model import keys
-from eks_spot.model.cluster import Budget, Cluster, DaemonSet, Mark, Node, Owner, Pod, PodSelector, Workload
+from eks_spot.model.cluster import (
+    Budget,
+    Cluster,
+    DaemonSet,
+    Mark,
+    Node,
+    Owner,
+    Pod,
+    PodSelector,
+    Spread,
+    Term,
+    Workload,
+)
 from eks_spot.model.resources import Resources
 from eks_spot.model.selectors import NOTHING, Selector, selecting
 
@@ -34,7 +46,13 @@ def read_pod(pod: wire.Pod) -> Pod | None:
         stops_by=_seconds(metadata.deletion_timestamp) if metadata.deletion_timestamp else None,
         opt_out=_unless(metadata, keys.SAFE_TO_EVICT, "true") or _unless(metadata, keys.DO_NOT_DISRUPT, "false"),
         local_volume=_local_volume(pod),
-        repels=tuple(_repelled(term, metadata.namespace) for term in spec.affinity.pod_anti_affinity.required),
+        attracts=tuple(_term(term, metadata.namespace) for term in spec.affinity.pod_affinity.required),
+        repels=tuple(_term(term, metadata.namespace) for term in spec.affinity.pod_anti_affinity.required),
+        spreads=tuple(
+            _spread(spread, metadata)
+            for spread in spec.topology_spread_constraints
+            if spread.when_unsatisfiable != "ScheduleAnyway"
+        ),
     )
 
 
@@ -147,7 +165,20 @@ def _selector(selector: wire.LabelSelector | None) -> Selector:
     return selecting(selector.match_labels) + selector.match_expressions if selector else NOTHING
 
 
-def _repelled(term: wire.PodAffinityTerm, namespace: str) -> PodSelector:
+def _term(term: wire.PodAffinityTerm, namespace: str) -> Term:
     # Namespaces' labels are not read, so a namespaceSelector counts as selecting them all.
     namespaces = None if term.namespace_selector else frozenset(term.namespaces or [namespace])
-    return PodSelector(_selector(term.label_selector), namespaces)
+    return Term(PodSelector(_selector(term.label_selector), namespaces), term.topology_key)
+
+
+def _spread(spread: wire.Spread, metadata: wire.Metadata) -> Spread:
+    # The API server merges an affinity term's matchLabelKeys into its selector, but a spread's only from 1.34.
+    own = selecting({key: metadata.labels[key] for key in spread.match_label_keys if key in metadata.labels})
+    pods = PodSelector(_selector(spread.label_selector) + own, frozenset([metadata.namespace]))
+    return Spread(
+        term=Term(pods, spread.topology_key),
+        max_skew=spread.max_skew,
+        min_domains=spread.min_domains,
+        honours_affinity=spread.node_affinity_policy == "Honor",
+        honours_taints=spread.node_taints_policy == "Honor",
+    )

@@ -55,12 +55,6 @@ def _node_terms(spec: wire.PodSpec) -> tuple[Selector, ...]:
 def _unjudged(spec: wire.PodSpec) -> Iterator[str]:
     containers = (*spec.containers, *spec.init_containers)
     required = spec.affinity.node_affinity.required
-    if spec.affinity.pod_affinity.required:
-        yield "required pod affinity"
-    if spec.affinity.pod_anti_affinity.required:
-        yield "required pod anti-affinity"
-    if any(spread.when_unsatisfiable != "ScheduleAnyway" for spread in spec.topology_spread_constraints):
-        yield "a hard topology spread"
     if required and any(term.match_fields for term in required.node_selector_terms):
         yield "node affinity by matchFields"
     if spec.host_network or any(port.host_port for container in containers for port in container.ports):

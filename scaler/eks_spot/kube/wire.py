@@ -62,6 +62,7 @@ class NodeAffinity(Wire):
 
 
 class PodAffinityTerm(Wire):
+    topology_key: str = ""
     label_selector: LabelSelector | None = None
     namespaces: tuple[str, ...] = ()
     namespace_selector: Present | None = None
@@ -78,7 +79,14 @@ class Affinity(Wire):
 
 
 class Spread(Wire):
+    topology_key: str = ""
     when_unsatisfiable: str = "DoNotSchedule"
+    label_selector: LabelSelector | None = None
+    match_label_keys: tuple[str, ...] = ()
+    max_skew: int = 1
+    min_domains: int = 1
+    node_affinity_policy: str = "Honor"
+    node_taints_policy: str = "Ignore"
 
 
 class Requirements(Wire):

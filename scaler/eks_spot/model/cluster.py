@@ -43,6 +43,21 @@ class PodSelector(Struct, frozen=True):
         return (self.namespaces is None or pod.namespace in self.namespaces) and selects(self.selector, pod.labels)
 
 
+class Term(Struct, frozen=True, cache_hash=True):
+    """Some pods, and the label whose values divide the nodes into domains, such as hosts or zones."""
+
+    pods: PodSelector
+    key: str
+
+
+class Spread(Struct, frozen=True, kw_only=True):
+    term: Term
+    max_skew: int
+    min_domains: int
+    honours_affinity: bool
+    honours_taints: bool
+
+
 class Pod(Struct, frozen=True, kw_only=True):
     """A pod that runs or waits to. Finished pods take no room and are left out of the model."""
 
@@ -61,8 +76,17 @@ class Pod(Struct, frozen=True, kw_only=True):
     """The annotation by which it asks not to be evicted."""
     local_volume: str = ""
     """A volume whose data would be lost with the node."""
-    repels: tuple[PodSelector, ...] = ()
-    """The pods that its required anti-affinity keeps away."""
+    attracts: tuple[Term, ...] = ()
+    repels: tuple[Term, ...] = ()
+    spreads: tuple[Spread, ...] = ()
+    """Its required pod affinity, anti-affinity and topology spread."""
+
+    @property
+    def topology_rule(self) -> str:
+        """By which its place depends on other pods. That is judged for a pending pod, but not yet for a move."""
+        if self.attracts or self.repels:
+            return f"required pod {'affinity' if self.attracts else 'anti-affinity'}"
+        return "a hard topology spread" if self.spreads else ""
 
     @property
     def key(self) -> str:

@@ -8,6 +8,8 @@ PRIORITY_KEY = "priorities"
 STATE_CONFIG_MAP = "eks-spot-state"
 STATE_KEY = "state"
 SCALER_LEASE = "eks-spot"
+SCALER = "eks-spot"
+"""Names the Deployment, service account and roles of a scaler that runs apart from the autoscaler."""
 
 # Tags on Auto Scaling groups
 ENABLED_TAG = "k8s.io/cluster-autoscaler/enabled"
@@ -21,6 +23,16 @@ PRIORITY_TAG = "eks-spot/priority"
 # Labels on nodes
 POOL_LABEL = "eks-spot/pool"
 MARKET_LABEL = "eks-spot/capacity-type"
+MANAGED_MARKET_LABEL = "eks.amazonaws.com/capacityType"
+SPOT_LABELS = {
+    MARKET_LABEL: ("spot",),
+    MANAGED_MARKET_LABEL: ("SPOT",),
+    "karpenter.sh/capacity-type": ("spot",),
+    "node.kubernetes.io/lifecycle": ("spot",),
+    "node-lifecycle": ("spot",),
+    "lifecycle": ("spot", "Ec2Spot"),
+}
+"""How our pools, managed node groups, Karpenter, Terraform modules and eksctl mark a spot node."""
 SYSTEM_LABEL = "eks-spot/system"
 HOSTNAME_LABEL = "kubernetes.io/hostname"
 OS_LABEL = "kubernetes.io/os"
@@ -51,6 +63,10 @@ AUTOSCALER_DELETION_TAINT = "ToBeDeletedByClusterAutoscaler"
 # Annotations
 MARKS = "eks-spot/marks"
 """What the scaler has set on a node, so that it lifts that and nothing of the user's."""
+DECLARED_TIERS = "eks-spot/tiers"
+"""On the priority ConfigMap: the priorities that a Pulumi program gives. With it, the text is never the user's."""
+ADOPTED_TIERS = "eks-spot/original-priorities"
+"""On the priority ConfigMap: the user's own text, while the scaler's ranking stands in its place."""
 SCALE_DOWN_DISABLED = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 SAFE_TO_EVICT_VOLUMES = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"

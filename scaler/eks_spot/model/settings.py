@@ -22,6 +22,8 @@ class Preset(StrEnum):
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Settings:
     mode: Mode = Mode.ON
+    standalone: bool = False
+    """It runs beside an autoscaler that the user owns: it creates no ConfigMap for it, and leaves nothing behind."""
     max_nodes_per_move: int = 10
     min_saving_share: float = 0.15
     """Of what the removed nodes cost."""

@@ -19,7 +19,7 @@ _Found = Iterator[tuple[Reason, str]]
 class Blockers:
     def __init__(self, snapshot: Snapshot, settings: Settings) -> None:
         self._snapshot, self._settings, self._cluster = snapshot, settings, snapshot.cluster
-        self._repulsions = {rule: pod.key for pod in self._cluster.pods for rule in pod.repels}
+        self._repulsions = {term.pods: pod.key for pod in self._cluster.pods for term in pod.repels}
         self._revisions = Counter(workload.parent for workload in self._cluster.workloads if workload.replicas)
 
     def before_a_move(self, node: Node) -> Kept | None:
@@ -69,8 +69,8 @@ class Blockers:
             yield Reason.LOCAL_DATA, f"{pod.key} keeps data on the node, in volume {pod.local_volume}"
         if any(toleration.tolerates(Taint(keys.DRAINING_TAINT)) for toleration in pod.pod_class.tolerations):
             yield Reason.UNJUDGED_RULE, f"{pod.key} tolerates every taint, so it could come straight back"
-        if pod.pod_class.unjudged:
-            yield Reason.UNJUDGED_RULE, f"{pod.key} has {pod.pod_class.unjudged}, which the scaler cannot judge"
+        if unjudged := pod.topology_rule or pod.pod_class.unjudged:
+            yield Reason.UNJUDGED_RULE, f"{pod.key} has {unjudged}, which the scaler cannot judge"
         for rule, holder in self._repulsions.items():
             if rule.selects(pod):
                 yield Reason.UNJUDGED_RULE, f"{holder} has anti-affinity to {pod.key}, which the scaler cannot judge"

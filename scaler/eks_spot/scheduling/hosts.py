@@ -19,6 +19,11 @@ class Gate:
         self._soft = [taint for taint in taints if taint.effect == "PreferNoSchedule"]
         self._verdicts: dict[PodClass, bool] = {}
 
+    @property
+    def labels(self) -> Mapping[str, str]:
+        """Of a group, those of its first type and zone, by which the autoscaler judges it too."""
+        return self._label_sets[0]
+
     def admits(self, pod: PodClass) -> bool:
         if (verdict := self._verdicts.get(pod)) is None:
             verdict = self._verdicts[pod] = all(self._admits(pod, labels) for labels in self._label_sets)
@@ -26,6 +31,12 @@ class Gate:
 
     def may_admit(self, pod: PodClass) -> bool:
         return any(self._admits(pod, labels) for labels in self._label_sets)
+
+    def is_selected_by(self, pod: PodClass) -> bool:
+        return any(selects(term, self.labels) for term in pod.node_terms)
+
+    def is_tolerated_by(self, pod: PodClass) -> bool:
+        return _tolerates(pod, self._hard)
 
     def discourages(self, pod: PodClass) -> bool:
         return not _tolerates(pod, self._soft)

@@ -36,19 +36,6 @@ def overflow(hosts: Iterable[Host], pods: Sequence[Pod]) -> list[Pod]:
     return rest
 
 
-def copies_needed(host: Host, pods: Sequence[Pod], limit: int) -> tuple[int, list[Pod]]:
-    """How many such hosts the pods would fill, up to a limit, and which pods those hold."""
-    count = 0
-    placed: list[Pod] = []
-    while count < limit:
-        taken, pods = fill(host, pods)
-        if not taken:
-            break
-        count += 1
-        placed += taken
-    return count, placed
-
-
 def size_of(pods: Iterable[Pod]) -> float:
     # A pod with no requests still takes a slot; count that as a hundredth of a vCPU.
     return sum(max(pod.pod_class.requests.size, 0.01) for pod in pods)

@@ -3,20 +3,18 @@
 It leaves out the real one's 60-second cache of the groups, its over-buying, and its back-off after a failed launch.
 """
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-import yaml
-
 from eks_spot.model.cluster import Mark, Node
+from eks_spot.model.errors import BadInput
 from eks_spot.model.groups import Group
 from eks_spot.model.resources import total
 from eks_spot.model.snapshot import Snapshot
+from eks_spot.model.tiers import Tiers
 from eks_spot.scheduling.demand import unmet_demand
 from eks_spot.scheduling.hosts import Hosts
-from eks_spot.scheduling.packing import copies_needed
 
 
 class ScaleUp(NamedTuple):
@@ -37,13 +35,14 @@ class Autoscaler:
         """One group a loop. Pods that it cannot hold wait for the next."""
         hosts = Hosts(snapshot.cluster)
         demand = unmet_demand(snapshot, hosts)
-        pods = [pod for pod in demand if snapshot.now - pod.created_at >= self.new_pod_delay_seconds]
+        pods = [pod for pod in demand.pods if snapshot.now - pod.created_at >= self.new_pod_delay_seconds]
+        demand = replace(demand, pods=pods)
         nodes = len(snapshot.cluster.nodes) + sum(map(snapshot.nodes_to_come, snapshot.groups))
         allowed = self.max_nodes_total - nodes if self.max_nodes_total else len(pods)
         options = []
         for group in snapshot.groups if pods else ():
             if host := hosts.of_group(group):
-                count, placed = copies_needed(host, pods, min(group.max_size - group.desired, allowed))
+                count, placed = demand.copies_needed(host, min(group.max_size - group.desired, allowed))
                 if count:
                     used, bought = total(pod.pod_class.requests for pod in placed), host.allocatable.times(count)
                     options.append(ScaleUp(group, count, 2 - used.cpu / bought.cpu - used.memory / bought.memory))
@@ -71,11 +70,9 @@ def _highest_priority(options: list[ScaleUp], text: str | None) -> list[ScaleUp]
     if not options:
         return []
     try:
-        patterns = {int(priority): list(map(re.compile, each)) for priority, each in yaml.safe_load(text or "").items()}
-    except (yaml.YAMLError, re.error, AttributeError, TypeError, ValueError):
+        tiers = Tiers.parse(text or "")
+    except BadInput:
         return options
-    for priority in sorted(patterns, reverse=True):
-        matched = [option for option in options if any(each.search(option.group.name) for each in patterns[priority])]
-        if matched and priority >= -1:
-            return matched
-    return options
+    priorities = [tiers.priority_of(option.group.name) for option in options]
+    highest = max((priority for priority in priorities if priority is not None and priority >= -1), default=None)
+    return [option for option, priority in zip(options, priorities, strict=True) if highest in (None, priority)]

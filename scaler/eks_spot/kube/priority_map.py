@@ -1,0 +1,66 @@
+"""The expander's ConfigMap. The scaler writes its ranking there, and keeps the priorities that the user had written."""
+
+from dataclasses import dataclass
+from threading import Event
+
+from eks_spot.kube import wire
+from eks_spot.kube.api import Api, NotFound
+from eks_spot.kube.watch import Watch
+from eks_spot.model import keys
+
+# By this line the scaler tells its own text from one that the user, Helm or Terraform has applied since.
+_HEADER = "# Ranked by eks-spot, which undoes edits. For new tiers, replace the whole text, this line included.\n"
+
+
+@dataclass(frozen=True, slots=True)
+class Priorities:
+    text: str
+    """What the expander goes by."""
+    tiers: str
+    """What the user asks for."""
+
+
+def read_priorities(config_map: wire.ConfigMap) -> Priorities:
+    text, annotations = config_map.data.get(keys.PRIORITY_KEY, ""), config_map.metadata.annotations
+    saved = annotations.get(keys.DECLARED_TIERS, annotations.get(keys.ADOPTED_TIERS, ""))
+    return Priorities(text.removeprefix(_HEADER), text if _is_the_users(config_map) else saved)
+
+
+class PriorityMap:
+    def __init__(self, api: Api, namespace: str = keys.NAMESPACE) -> None:
+        self._api, self._collection = api, f"/api/v1/namespaces/{namespace}/configmaps"
+        self._path = f"{self._collection}/{keys.PRIORITY_CONFIG_MAP}"
+
+    def watch(self, changed: Event) -> Watch[Priorities]:
+        fields = f"metadata.name={keys.PRIORITY_CONFIG_MAP}"
+        return Watch(self._api, self._collection, wire.ConfigMap, read_priorities, changed, fields)
+
+    def publish(self, ranking: str) -> None:
+        try:
+            stored = self._api.get(self._path, wire.ConfigMap)
+        except NotFound:
+            body = {"metadata": {"name": keys.PRIORITY_CONFIG_MAP}, "data": {keys.PRIORITY_KEY: _HEADER + ranking}}
+            self._api.create(self._collection, body, wire.Present)
+            return
+        # In the same write, so that the user's text is never in neither place.
+        saved = {keys.ADOPTED_TIERS: stored.data.get(keys.PRIORITY_KEY, "")} if _is_the_users(stored) else {}
+        self._write(stored, _HEADER + ranking, {**saved})
+
+    def hand_back(self) -> bool:
+        """Puts the user's own text back, if the scaler had taken its place."""
+        try:
+            stored = self._api.get(self._path, wire.ConfigMap)
+        except NotFound:
+            return False
+        if adopted := keys.ADOPTED_TIERS in stored.metadata.annotations:
+            self._write(stored, read_priorities(stored).tiers, {keys.ADOPTED_TIERS: None})
+        return adopted
+
+    def _write(self, stored: wire.ConfigMap, text: str, annotations: dict[str, str | None]) -> None:
+        metadata = {"resourceVersion": stored.metadata.resource_version, "annotations": annotations}
+        self._api.patch(self._path, {"metadata": metadata, "data": {keys.PRIORITY_KEY: text}}, wire.Present)
+
+
+def _is_the_users(config_map: wire.ConfigMap) -> bool:
+    declared = keys.DECLARED_TIERS in config_map.metadata.annotations
+    return not declared and not config_map.data.get(keys.PRIORITY_KEY, "").startswith(_HEADER)
