@@ -17,11 +17,18 @@ config:
     default: []
     description: >-
       Availability zones, at least two. Empty means the region's first three that EKS supports.
-      They cannot be changed once the cluster exists.
+      Zones can be added later, and not removed.
   vpcCidr:
     type: string
     default: 10.0.0.0/16
     description: The VPC's address range, from /16 to /20. It cannot be changed once the cluster exists.
+  publicAccessCidrs:
+    type: array
+    items:
+      type: string
+    default: []
+    description: >-
+      Who may reach the API's public endpoint. Include wherever Pulumi runs. Empty means anyone, who must still sign in.
   natGateways:
     type: integer
     default: 1

@@ -5,7 +5,7 @@ import re
 import pulumi
 
 from eks_spot.model.errors import BadInput
-from pulumi_eks_spot import Scaler, SpotCluster
+from pulumi_eks_spot import ScalerSettings, SpotCluster
 
 config = pulumi.Config()
 # A stack's name may be longer than a cluster's, and hold dots.
@@ -22,7 +22,8 @@ try:
         sizes=config.get_object("sizes"),
         max_nodes=config.require_int("maxNodes"),
         autoscaler_image=config.get("autoscalerImage") or None,
-        scaler=Scaler(
+        public_access_cidrs=config.get_object("publicAccessCidrs") or None,
+        scaler=ScalerSettings(
             mode=config.require("scalerMode"),
             preset=config.require("scalerPreset"),
             image=config.get("scalerImage") or None,
@@ -35,5 +36,7 @@ except BadInput as error:
 pulumi.export("clusterName", cluster.cluster_name)
 pulumi.export("kubeconfig", cluster.kubeconfig)
 pulumi.export("vpcId", cluster.network.vpc.id)
+pulumi.export("privateSubnetIds", [subnet.id for subnet in cluster.network.private_subnets.values()])
+pulumi.export("securityGroupId", cluster.security_group_id)
 pulumi.export("zones", cluster.zones)
 pulumi.export("groupNames", cluster.general_pool.group_names if cluster.general_pool else [])

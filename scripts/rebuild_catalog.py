@@ -11,10 +11,10 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from moto import mock_aws
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from eks_spot.aws.instance_types import describe_instance_types
-from eks_spot.catalog.instance_types import TABLE, InstanceType
+from eks_spot.catalog.instance_types import TABLE, InstanceType, known_types
 
 
 def main() -> None:
@@ -26,7 +26,12 @@ def main() -> None:
     if options.moto:
         os.environ["AWS_IGNORE_CONFIGURED_ENDPOINT_URLS"] = "true"  # moto only intercepts AWS's own addresses
     with mock_aws() if options.moto else nullcontext():
-        types = sorted(describe_instance_types(), key=lambda each: (each.family, each.vcpus, each.name))
+        described = list(describe_instance_types())
+    # Users' resources are named after these types, so none leaves the table, and each keeps its edition.
+    editions = {name: each.edition for name, each in known_types().items()}
+    newest = max(editions.values()) + 1
+    current = {each.name: replace(each, edition=editions.get(each.name, newest)) for each in described}
+    types = sorted({**known_types(), **current}.values(), key=lambda each: (each.family, each.vcpus, each.name))
     with options.output.open("w", encoding="utf-8", newline="") as table:
         writer = csv.writer(table, lineterminator="\n")
         writer.writerow(InstanceType.__struct_fields__)

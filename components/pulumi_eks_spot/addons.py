@@ -10,6 +10,8 @@ import pulumi_kubernetes as k8s
 from eks_spot.manifests import SYSTEM_PLACEMENT
 from pulumi_eks_spot.iam import pod_role
 
+POD_IDENTITY_AGENT = "eks-pod-identity-agent"
+
 
 class Addons:
     def __init__(self, name: str, cluster_name: pulumi.Input[str], parent: pulumi.Resource) -> None:
@@ -19,15 +21,15 @@ class Addons:
     def install_before_nodes(self) -> list[aws.eks.Addon]:
         """A node needs these to become Ready, and takes the CNI's settings only as it starts."""
         return [
-            self._install("vpc-cni", {"env": {"ENABLE_PREFIX_DELEGATION": "true"}}),
-            self._install("kube-proxy"),
-            self._install("eks-pod-identity-agent"),
+            self.install("vpc-cni", {"env": {"ENABLE_PREFIX_DELEGATION": "true"}}),
+            self.install("kube-proxy"),
+            self.install(POD_IDENTITY_AGENT),
         ]
 
     def install_after_nodes(self, nodes: pulumi.Resource, partition: str) -> None:
         """These run as Deployments, and stay degraded until a node takes their pods."""
-        dns = self._install("coredns", SYSTEM_PLACEMENT, after=[nodes])
-        self._install("metrics-server", SYSTEM_PLACEMENT, after=[nodes])
+        dns = self.install("coredns", SYSTEM_PLACEMENT, after=[nodes])
+        self.install("metrics-server", SYSTEM_PLACEMENT, after=[nodes])
         volumes = pod_role(
             f"{self._name}-ebs-csi",
             cluster_name=self._cluster_name,
@@ -36,9 +38,9 @@ class Addons:
             partition=partition,
             parent=self._parent,
         )
-        self._install("aws-ebs-csi-driver", {"controller": SYSTEM_PLACEMENT}, after=[dns, *volumes.grants])
+        self.install("aws-ebs-csi-driver", {"controller": SYSTEM_PLACEMENT}, after=[dns, *volumes.grants])
 
-    def default_storage_class(self, provider: k8s.Provider) -> k8s.storage.v1.StorageClass:
+    def default_storage_class(self, provider: pulumi.ProviderResource) -> k8s.storage.v1.StorageClass:
         return k8s.storage.v1.StorageClass(
             f"{self._name}-gp3",
             metadata={"name": "gp3", "annotations": {"storageclass.kubernetes.io/is-default-class": "true"}},
@@ -52,7 +54,7 @@ class Addons:
             ),
         )
 
-    def _install(
+    def install(
         self, addon: str, configuration: Mapping[str, object] | None = None, after: Sequence[pulumi.Resource] = ()
     ) -> aws.eks.Addon:
         self.installed[addon] = aws.eks.Addon(

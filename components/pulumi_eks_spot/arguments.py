@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import TypeVar
 
+import pulumi
+
 from eks_spot.model.errors import BadInput
 
 Item = TypeVar("Item")
@@ -17,9 +19,28 @@ def check_name(name: str, longest: int) -> None:
         )
 
 
-def check_whole_number(field: str, value: object, least: int, most: int) -> None:
-    if not isinstance(value, int) or isinstance(value, bool) or not least <= value <= most:
-        raise BadInput(f"{field} is {value!r}; give a whole number from {least} to {most}")
+def whole_number(field: str, value: object, least: int, most: int) -> int:
+    """A number that has been through the engine, as another stack's output has, is a float."""
+    if not isinstance(value, int | float) or isinstance(value, bool) or value % 1 or not least <= value <= most:
+        shown = "an Output, but decides which resources exist" if isinstance(value, pulumi.Output) else repr(value)
+        raise BadInput(f"{field} is {shown}; give a whole number from {least} to {most}")
+    return int(value)
+
+
+def check_flag(field: str, value: object) -> None:
+    if not isinstance(value, bool):
+        raise BadInput(f"{field} is {value!r:.80}; it decides which resources exist, so give a plain True or False")
+
+
+def checked_ids(field: str, ids: object, prefix: str) -> list[str]:
+    items = [ids] if isinstance(ids, str) else ids
+    if (
+        not items
+        or not isinstance(items, list | tuple)
+        or not all(str(each).startswith(f"{prefix}-") for each in items)
+    ):
+        raise BadInput(f"{field} is {ids!r}; give a list of ids that begin with {prefix}-")
+    return sorted(set(items))
 
 
 def as_list(field: str, value: Item | Sequence[Item] | None, kind: type[Item]) -> list[Item]:

@@ -1,42 +1,29 @@
 """ClusterAutoscaler."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+import re
+from collections.abc import Mapping, Sequence
+from functools import partial
 
 import pulumi
-import pulumi_aws as aws
-import pulumi_kubernetes as k8s
 from msgspec.structs import replace
 
 from eks_spot import manifests
 from eks_spot.model import keys
-from eks_spot.model.settings import Mode, Preset
+from eks_spot.model.errors import BadInput
+from eks_spot.model.settings import Mode
+from eks_spot.model.tiers import Tiers
 from eks_spot.ranking import priorities_text, static_ranking
-from pulumi_eks_spot.arguments import check_name, check_whole_number
-from pulumi_eks_spot.iam import pod_role
-from pulumi_eks_spot.image import build_image, require_docker
-from pulumi_eks_spot.node_kinds import real_group_name
+from pulumi_eks_spot.arguments import check_name, whole_number
+from pulumi_eks_spot.cluster_base import Cluster, check_cluster, in_account_of
+from pulumi_eks_spot.image import require_docker
+from pulumi_eks_spot.inputs import derive
+from pulumi_eks_spot.installation import Installation
+from pulumi_eks_spot.node_kinds import SPOT_GROUP_NAMES, real_group_name
+from pulumi_eks_spot.placement import Placement
 from pulumi_eks_spot.pool_registry import PoolEntry
-from pulumi_eks_spot.scaler import Scaler
-from pulumi_eks_spot.system_nodes import SYSTEM_NODE_COUNT
+from pulumi_eks_spot.scaler_settings import ScalerSettings
 
-if TYPE_CHECKING:
-    from pulumi_eks_spot.cluster import SpotCluster
-
-_CLASSES: Mapping[str, Callable[..., pulumi.CustomResource]] = {
-    "ClusterRole": k8s.rbac.v1.ClusterRole,
-    "ClusterRoleBinding": k8s.rbac.v1.ClusterRoleBinding,
-    "ConfigMap": k8s.core.v1.ConfigMap,
-    "Deployment": k8s.apps.v1.Deployment,
-    "Lease": k8s.coordination.v1.Lease,
-    "PodDisruptionBudget": k8s.policy.v1.PodDisruptionBudget,
-    "Role": k8s.rbac.v1.Role,
-    "RoleBinding": k8s.rbac.v1.RoleBinding,
-    "ServiceAccount": k8s.core.v1.ServiceAccount,
-}
-_PARAMETERS = {"apiVersion": "api_version", "roleRef": "role_ref"}
+Priorities = pulumi.Input[Mapping[int, pulumi.Input[Sequence[pulumi.Input[str]]]]]
 
 
 class ClusterAutoscaler(pulumi.ComponentResource):
@@ -44,84 +31,108 @@ class ClusterAutoscaler(pulumi.ComponentResource):
 
     A SpotCluster makes its own, unless it is given `autoscaler=False`.
 
+    :param priorities: Patterns for the names of groups that no pool made, on the same scale as a pool's `priority`.
     :param autoscaler_image: By default, the release that matches the cluster's version.
-    :param max_nodes_total: By default, the system nodes plus each pool's `max_nodes`. 0 is no limit.
+    :param max_nodes_total: 0 is no limit. In a SpotCluster, by default the system nodes plus each pool's `max_nodes`.
+    :param flags: More of the autoscaler's own, such as {"scale-down-unneeded-time": "5m"}.
+    :param placement: For its pods, which in any case keep to the system nodes, or off nodes labelled as spot.
     """
 
     def __init__(
         self,
         name: str,
         *,
-        cluster: SpotCluster,
-        scaler: Scaler | None = None,
+        cluster: Cluster,
+        scaler: ScalerSettings | None = None,
+        priorities: Priorities | None = None,
         autoscaler_image: pulumi.Input[str] | None = None,
-        max_nodes_total: int | None = None,
+        max_nodes_total: pulumi.Input[int] | None = None,
+        flags: pulumi.Input[Mapping[str, pulumi.Input[str]]] | None = None,
+        placement: Placement | None = None,
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
-        scaler = scaler or Scaler()
         check_name(name, longest=48)
-        if max_nodes_total is not None:
-            check_whole_number("max_nodes_total", max_nodes_total, 0, 1_000_000)
-        autoscaler_image = autoscaler_image or manifests.autoscaler_image(cluster.kubernetes_version)
+        check_cluster(cluster)
+        scaler = checked_settings(scaler)
+        mode, tiers = Mode(scaler.mode or cluster.usual_scaler_mode), checked_priorities(priorities)
+        limit = checked_limit(max_nodes_total)
+        extra = derive(_checked_flags, {} if flags is None else flags, mode)
+        autoscaler_image = autoscaler_image or derive(manifests.autoscaler_image, cluster.kubernetes_version)
+        cluster.claim("an autoscaler", name)
+        if mode is not Mode.OFF:
+            cluster.claim("a scaler", name)
         if scaler.builds_image and not cluster.docker_checked:
             require_docker()
-        super().__init__("eks-spot:index:ClusterAutoscaler", name, None, cluster.options_for_dependent(opts))
-        self._resource_name, mode, preset = name, Mode(scaler.mode), Preset(scaler.preset)
-        child = pulumi.ResourceOptions(parent=self)
 
-        granted = pod_role(
-            name,
-            cluster_name=cluster.cluster_name,
-            service_account=keys.AUTOSCALER,
-            partition=cluster.partition,
-            parent=self,
+        super().__init__("eks-spot:index:ClusterAutoscaler", name, None, in_account_of(cluster, opts))
+        installation = Installation(name, cluster, keys.AUTOSCALER, partial(manifests.iam_policy, mode=mode), self)
+        self.role = installation.role
+        rules = derive(manifests.cluster_rules, cluster.kubernetes_version, mode)
+        access = [installation.declare(each) for each in manifests.access(rules, mode)]
+        records = [installation.declare(each) for each in manifests.records(mode)]
+
+        pools = cluster.pools.when_complete()
+        self.static_priorities = pulumi.Output.from_input(derive(_static_text, cluster.cluster_name, pools, tiers))
+        config_map = manifests.priority_config_map(self.static_priorities, derive(Tiers.text, tiers))
+        if mode is not Mode.ON:
+            # Takes the text back from an earlier scaler, once that has lost the right to write it.
+            config_map["metadata"]["annotations"]["pulumi.com/patchForce"] = "true"
+        self.priority_config_map = installation.declare(
+            config_map, depends_on=access, ignore_changes=["data"] if mode is Mode.ON else None
         )
-        self.role = granted.role
-        document = cluster.cluster_name.apply(lambda cluster_name: manifests.iam_policy(cluster_name, mode))
-        policy = aws.iam.RolePolicy(name, role=self.role.id, policy=pulumi.Output.json_dumps(document), opts=child)
 
-        self._kubernetes = cluster.system_provider
-        access = [self._declare(each) for each in manifests.access(cluster.kubernetes_version, mode)]
-        records = [self._declare(each) for each in manifests.records(mode)]
-        facts = pulumi.Output.all(cluster_name=cluster.cluster_name, pools=cluster.pools.when_complete())
-        self.static_priorities = facts.apply(lambda known: _static_priorities(**known))
-        self.priority_config_map = self._priority_config_map(mode, access)
-
-        def arguments(cluster_name: str, pools: Sequence[PoolEntry]) -> list[str]:
-            every_node = SYSTEM_NODE_COUNT + sum(pool.max_nodes for pool in pools)
-            return manifests.autoscaler_args(
-                cluster_name, mode, every_node if max_nodes_total is None else max_nodes_total
-            )
-
+        if limit is None:
+            limit = derive(_every_node, cluster.system_node_count, pools)
+        autoscaler = manifests.Container(
+            autoscaler_image, derive(manifests.autoscaler_args, cluster.cluster_name, mode, limit, extra)
+        )
         sidecar = None
         if mode is not Mode.OFF:
-            sidecar = manifests.Container(
-                scaler.image or build_image(name, cluster.system_architecture, self),
-                cluster.cluster_name.apply(lambda cluster_name: manifests.scaler_args(cluster_name, mode, preset)),
-            )
-        autoscaler = manifests.Container(autoscaler_image, facts.apply(lambda known: arguments(**known)))
-        needed = [*access, *records, self.priority_config_map, policy, *granted.grants, cluster.addons["coredns"]]
-        self.deployment = self._declare(manifests.deployment(cluster.region, autoscaler, sidecar), depends_on=needed)
-        self._declare(manifests.disruption_budget())
+            arguments = derive(manifests.scaler_args, cluster.cluster_name, mode, scaler.checked_preset())
+            sidecar = manifests.Container(installation.scaler_image(scaler), arguments)
+        self.deployment = installation.deploy(
+            manifests.deployment(cluster.region, autoscaler, sidecar, cluster.pod_site.placement),
+            scaler,
+            placement,
+            after=[*access, *records, self.priority_config_map],
+        )
+        installation.declare(manifests.disruption_budget())
         self.register_outputs({"role_arn": self.role.arn})
 
-    def _priority_config_map(self, mode: Mode, access: Sequence[pulumi.Resource]) -> pulumi.CustomResource:
-        manifest = manifests.priority_config_map(self.static_priorities)
-        if mode is Mode.ON:
-            return self._declare(manifest, depends_on=access, ignore_changes=["data"])
-        # Takes the text back from an earlier scaler, once that has lost the right to write it.
-        manifest["metadata"]["annotations"] = {"pulumi.com/patchForce": "true"}
-        return self._declare(manifest, depends_on=access)
 
-    def _declare(self, manifest: manifests.Manifest, **options: Any) -> pulumi.CustomResource:
-        name = f"{self._resource_name}-{manifest['metadata']['name']}".removesuffix(f"-{keys.AUTOSCALER}")
-        return _CLASSES[manifest["kind"]](
-            name,
-            **{_PARAMETERS.get(key, key): value for key, value in manifest.items()},
-            opts=pulumi.ResourceOptions(parent=self, provider=self._kubernetes, **options),
-        )
+def checked_settings(scaler: object) -> ScalerSettings:
+    if not isinstance(scaler, ScalerSettings | None):
+        raise BadInput(f"scaler is of type {type(scaler).__name__}; give ScalerSettings(...)")
+    return scaler or ScalerSettings()
 
 
-def _static_priorities(cluster_name: str, pools: Sequence[PoolEntry]) -> str:
-    groups = (replace(group, name=real_group_name(group.name, cluster_name)) for pool in pools for group in pool.groups)
-    return priorities_text(static_ranking(groups))
+def checked_priorities(priorities: Priorities | None) -> pulumi.Input[Tiers]:
+    return Tiers() if priorities is None else derive(Tiers.of, priorities)
+
+
+def checked_limit(limit: pulumi.Input[int] | None) -> pulumi.Input[int] | None:
+    return None if limit is None else derive(whole_number, "max_nodes_total", limit, 0, 1_000_000)
+
+
+def _checked_flags(flags: object, mode: Mode) -> dict[str, str]:
+    if not isinstance(flags, Mapping):
+        raise BadInput(f'flags is {flags!r}; give names and values, as in {{"scale-down-unneeded-time": "5m"}}')
+    checked = {}
+    for written, value in flags.items():
+        if not re.fullmatch(r"[a-z][a-z0-9-]*", name := str(written).removeprefix("--")) or not isinstance(value, str):
+            raise BadInput(f"flags has {written!r}: {value!r}; give a flag's name, and its value as a string")
+        checked[name] = value
+    manifests.autoscaler_args("", mode, 0, checked)  # refuses a flag of its own now, not once the cluster has a name
+    return checked
+
+
+def _every_node(system_nodes: int | None, pools: Sequence[PoolEntry]) -> int:
+    return 0 if system_nodes is None else system_nodes + sum(pool.max_nodes for pool in pools)
+
+
+def _static_text(cluster_name: str, pools: Sequence[PoolEntry], tiers: Tiers) -> str:
+    groups = [replace(group, name=real_group_name(group.name, cluster_name)) for pool in pools for group in pool.groups]
+    if not groups and not tiers.patterns:
+        # The pools are in other stacks, and without this their spot and on-demand groups would tie.
+        tiers = Tiers({1: [SPOT_GROUP_NAMES], 0: [".*"]})
+    return priorities_text(static_ranking(groups, tiers))

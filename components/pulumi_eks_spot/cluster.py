@@ -1,121 +1,131 @@
 """SpotCluster."""
 
-import re
 from collections.abc import Sequence
 from functools import partial
 
 import pulumi
 import pulumi_aws as aws
-import pulumi_eks as eks
-import pulumi_kubernetes as k8s
 
 from eks_spot import manifests
 from eks_spot.catalog.choice import ShapeRequest, choose_shapes, find_type
-from eks_spot.model.errors import BadInput, listed
+from eks_spot.model.errors import BadInput
+from eks_spot.model.settings import Mode
 from pulumi_eks_spot import machines
 from pulumi_eks_spot.addons import Addons
-from pulumi_eks_spot.arguments import as_list, check_name, check_whole_number
-from pulumi_eks_spot.autoscaler import ClusterAutoscaler
+from pulumi_eks_spot.arguments import as_list, check_flag, check_name, whole_number
+from pulumi_eks_spot.autoscaler import (
+    ClusterAutoscaler,
+    Priorities,
+    checked_limit,
+    checked_priorities,
+    checked_settings,
+)
+from pulumi_eks_spot.cluster_base import Cluster, NodeSite, PodSite
+from pulumi_eks_spot.control_plane import DEFAULT_KUBERNETES_VERSION, checked_cidrs, checked_version, control_plane
 from pulumi_eks_spot.image import require_docker
+from pulumi_eks_spot.inputs import derive
 from pulumi_eks_spot.kubeconfig import chosen_profile, with_identity
 from pulumi_eks_spot.network import Network
 from pulumi_eks_spot.node_pool import DEFAULT_MAX_NODES, MOST_NODES, SpotNodePool
-from pulumi_eks_spot.pool_registry import PoolRegistry
-from pulumi_eks_spot.scaler import Scaler
+from pulumi_eks_spot.scaler_settings import ScalerSettings
 from pulumi_eks_spot.subnet_plan import choose_zones, parse_vpc_cidr
-from pulumi_eks_spot.system_nodes import SYSTEM_NODE_COUNT, system_nodes
-
-DEFAULT_KUBERNETES_VERSION = "1.36"
-_OLDEST_MINOR = 32
-_LEAST_SYSTEM_MEMORY_MIB = 4096
+from pulumi_eks_spot.system_nodes import SYSTEM_NODE_COUNT, system_nodes, zones_for
 
 
-class SpotCluster(pulumi.ComponentResource):
+class SpotCluster(Cluster):
     """A VPC, an EKS cluster with its add-ons, two on-demand system nodes, a general spot pool, and the autoscaler.
 
-    :param zones: By default, the region's first three that EKS supports.
+    :param zones: By default, the region's first three that EKS supports. Zones can be added later, and not removed.
     :param nat_gateways: One is cheapest. With one for each zone, the cluster keeps its way out when a zone fails.
     :param general_pool: With False, the only pools are those that the program adds.
     :param sizes: The general pool's shapes, such as "4x16". By default, six that suit most workloads.
     :param max_nodes: The general pool's limit.
     :param autoscaler: With False, the program declares a ClusterAutoscaler itself.
     :param autoscaler_image: By default, the release that matches `kubernetes_version`.
+    :param priorities: Patterns for the names of groups that no pool made, on the same scale as a pool's `priority`.
+    :param max_nodes_total: By default, the system nodes plus the `max_nodes` of each pool in this program.
+    :param public_access_cidrs: Who may reach the API's public endpoint. By default anyone, who must still sign in.
     :param kubeconfig_role_arn: If the AWS provider assumes a role, that role. It will be the cluster's only admin.
     """
+
+    system_node_count = SYSTEM_NODE_COUNT
+    usual_scaler_mode = Mode.ON
 
     def __init__(
         self,
         name: str,
         *,
-        kubernetes_version: str = DEFAULT_KUBERNETES_VERSION,
+        kubernetes_version: pulumi.Input[str] = DEFAULT_KUBERNETES_VERSION,
         zones: Sequence[str] | None = None,
-        vpc_cidr: str = "10.0.0.0/16",
+        vpc_cidr: pulumi.Input[str] = "10.0.0.0/16",
         nat_gateways: int = 1,
-        system_instance_type: str = "t3.medium",
+        system_instance_type: pulumi.Input[str] = "t3.medium",
         general_pool: bool = True,
         sizes: Sequence[str] | None = None,
-        max_nodes: int = DEFAULT_MAX_NODES,
+        max_nodes: pulumi.Input[int] = DEFAULT_MAX_NODES,
         autoscaler: bool = True,
         autoscaler_image: pulumi.Input[str] | None = None,
-        scaler: Scaler | None = None,
+        scaler: ScalerSettings | None = None,
+        priorities: Priorities | None = None,
+        max_nodes_total: pulumi.Input[int] | None = None,
+        public_access_cidrs: pulumi.Input[Sequence[pulumi.Input[str]]] | None = None,
         kubeconfig_role_arn: pulumi.Input[str] | None = None,
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
-        scaler = scaler or Scaler()
         check_name(name, longest=32)
-        _check_version(kubernetes_version)
-        check_whole_number("max_nodes", max_nodes, 1, MOST_NODES)
+        check_flag("general_pool", general_pool)
+        check_flag("autoscaler", autoscaler)
+        self.kubernetes_version = derive(checked_version, kubernetes_version)
+        cidr, asked_zones = derive(parse_vpc_cidr, vpc_cidr), as_list("zones", zones, str)
+        cidrs = None if public_access_cidrs is None else derive(checked_cidrs, public_access_cidrs)
+        # The children check these too, but only after the network and the control plane are registered.
+        scaler = checked_settings(scaler)
+        derive(whole_number, "max_nodes", max_nodes, 1, MOST_NODES)
         choose_shapes(ShapeRequest(sizes=as_list("sizes", sizes, str)))
-        cidr, asked_zones = parse_vpc_cidr(vpc_cidr), as_list("zones", zones, str)
+        checked_priorities(priorities)
+        checked_limit(max_nodes_total)
         if autoscaler:
-            autoscaler_image = autoscaler_image or manifests.autoscaler_image(kubernetes_version)
+            autoscaler_image = autoscaler_image or derive(manifests.autoscaler_image, self.kubernetes_version)
+        elif priorities is not None or max_nodes_total is not None:
+            raise BadInput("autoscaler is False; give priorities and max_nodes_total to your ClusterAutoscaler instead")
         self.docker_checked = autoscaler and scaler.builds_image
         if self.docker_checked:
             require_docker()
 
         # The lookups need the component, to find its provider. They all come before its first real resource.
-        super().__init__("eks-spot:index:SpotCluster", name, None, opts)
-        asking, child = pulumi.InvokeOptions(parent=self), pulumi.ResourceOptions(parent=self)
-        self.kubernetes_version = kubernetes_version
-        self.region = aws.get_region(opts=asking).region
-        self.partition = aws.get_partition(opts=asking).partition
-        self.zones = choose_zones(asked_zones, _zone_ids(asking))
-        check_whole_number("nat_gateways", nat_gateways, 1, len(self.zones))
-        self.offered_types = {zone: machines.offered_types(zone, asking) for zone in self.zones}
-        system_type = find_type(
-            "system_instance_type", system_instance_type, partial(machines.look_up_instance_type, options=asking)
-        )
-        system_zones = [zone for zone in self.zones if system_type.name in self.offered_types[zone]]
-        if len(system_zones) < SYSTEM_NODE_COUNT or system_type.memory_mib < _LEAST_SYSTEM_MEMORY_MIB:
-            raise BadInput(
-                f"system_instance_type is {system_instance_type!r}; choose a type with at least 4 GiB of memory "
-                f"that is offered in two of {listed(self.zones)}"
-            )
-        self.system_architecture = system_type.architecture
+        super().__init__("eks-spot:index:SpotCluster", name, opts)
+        child = pulumi.ResourceOptions(parent=self)
+        self.zones = choose_zones(asked_zones, _zone_ids(self._asking))
+        nat_gateways = whole_number("nat_gateways", nat_gateways, 1, len(self.zones))
+        lookup = partial(machines.look_up_instance_type, options=self._asking)
+        system_type = derive(find_type, "system_instance_type", system_instance_type, lookup)
+        system_zones = derive(zones_for, system_type, {zone: self.offered_types(zone) for zone in self.zones})
+        self.system_architecture = derive(lambda known: known.architecture, system_type)
 
         self.network = Network(
             name, cidr=cidr, zones=self.zones, nat_gateways=nat_gateways, region=self.region, opts=child
         )
-        self._create_control_plane(name, kubeconfig_role_arn)
-        # The components' own. The usual setting would delete the priority ConfigMap in order to change it.
-        self.system_provider = self._new_provider(f"{name}-system", enable_config_map_mutable=True)
+        self.eks = control_plane(
+            name, version=self.kubernetes_version, network=self.network, public_access_cidrs=cidrs, parent=self
+        )
+        self._read_control_plane(kubeconfig_role_arn)
+        self._system_provider = self._new_provider(f"{name}-system", for_components=True)
         addons = Addons(name, self.cluster_name, self)
-        self.node_prerequisites: list[pulumi.Resource] = [self.network, *addons.install_before_nodes()]
+        self._before_nodes: list[pulumi.Resource] = [self.network, *addons.install_before_nodes()]
         self.system_nodes = system_nodes(
             f"{name}-system",
             cluster_name=self.cluster_name,
-            kubernetes_version=kubernetes_version,
+            kubernetes_version=self.kubernetes_version,
             instance_type=system_type,
-            subnet_ids=[self.network.private_subnets[zone].id for zone in system_zones],
+            subnet_ids=derive(lambda known: [self.network.private_subnets[zone].id for zone in known], system_zones),
             partition=self.partition,
-            after=self.node_prerequisites,
+            after=self._before_nodes,
             parent=self,
         )
         addons.install_after_nodes(self.system_nodes, self.partition)
         self.addons = addons.installed
         self.storage_class = addons.default_storage_class(self.system_provider)
 
-        self.pools = PoolRegistry()
         self.general_pool: SpotNodePool | None = None
         self.autoscaler: ClusterAutoscaler | None = None
         if general_pool:
@@ -124,68 +134,46 @@ class SpotCluster(pulumi.ComponentResource):
             )
         if autoscaler:
             self.autoscaler = ClusterAutoscaler(
-                f"{name}-autoscaler", cluster=self, scaler=scaler, autoscaler_image=autoscaler_image, opts=child
+                f"{name}-autoscaler",
+                cluster=self,
+                scaler=scaler,
+                priorities=priorities,
+                autoscaler_image=autoscaler_image,
+                max_nodes_total=max_nodes_total,
+                opts=child,
             )
         # Workloads come after all that they need, and are destroyed while it is still there to release their volumes.
         needed = [self.storage_class, *self.addons.values(), self.general_pool, self.autoscaler]
-        self.kubernetes_provider = self._new_provider(name, after=[resource for resource in needed if resource])
+        self.kubernetes_provider = self._new_provider(name, for_components=False, after=list(filter(None, needed)))
         self.register_outputs({"cluster_name": self.cluster_name, "kubeconfig": self.kubeconfig})
 
-    def options_for_dependent(self, opts: pulumi.ResourceOptions | None) -> pulumi.ResourceOptions | None:
-        """A pool or an autoscaler belongs in its cluster's account and region, unless it names a provider itself."""
-        provider = self.get_provider("aws:index:Provider")
-        if provider is None or (opts and (opts.provider or opts.providers)):
-            return opts
-        return pulumi.ResourceOptions.merge(opts, pulumi.ResourceOptions(providers=[provider]))
+    @property
+    def system_provider(self) -> pulumi.ProviderResource:
+        return self._system_provider
 
-    def _new_provider(
-        self, name: str, after: Sequence[pulumi.Resource] = (), enable_config_map_mutable: bool | None = None
-    ) -> k8s.Provider:
-        return k8s.Provider(
-            name,
-            kubeconfig=self.kubeconfig,
-            # With this, a changed kubeconfig does not replace everything in the cluster.
-            cluster_identifier=self.cluster_arn,
-            enable_config_map_mutable=enable_config_map_mutable,
-            opts=pulumi.ResourceOptions(parent=self, depends_on=list(after)),
+    @property
+    def node_site(self) -> NodeSite:
+        return NodeSite(
+            subnet_ids={zone: [subnet.id] for zone, subnet in self.network.private_subnets.items()},
+            security_group_ids=[self.security_group_id],
+            service_cidr=self.service_cidr,
+            after=self._before_nodes,
         )
 
-    def _create_control_plane(self, name: str, role_arn: pulumi.Input[str] | None) -> None:
-        self.eks = eks.Cluster(
-            name,
-            version=self.kubernetes_version,
-            vpc_id=self.network.vpc.id,
-            private_subnet_ids=[subnet.id for subnet in self.network.private_subnets.values()],
-            authentication_mode=eks.AuthenticationMode.API,
-            endpoint_private_access=True,
-            endpoint_public_access=True,
-            skip_default_node_group=True,
-            # Nodes use the group that EKS makes. A second one with the cluster's tag would break load balancers.
-            skip_default_security_groups=True,
-            # Its own add-ons follow the newest version, and so show a diff whenever AWS releases one.
-            use_default_vpc_cni=True,
-            kube_proxy_addon_options=eks.KubeProxyAddonOptionsArgs(enabled=False),
-            bootstrap_self_managed_addons=False,
-            opts=pulumi.ResourceOptions(parent=self),
+    @property
+    def pod_site(self) -> PodSite:
+        return PodSite(
+            cluster_name=self.cluster_name, placement=manifests.SYSTEM_PLACEMENT, after=[self.addons["coredns"]]
         )
-        control_plane = self.eks.eks_cluster
-        self.cluster_name: pulumi.Output[str] = control_plane.name
-        self.cluster_arn: pulumi.Output[str] = control_plane.arn
-        self.endpoint: pulumi.Output[str] = control_plane.endpoint
-        self.certificate_authority: pulumi.Output[str] = control_plane.certificate_authority.data
-        self.service_cidr: pulumi.Output[str] = control_plane.kubernetes_network_config.service_ipv4_cidr
-        self.security_group_id: pulumi.Output[str] = control_plane.vpc_config.cluster_security_group_id
+
+    def _read_control_plane(self, role_arn: pulumi.Input[str] | None) -> None:
+        resource = self.eks.eks_cluster
+        self.cluster_name, self.cluster_arn, self.endpoint = resource.name, resource.arn, resource.endpoint
+        self.certificate_authority = resource.certificate_authority.data
+        self.service_cidr: pulumi.Output[str] = resource.kubernetes_network_config.service_ipv4_cidr
+        self.security_group_id: pulumi.Output[str] = resource.vpc_config.cluster_security_group_id
         identity = pulumi.Output.all(self.eks.kubeconfig_json, chosen_profile(self), role_arn)
         self.kubeconfig = identity.apply(lambda known: with_identity(*known))
-
-
-def _check_version(version: object) -> None:
-    minor = re.fullmatch(r"1\.([0-9]+)", version) if isinstance(version, str) else None
-    if not minor or int(minor[1]) < _OLDEST_MINOR:
-        raise BadInput(
-            f'kubernetes_version is {version!r}; give a string such as "{DEFAULT_KUBERNETES_VERSION}", '
-            f"from 1.{_OLDEST_MINOR} on"
-        )
 
 
 def _zone_ids(options: pulumi.InvokeOptions) -> dict[str, str]:

@@ -9,11 +9,12 @@ _IMAGE = "nvcr.io/nvidia/k8s-device-plugin:v0.20.0"
 _SOCKETS = "/var/lib/kubelet/device-plugins"
 
 
-def device_plugin(pool: str, opts: pulumi.ResourceOptions) -> k8s.apps.v1.DaemonSet:
+def nvidia_device_plugin(pool: str, opts: pulumi.ResourceOptions) -> k8s.apps.v1.DaemonSet:
     labels = {"app.kubernetes.io/name": "nvidia-device-plugin", "app.kubernetes.io/instance": pool}
     container: k8s.core.v1.ContainerArgsDict = {
         "name": "nvidia-device-plugin",
         "image": _IMAGE,
+        "resources": {"requests": {"cpu": "10m", "memory": "32Mi"}},
         "security_context": {"allow_privilege_escalation": False, "capabilities": {"drop": ["ALL"]}},
         "volume_mounts": [{"name": "sockets", "mount_path": _SOCKETS}],
     }

@@ -1,6 +1,7 @@
 """Roles for nodes and for pods."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ import pulumi
 import pulumi_aws as aws
 
 from eks_spot.model import keys
+from eks_spot.model.errors import BadInput
 
 _NODE_POLICIES = ("AmazonEKSWorkerNodePolicy", "AmazonEC2ContainerRegistryPullOnly", "AmazonEKS_CNI_Policy")
 
@@ -21,6 +23,12 @@ class GrantedRole:
 
 def node_role(name: str, partition: str, parent: pulumi.Resource) -> GrantedRole:
     return _role(name, "ec2.amazonaws.com", ["sts:AssumeRole"], _NODE_POLICIES, partition, parent)
+
+
+def checked_role_arn(arn: object) -> str:
+    if not isinstance(arn, str) or not re.fullmatch(r"arn:[a-z-]+:iam::\d{12}:role/\S+", arn):
+        raise BadInput(f"node_role_arn is {arn!r}; give a role's ARN, such as arn:aws:iam::123456789012:role/nodes")
+    return arn
 
 
 def pod_role(

@@ -11,6 +11,7 @@ import pulumi_docker_build as docker_build
 import eks_spot
 from eks_spot.catalog.instance_types import Architecture
 from eks_spot.model.errors import BadInput
+from pulumi_eks_spot.inputs import derive
 
 CONTEXT = Path(eks_spot.__file__).parent
 
@@ -23,15 +24,15 @@ def require_docker() -> None:
         cause = "Docker is not installed" if isinstance(error, FileNotFoundError) else "`docker info` fails"
         message = (
             f"The scaler's image is built with Docker, and {cause}. Either start Docker, or point DOCKER_HOST at one; "
-            f"or build {CONTEXT} elsewhere and give Scaler(image=...) (config scalerImage in the ready stack); "
-            'or do without the scaler, with Scaler(mode="off") (config scalerMode).'
+            f"or build {CONTEXT} elsewhere and give it as the scaler's image= (config scalerImage); "
+            'or do without the scaler, with ScalerSettings(mode="off") (config scalerMode).'
         )
         if not pulumi.runtime.is_dry_run():
             raise BadInput(message) from error
         pulumi.log.warn(f"{message} The update will stop here, before it creates the cluster.")
 
 
-def build_image(name: str, architecture: Architecture, parent: pulumi.Resource) -> pulumi.Output[str]:
+def build_image(name: str, architecture: pulumi.Input[Architecture], parent: pulumi.Resource) -> pulumi.Output[str]:
     """Returns the image by its digest."""
     repository = aws.ecr.Repository(
         f"{name}-scaler".lower(), force_delete=True, opts=pulumi.ResourceOptions(parent=parent)
@@ -43,7 +44,7 @@ def build_image(name: str, architecture: Architecture, parent: pulumi.Resource) 
         f"{name}-scaler",
         # The path is an input, and an absolute one would be a change on each colleague's machine.
         context={"location": Path(os.path.relpath(CONTEXT)).as_posix()},
-        platforms=[docker_build.Platform(f"linux/{architecture.in_kubernetes}")],
+        platforms=[derive(lambda known: docker_build.Platform(f"linux/{known.in_kubernetes}"), architecture)],
         tags=[pulumi.Output.concat(repository.repository_url, ":", eks_spot.__version__)],
         push=True,
         build_on_preview=False,

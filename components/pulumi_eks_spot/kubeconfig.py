@@ -1,4 +1,4 @@
-"""Making the kubeconfig sign in as the identity that created the cluster, which is its only admin."""
+"""A kubeconfig that signs in as the identity that Pulumi uses for AWS, and holds no token."""
 
 import json
 
@@ -10,6 +10,24 @@ def chosen_profile(resource: pulumi.Resource) -> pulumi.Input[str | None]:
     """One named in the provider or the config. AWS_PROFILE is left out: it reaches kubectl anyway, and is personal."""
     provider = resource.get_provider("aws:index:Provider")
     return provider.profile if isinstance(provider, aws.Provider) else pulumi.Config("aws").get("profile")
+
+
+def new_kubeconfig(cluster: str, region: str, endpoint: str, certificate_authority: str) -> str:
+    command = {
+        "apiVersion": "client.authentication.k8s.io/v1beta1",
+        "command": "aws",
+        "args": ["--region", region, "eks", "get-token", "--cluster-name", cluster, "--output", "json"],
+    }
+    server = {"server": endpoint, "certificate-authority-data": certificate_authority}
+    document = {
+        "apiVersion": "v1",
+        "kind": "Config",
+        "current-context": cluster,
+        "clusters": [{"name": cluster, "cluster": server}],
+        "users": [{"name": cluster, "user": {"exec": command}}],
+        "contexts": [{"name": cluster, "context": {"cluster": cluster, "user": cluster}}],
+    }
+    return json.dumps(document)
 
 
 def with_identity(kubeconfig: str, profile: str | None, role_arn: str | None) -> str:

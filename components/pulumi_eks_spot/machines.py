@@ -4,7 +4,7 @@ import pulumi
 import pulumi_aws as aws
 
 from eks_spot.catalog.instance_types import Architecture, InstanceType
-from eks_spot.model.errors import Unavailable
+from pulumi_eks_spot.lookups import lookup_errors
 
 # One hop keeps pods that are not on the host network away from the node's credentials.
 IMDSV2_ONLY: aws.ec2.LaunchTemplateMetadataOptionsArgsDict = {
@@ -14,7 +14,7 @@ IMDSV2_ONLY: aws.ec2.LaunchTemplateMetadataOptionsArgsDict = {
 }
 
 
-def encrypted_root_disk(size_gib: int) -> list[aws.ec2.LaunchTemplateBlockDeviceMappingArgsDict]:
+def encrypted_root_disk(size_gib: pulumi.Input[int]) -> list[aws.ec2.LaunchTemplateBlockDeviceMappingArgsDict]:
     disk: aws.ec2.LaunchTemplateBlockDeviceMappingEbsArgsDict = {
         "volume_size": size_gib,
         "volume_type": "gp3",
@@ -33,11 +33,13 @@ def latest_version(template: aws.ec2.LaunchTemplate) -> pulumi.Output[str]:
 
 
 def recommended_ami(
-    kubernetes_version: str, architecture: Architecture, *, nvidia: bool, parent: pulumi.Resource
+    kubernetes_version: pulumi.Input[str], architecture: Architecture, *, nvidia: bool, parent: pulumi.Resource
 ) -> pulumi.Output[str]:
     variant = f"amazon-linux-2023/{architecture}/{'nvidia' if nvidia else 'standard'}"
     parameter = aws.ssm.get_parameter_output(
-        name=f"/aws/service/eks/optimized-ami/{kubernetes_version}/{variant}/recommended/image_id",
+        name=pulumi.Output.concat(
+            "/aws/service/eks/optimized-ami/", kubernetes_version, f"/{variant}/recommended/image_id"
+        ),
         opts=pulumi.InvokeOutputOptions(parent=parent),
     )
     return parameter.insecure_value
@@ -50,10 +52,8 @@ def offered_types(zone: str, options: pulumi.InvokeOptions) -> frozenset[str]:
 
 
 def look_up_instance_type(name: str, options: pulumi.InvokeOptions) -> InstanceType:
-    try:
+    with lookup_errors():
         found = aws.ec2.get_instance_type(instance_type=name, opts=options)
-    except Exception as error:  # Pulumi has no narrower type for a failed invoke
-        raise Unavailable(" ".join(str(error).split())) from error
     gpus = [gpu for gpu in found.gpuses or () if gpu.manufacturer == "NVIDIA" and gpu.count]
     cards = {int(card.index): card.maximum_interfaces for card in found.network_cards or ()}
     arm = any(architecture.startswith("arm64") for architecture in found.supported_architectures)

@@ -6,7 +6,8 @@ from ipaddress import IPv4Network
 import pulumi
 import pulumi_aws as aws
 
-from pulumi_eks_spot.subnet_plan import ranges_of
+from pulumi_eks_spot.inputs import derive
+from pulumi_eks_spot.subnet_plan import private_range, public_range
 
 _ANYWHERE = "0.0.0.0/0"
 
@@ -18,7 +19,7 @@ class Network(pulumi.ComponentResource):
         self,
         name: str,
         *,
-        cidr: IPv4Network,
+        cidr: pulumi.Input[IPv4Network],
         zones: Sequence[str],
         nat_gateways: int,
         region: str,
@@ -28,7 +29,7 @@ class Network(pulumi.ComponentResource):
         self._child = child = pulumi.ResourceOptions(parent=self)
         self.vpc = aws.ec2.Vpc(
             name,
-            cidr_block=str(cidr),
+            cidr_block=derive(str, cidr),
             enable_dns_hostnames=True,
             enable_dns_support=True,
             tags={"Name": name},
@@ -44,34 +45,22 @@ class Network(pulumi.ComponentResource):
             opts=child,
         )
         self.public_subnets = {
-            zone: self._subnet(f"{name}-public-{zone}", zone, ranges_of(zone, cidr).public, "elb", public_table)
+            zone: self._subnet(f"{name}-public-{zone}", zone, derive(public_range, zone, cidr), "elb", public_table)
             for zone in zones
         }
 
-        nats = {}
-        after_gateway = pulumi.ResourceOptions(parent=self, depends_on=[gateway])
-        for zone in zones[:nat_gateways]:
-            tags = {"Name": f"{name}-{zone}"}
-            address = aws.ec2.Eip(f"{name}-{zone}", domain="vpc", tags=tags, opts=after_gateway)
-            nats[zone] = aws.ec2.NatGateway(
-                f"{name}-{zone}",
-                allocation_id=address.id,
-                subnet_id=self.public_subnets[zone].id,
-                tags=tags,
-                opts=after_gateway,
-            )
-
+        nats = self._nat_gateways(name, nat_gateways, gateway)
         self.private_subnets: dict[str, aws.ec2.Subnet] = {}
         private_tables = []
         for zone in zones:
             private = f"{name}-private-{zone}"
             private_tables.append(table := self._route_table(private))
-            nat = nats.get(zone, nats[zones[0]])
+            nat_id = derive(_nearest, self.public_subnets[zone].id, [[nat.subnet_id, nat.id] for nat in nats])
             aws.ec2.Route(
-                private, route_table_id=table.id, destination_cidr_block=_ANYWHERE, nat_gateway_id=nat.id, opts=child
+                private, route_table_id=table.id, destination_cidr_block=_ANYWHERE, nat_gateway_id=nat_id, opts=child
             )
             self.private_subnets[zone] = self._subnet(
-                private, zone, ranges_of(zone, cidr).private, "internal-elb", table
+                private, zone, derive(private_range, zone, cidr), "internal-elb", table
             )
 
         # ECR serves image layers from S3. Through NAT, each new spot node would pay for them by the gigabyte.
@@ -86,13 +75,40 @@ class Network(pulumi.ComponentResource):
         )
         self.register_outputs({"vpc_id": self.vpc.id})
 
+    def _nat_gateways(self, name: str, count: int, gateway: aws.ec2.InternetGateway) -> list[aws.ec2.NatGateway]:
+        """Each takes the first zone that has none, and stays there: a new zone must not change the way out."""
+        subnets = list(self.public_subnets.values())
+        after = pulumi.ResourceOptions(parent=self, depends_on=[gateway, *subnets])
+        nats: list[aws.ec2.NatGateway] = []
+        for own_name in (f"{name}-nat-{number + 1}" for number in range(count)):
+            address = aws.ec2.Eip(own_name, domain="vpc", tags={"Name": own_name}, opts=after)
+            nat = aws.ec2.NatGateway(
+                own_name,
+                allocation_id=address.id,
+                subnet_id=derive(_first_free, [each.id for each in subnets], [each.subnet_id for each in nats]),
+                tags={"Name": own_name},
+                opts=after.merge(pulumi.ResourceOptions(ignore_changes=["subnetId"])),
+            )
+            nats.append(nat)
+        return nats
+
     def _route_table(self, name: str) -> aws.ec2.RouteTable:
         return aws.ec2.RouteTable(name, vpc_id=self.vpc.id, tags={"Name": name}, opts=self._child)
 
-    def _subnet(self, name: str, zone: str, cidr: str, balancer_role: str, table: aws.ec2.RouteTable) -> aws.ec2.Subnet:
+    def _subnet(
+        self, name: str, zone: str, cidr: pulumi.Input[str], balancer_role: str, table: aws.ec2.RouteTable
+    ) -> aws.ec2.Subnet:
         tags = {"Name": name, f"kubernetes.io/role/{balancer_role}": "1"}
         subnet = aws.ec2.Subnet(
             name, vpc_id=self.vpc.id, availability_zone=zone, cidr_block=cidr, tags=tags, opts=self._child
         )
         aws.ec2.RouteTableAssociation(name, subnet_id=subnet.id, route_table_id=table.id, opts=self._child)
         return subnet
+
+
+def _first_free(subnets: Sequence[str], taken: Sequence[str]) -> str:
+    return next(subnet for subnet in subnets if subnet not in taken)
+
+
+def _nearest(public_subnet: str, nats: Sequence[Sequence[str]]) -> str:
+    return next((nat for subnet, nat in nats if subnet == public_subnet), nats[0][1])

@@ -9,12 +9,13 @@ from eks_spot.catalog.shape import Shape
 from eks_spot.model import keys
 from eks_spot.model.errors import BadInput, listed
 from eks_spot.model.groups import Market
+from eks_spot.model.names import check_label
 from eks_spot.model.resources import Resources
 from eks_spot.model.selectors import EFFECTS, Taint
 
-_WORD = r"[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?"
-_KEY = re.compile(rf"([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?{_WORD}", re.ASCII)
-_VALUE = re.compile(f"({_WORD})?", re.ASCII)
+SPOT_GROUP_NAMES = r"-spot-[0-9]+x[0-9].*-[0-9a-f]{7}$"
+"""Matches the real name of every pool's spot groups."""
+
 _RESERVED = re.compile(r"(.*\.)?(kubernetes|k8s)\.io/.*")
 _OPEN_TO_KUBELETS = re.compile(r"(.*\.)?(node|kubelet)\.kubernetes\.io/.*")
 _OURS = (
@@ -25,7 +26,22 @@ _OURS = (
     keys.EBS_ZONE_LABEL,
     keys.ACCELERATOR_LABEL,
 )
+_MOST_LABELS_AND_TAINTS = 30  # a group has 50 tags, and the rest are ours
 _LONGEST_KEY = 128 - len(keys.LABEL_TAG_PREFIX)
+
+
+@dataclass(frozen=True, slots=True)
+class NodeSettings:
+    """What all of a pool's nodes share."""
+
+    labels: Mapping[str, str]
+    taints: tuple[Taint, ...]
+    disk_gib: int
+    max_pods: int | None
+
+    def __post_init__(self) -> None:
+        if (count := len(self.labels) + len(self.taints)) > _MOST_LABELS_AND_TAINTS:
+            raise BadInput(f"labels and taints have {count} entries; a group has tags for {_MOST_LABELS_AND_TAINTS}")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -35,29 +51,21 @@ class NodeKind:
     pool: str
     shape: Shape
     market: Market
-    user_labels: Mapping[str, str]
-    user_taints: tuple[Taint, ...]
-    disk_gib: int
-    max_pods: int | None
-
-    @property
-    def name(self) -> str:
-        return f"{self.pool}-{self.market}-{self.shape.name}"
+    settings: NodeSettings
 
     @property
     def labels(self) -> dict[str, str]:
         # The autoscaler counts a node with this label as unready until its GPUs are allocatable.
         gpu = {keys.ACCELERATOR_LABEL: "nvidia"} if self.shape.gpus else {}
-        return {**gpu, **self.user_labels, keys.POOL_LABEL: self.pool, keys.MARKET_LABEL: str(self.market)}
+        return {**gpu, **self.settings.labels, keys.POOL_LABEL: self.pool, keys.MARKET_LABEL: str(self.market)}
 
     @property
     def taints(self) -> tuple[Taint, ...]:
-        needs_gpu_taint = self.shape.gpus and all(taint.key != keys.GPU for taint in self.user_taints)
-        return (*self.user_taints, Taint(keys.GPU, "true")) if needs_gpu_taint else self.user_taints
+        return with_gpu_taint(self.settings.taints) if self.shape.gpus else self.settings.taints
 
     @property
     def allocatable(self) -> Resources:
-        return self.shape.allocatable(self.disk_gib, self.max_pods)
+        return self.shape.allocatable(self.settings.disk_gib, self.settings.max_pods)
 
     def template_tags(self, zone: str) -> dict[str, str]:
         """All that the autoscaler knows of a group with no node."""
@@ -74,6 +82,10 @@ class NodeKind:
         }
 
 
+def with_gpu_taint(taints: tuple[Taint, ...]) -> tuple[Taint, ...]:
+    return taints if any(taint.key == keys.GPU for taint in taints) else (*taints, Taint(keys.GPU, "true"))
+
+
 def real_group_name(name: str, cluster_name: str) -> str:
     """Known without the group itself. Otherwise a pool that depends on its cluster would wait for the priority
     ConfigMap, which would wait for the pool."""
@@ -82,7 +94,7 @@ def real_group_name(name: str, cluster_name: str) -> str:
 
 def checked_labels(labels: Mapping[str, str]) -> dict[str, str]:
     """A label that the kubelet dislikes stops it, and the node never joins."""
-    for key, value in labels.items():
+    for key, value in _entries("labels", labels):
         _check_key_and_value("labels", key, value)
         if key in _OURS:
             raise BadInput(f"labels has the key {key!r}, which is set on each node already; leave it out")
@@ -93,7 +105,7 @@ def checked_labels(labels: Mapping[str, str]) -> dict[str, str]:
 
 def checked_taints(taints: Mapping[str, str]) -> tuple[Taint, ...]:
     result = []
-    for key, text in taints.items():
+    for key, text in _entries("taints", taints):
         taint = Taint.parse(key, f":{text}" if text in EFFECTS else str(text))
         if taint is None:
             raise BadInput(f"taints[{key!r}] is {text!r}; write VALUE:EFFECT, where EFFECT is {listed(EFFECTS, 'or')}")
@@ -102,11 +114,13 @@ def checked_taints(taints: Mapping[str, str]) -> tuple[Taint, ...]:
     return tuple(result)
 
 
-def _check_key_and_value(field: str, key: object, value: object) -> None:
-    rule = "up to 63 letters, digits, '-', '_' and '.', with a letter or digit at each end"
-    if not isinstance(key, str) or not _KEY.fullmatch(key):
-        raise BadInput(f"{field} has the key {key!r}; after any domain and slash, use {rule}")
+def _entries(field: str, entries: object) -> list[tuple[str, str]]:
+    if not isinstance(entries, Mapping):
+        raise BadInput(f"{field} is {entries!r}; give a dict")
+    return sorted(entries.items(), key=lambda entry: str(entry[0]))
+
+
+def _check_key_and_value(field: str, key: str, value: object) -> None:
+    check_label(field, key, value)
     if len(key) > _LONGEST_KEY:
         raise BadInput(f"{field} has the key {key!r}; use up to {_LONGEST_KEY} characters, so that it fits in a tag")
-    if not isinstance(value, str) or not _VALUE.fullmatch(value):
-        raise BadInput(f"{field}[{key!r}] has the value {value!r}; use a string of {rule}")

@@ -1,12 +1,9 @@
 """SpotNodePool."""
 
-from __future__ import annotations
-
 import base64
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
-from typing import TYPE_CHECKING
 
 import pulumi
 import pulumi_aws as aws
@@ -18,19 +15,24 @@ from eks_spot.model import keys
 from eks_spot.model.errors import BadInput, listed
 from eks_spot.model.groups import Group, Market, Template
 from pulumi_eks_spot import machines
-from pulumi_eks_spot.arguments import as_list, check_name, check_whole_number
-from pulumi_eks_spot.device_plugin import device_plugin
+from pulumi_eks_spot.arguments import as_list, check_flag, check_name, whole_number
+from pulumi_eks_spot.cluster_base import Cluster, check_cluster, in_account_of
+from pulumi_eks_spot.device_plugin import nvidia_device_plugin
 from pulumi_eks_spot.iam import node_role
-from pulumi_eks_spot.node_kinds import NodeKind, checked_labels, checked_taints, real_group_name
+from pulumi_eks_spot.inputs import derive
+from pulumi_eks_spot.node_kinds import (
+    NodeKind,
+    NodeSettings,
+    checked_labels,
+    checked_taints,
+    real_group_name,
+    with_gpu_taint,
+)
 from pulumi_eks_spot.pool_registry import PoolEntry
 from pulumi_eks_spot.user_data import user_data
 
-if TYPE_CHECKING:
-    from pulumi_eks_spot.cluster import SpotCluster
-
 DEFAULT_MAX_NODES = 50
 MOST_NODES = 10_000
-_MOST_LABELS_AND_TAINTS = 30  # a group has 50 tags, and the rest are ours
 
 
 class SpotNodePool(pulumi.ComponentResource):
@@ -50,13 +52,14 @@ class SpotNodePool(pulumi.ComponentResource):
     :param taints: From key to "VALUE:EFFECT".
     :param max_pods: For each node. By default, the most that each type of a shape holds without prefix delegation.
     :param ami_id: By default EKS's recommended image, as of each update. A change only reaches new nodes.
+    :param device_plugin: With False, a GPU pool counts on an NVIDIA device plugin that the cluster already runs.
     """
 
     def __init__(
         self,
         name: str,
         *,
-        cluster: SpotCluster,
+        cluster: Cluster,
         like: str | Sequence[str] | None = None,
         sizes: str | Sequence[str] | None = None,
         vcpus: int | None = None,
@@ -68,22 +71,25 @@ class SpotNodePool(pulumi.ComponentResource):
         architecture: str | None = None,
         include: str | Sequence[str] | None = None,
         on_demand_fallback: bool = True,
-        max_nodes: int = DEFAULT_MAX_NODES,
-        priority: int = 0,
-        labels: Mapping[str, str] | None = None,
-        taints: Mapping[str, str] | None = None,
-        disk_gib: int = DEFAULT_DISK_GIB,
-        max_pods: int | None = None,
+        max_nodes: pulumi.Input[int] = DEFAULT_MAX_NODES,
+        priority: pulumi.Input[int] = 0,
+        labels: pulumi.Input[Mapping[str, pulumi.Input[str]]] | None = None,
+        taints: pulumi.Input[Mapping[str, pulumi.Input[str]]] | None = None,
+        disk_gib: pulumi.Input[int] = DEFAULT_DISK_GIB,
+        max_pods: pulumi.Input[int] | None = None,
         ami_id: pulumi.Input[str] | None = None,
+        device_plugin: bool = True,
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
         check_name(name, longest=48)
-        check_whole_number("max_nodes", max_nodes, 1, MOST_NODES)
-        check_whole_number("priority", priority, -1_000_000, 1_000_000)
-        check_whole_number("disk_gib", disk_gib, 20, 16_384)
-        user_labels, user_taints = checked_labels(labels or {}), checked_taints(taints or {})
-        if (count := len(user_labels) + len(user_taints)) > _MOST_LABELS_AND_TAINTS:
-            raise BadInput(f"labels and taints have {count} entries; a group has tags for {_MOST_LABELS_AND_TAINTS}")
+        check_cluster(cluster)
+        self._max_nodes = derive(whole_number, "max_nodes", max_nodes, 1, MOST_NODES)
+        self._priority = derive(whole_number, "priority", priority, -1_000_000, 1_000_000)
+        self._disk_gib = derive(whole_number, "disk_gib", disk_gib, 20, 16_384)
+        user_labels = derive(checked_labels, {} if labels is None else labels)
+        user_taints = derive(checked_taints, {} if taints is None else taints)
+        check_flag("on_demand_fallback", on_demand_fallback)
+        check_flag("device_plugin", device_plugin)
         request = ShapeRequest(
             like=as_list("like", like, str),
             instance_types=as_list("instance_types", instance_types, str),
@@ -99,77 +105,91 @@ class SpotNodePool(pulumi.ComponentResource):
         lookup = partial(machines.look_up_instance_type, options=pulumi.InvokeOptions(parent=cluster))
         shapes = pool_shapes(request, on_demand_fallback, lookup)
         if max_pods is not None:
-            check_whole_number("max_pods", max_pods, 8, min(250, *(shape.most_pods for _, shape in shapes)))
-        if ami_id is not None and len({shape.architecture for _, shape in shapes}) > 1:
-            raise BadInput(f"ami_id is {ami_id!r}, but the pool has two architectures; make a pool for each")
-        kinds = [
-            NodeKind(
-                pool=name,
-                shape=shape,
-                market=market,
-                user_labels=user_labels,
-                user_taints=user_taints,
-                disk_gib=disk_gib,
-                max_pods=max_pods,
+            max_pods = derive(
+                whole_number, "max_pods", max_pods, 8, min(250, *(shape.most_pods for _, shape in shapes))
             )
-            for market, shape in shapes
-        ]
-        for kind in kinds:
-            _check_launchable(kind)
-        offered = [(kind, _offered_by_zone(kind.shape, cluster)) for kind in kinds]
+        if ami_id is not None and len({shape.architecture for _, shape in shapes}) > 1:
+            raise BadInput("ami_id is given, but the pool has two architectures; make a pool for each")
+        settings = derive(NodeSettings, user_labels, user_taints, self._disk_gib, max_pods)
+        kinds = [derive(_launchable_kind, name, market, shape, settings) for market, shape in shapes]
+        self._cluster, self._site = cluster, cluster.node_site
+        offered = [_offered_by_zone(shape, cluster) for _, shape in shapes]
 
-        super().__init__("eks-spot:index:SpotNodePool", name, None, cluster.options_for_dependent(opts))
-        self._cluster, self._max_nodes, self._priority = cluster, max_nodes, priority
-        child = pulumi.ResourceOptions(parent=self)
-        granted = node_role(f"{name}-node", cluster.partition, self)
-        self.role = granted.role
-        self._profile = aws.iam.InstanceProfile(f"{name}-node", role=self.role.name, opts=child)
-        access = aws.eks.AccessEntry(
-            f"{name}-node", cluster_name=cluster.cluster_name, principal_arn=self.role.arn, type="EC2_LINUX", opts=child
-        )
-        self._needed_to_join = [access, *granted.grants, *cluster.node_prerequisites]
+        super().__init__("eks-spot:index:SpotNodePool", name, None, in_account_of(cluster, opts))
+        has_gpus = any(shape.gpus for _, shape in shapes)
+        self.name = name
+        self.taints = derive(with_gpu_taint, user_taints) if has_gpus else user_taints
+        self._create_identity(f"{name}-node")
 
         self.launch_templates: dict[str, aws.ec2.LaunchTemplate] = {}
         self.groups: dict[str, aws.autoscaling.Group] = {}
         recommended_ami = cache(partial(machines.recommended_ami, cluster.kubernetes_version, parent=self))
         described = []
-        for kind, types_by_zone in offered:
-            image_id = ami_id or recommended_ami(kind.shape.architecture, nvidia=bool(kind.shape.gpus))
-            self.launch_templates[kind.name] = self._launch_template(kind, image_id)
-            described += [self._group(kind, zone, types) for zone, types in types_by_zone.items()]
-        if any(kind.shape.gpus for kind in kinds):
-            device_plugin(name, pulumi.ResourceOptions(parent=self, provider=cluster.system_provider))
-        cluster.pools.add(PoolEntry(name, max_nodes, described), self)
-        self.group_names = pulumi.Output.all(*(group.name for group in self.groups.values()))
+        for (market, shape), kind, types_by_zone in zip(shapes, kinds, offered, strict=True):
+            kind_name = f"{name}-{market}-{shape.name}"
+            image_id = ami_id or recommended_ami(shape.architecture, nvidia=bool(shape.gpus))
+            self.launch_templates[kind_name] = template = self._launch_template(kind_name, kind, image_id)
+            for zone, types in types_by_zone.items():
+                group = Group(
+                    name=f"{kind_name}-{zone}",
+                    zones=(zone,),
+                    types=tuple(types),
+                    market=market,
+                    template=Template(shape.allocatable()),
+                    max_size=0,
+                    pool=name,
+                )
+                self.groups[group.name] = self._group(group, kind, template)
+                described.append(group)
+        if has_gpus and device_plugin:
+            nvidia_device_plugin(name, pulumi.ResourceOptions(parent=self, provider=cluster.system_provider))
+        cluster.pools.add(name, derive(PoolEntry.of, described, self._max_nodes, self._priority), self)
+        self.group_names = pulumi.Output.all(*(self.groups[key].name for key in sorted(self.groups)))
         self.register_outputs({"group_names": self.group_names})
 
-    def _launch_template(self, kind: NodeKind, image_id: pulumi.Input[str]) -> aws.ec2.LaunchTemplate:
+    def _create_identity(self, name: str) -> None:
+        cluster, child = self._cluster, pulumi.ResourceOptions(parent=self)
+        self._needed_to_join = list(self._site.after)
+        self.role: aws.iam.Role | None = None
+        if self._site.role_arn is None:
+            granted = node_role(name, cluster.partition, self)
+            self.role = granted.role
+            access = aws.eks.AccessEntry(
+                name,
+                cluster_name=cluster.name_for_access_entries(),
+                principal_arn=self.role.arn,
+                type="EC2_LINUX",
+                opts=child,
+            )
+            self._needed_to_join += [access, *granted.grants]
+        role_name = self.role.name if self.role else derive(lambda arn: arn.rpartition("/")[2], self._site.role_arn)
+        self._profile = aws.iam.InstanceProfile(name, role=role_name, opts=child)
+
+    def _launch_template(
+        self, name: str, kind: pulumi.Input[NodeKind], image_id: pulumi.Input[str]
+    ) -> aws.ec2.LaunchTemplate:
         cluster = self._cluster
-        joining = pulumi.Output.all(
-            cluster_name=cluster.cluster_name,
-            endpoint=cluster.endpoint,
-            certificate_authority=cluster.certificate_authority,
-            service_cidr=cluster.service_cidr,
-        )
+        joining = (cluster.cluster_name, cluster.endpoint, cluster.certificate_authority, self._site.service_cidr)
         return aws.ec2.LaunchTemplate(
-            kind.name,
+            name,
             image_id=image_id,
             iam_instance_profile={"arn": self._profile.arn},
-            vpc_security_group_ids=[cluster.security_group_id],
+            vpc_security_group_ids=self._site.security_group_ids,
             metadata_options=machines.IMDSV2_ONLY,
-            block_device_mappings=machines.encrypted_root_disk(kind.disk_gib),
-            tag_specifications=machines.named_instances(kind.name),
-            user_data=joining.apply(lambda facts: base64.b64encode(user_data(kind, **facts).encode()).decode()),
+            block_device_mappings=machines.encrypted_root_disk(self._disk_gib),
+            tag_specifications=machines.named_instances(name),
+            user_data=derive(lambda *known: base64.b64encode(user_data(*known).encode()).decode(), kind, *joining),
             opts=pulumi.ResourceOptions(parent=self),
         )
 
-    def _group(self, kind: NodeKind, zone: str, types: Sequence[str]) -> Group:
-        name, template = f"{kind.name}-{zone}", self.launch_templates[kind.name]
-        spot = kind.market is Market.SPOT
-        self.groups[name] = aws.autoscaling.Group(
-            name,
-            name=self._cluster.cluster_name.apply(partial(real_group_name, name)),
-            vpc_zone_identifiers=[self._cluster.network.private_subnets[zone].id],
+    def _group(
+        self, group: Group, kind: pulumi.Input[NodeKind], template: aws.ec2.LaunchTemplate
+    ) -> aws.autoscaling.Group:
+        (zone,), cluster_name = group.zones, self._cluster.cluster_name
+        return aws.autoscaling.Group(
+            group.name,
+            name=cluster_name.apply(partial(real_group_name, group.name)),
+            vpc_zone_identifiers=self._site.subnet_ids[zone],
             # No desired capacity: an update would write it over the autoscaler's.
             min_size=0,
             max_size=self._max_nodes,
@@ -179,11 +199,11 @@ class SpotNodePool(pulumi.ComponentResource):
                         "launch_template_id": template.id,
                         "version": machines.latest_version(template),
                     },
-                    "overrides": [{"instance_type": instance_type} for instance_type in types],
+                    "overrides": [{"instance_type": instance_type} for instance_type in group.types],
                 },
                 "instances_distribution": {
                     "on_demand_base_capacity": 0,
-                    "on_demand_percentage_above_base_capacity": 0 if spot else 100,
+                    "on_demand_percentage_above_base_capacity": 0 if group.market is Market.SPOT else 100,
                     "on_demand_allocation_strategy": "lowest-price",
                     "spot_allocation_strategy": "price-capacity-optimized",
                 },
@@ -194,7 +214,7 @@ class SpotNodePool(pulumi.ComponentResource):
             # A spot shortage must not fail an update, nor protected instances hold up a destroy.
             wait_for_capacity_timeout="0",
             force_delete=True,
-            tags=self._cluster.cluster_name.apply(partial(self._tags, kind, zone)),
+            tags=derive(_tags, kind, zone, cluster_name, self._max_nodes, self._priority),
             opts=pulumi.ResourceOptions(
                 parent=self,
                 depends_on=self._needed_to_join,
@@ -202,27 +222,21 @@ class SpotNodePool(pulumi.ComponentResource):
                 delete_before_replace=True,
             ),
         )
-        return Group(
-            name=name,
-            zones=(zone,),
-            types=tuple(types),
-            market=kind.market,
-            template=Template(kind.allocatable),
-            max_size=self._max_nodes,
-            priority=self._priority,
-        )
 
-    def _tags(self, kind: NodeKind, zone: str, cluster_name: str) -> list[aws.autoscaling.GroupTagArgsDict]:
-        on_instances = {f"kubernetes.io/cluster/{cluster_name}": "owned", keys.POOL_TAG: kind.pool}
-        tags = {
-            **on_instances,
-            keys.ENABLED_TAG: "true",
-            keys.cluster_tag(cluster_name): "owned",
-            keys.POOL_MAX_NODES_TAG: str(self._max_nodes),
-            keys.PRIORITY_TAG: str(self._priority),
-            **kind.template_tags(zone),
-        }
-        return [{"key": key, "value": tags[key], "propagate_at_launch": key in on_instances} for key in sorted(tags)]
+
+def _tags(
+    kind: NodeKind, zone: str, cluster_name: str, max_nodes: int, priority: int
+) -> list[aws.autoscaling.GroupTagArgsDict]:
+    on_instances = {f"kubernetes.io/cluster/{cluster_name}": "owned", keys.POOL_TAG: kind.pool}
+    tags = {
+        **on_instances,
+        keys.ENABLED_TAG: "true",
+        keys.cluster_tag(cluster_name): "owned",
+        keys.POOL_MAX_NODES_TAG: str(max_nodes),
+        keys.PRIORITY_TAG: str(priority),
+        **kind.template_tags(zone),
+    }
+    return [{"key": key, "value": tags[key], "propagate_at_launch": key in on_instances} for key in sorted(tags)]
 
 
 def pool_shapes(request: ShapeRequest, on_demand_fallback: bool, lookup: Lookup | None) -> list[tuple[Market, Shape]]:
@@ -235,9 +249,10 @@ def pool_shapes(request: ShapeRequest, on_demand_fallback: bool, lookup: Lookup 
     ]
 
 
-def _check_launchable(kind: NodeKind) -> None:
-    if kind.market is Market.ON_DEMAND:
-        return
+def _launchable_kind(pool: str, market: Market, shape: Shape, settings: NodeSettings) -> NodeKind:
+    kind = NodeKind(pool=pool, shape=shape, market=market, settings=settings)
+    if market is Market.ON_DEMAND:
+        return kind
     if unsold := [member.name for member in kind.shape.types if not member.spot]:
         raise BadInput(f"the pool has {listed(unsold)}, which AWS does not sell as spot; choose another type")
     if not kind.allocatable.memory:
@@ -247,16 +262,16 @@ def _check_launchable(kind: NodeKind) -> None:
         )
     if special := [member.name for member in kind.shape.types if Trait.ACCELERATOR in member.traits]:
         pulumi.log.warn(f"{kind.pool} has {listed(special)}. Its nodes will not offer their accelerators to pods.")
+    return kind
 
 
-def _offered_by_zone(shape: Shape, cluster: SpotCluster) -> dict[str, list[str]]:
+def _offered_by_zone(shape: Shape, cluster: Cluster) -> dict[str, list[str]]:
     """AWS refuses a group that lists a type which its region lacks."""
-    offered = {
-        zone: [name for name in shape.type_names if name in cluster.offered_types[zone]] for zone in cluster.zones
-    }
+    zones = cluster.node_site.subnet_ids
+    offered = {zone: [name for name in shape.type_names if name in cluster.offered_types(zone)] for zone in zones}
     if not any(offered.values()):
         raise BadInput(
             f"the shape {shape.name} has {listed(shape.type_names)}, none of which is offered in "
-            f"{listed(cluster.zones, 'or')}; choose another shape"
+            f"{listed(zones, 'or')}; choose another shape"
         )
     return {zone: types for zone, types in offered.items() if types}

@@ -4,29 +4,34 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import pulumi
+from msgspec.structs import replace
 
 from eks_spot.model.groups import Group
 
 
 @dataclass(frozen=True, slots=True)
 class PoolEntry:
-    name: str
     max_nodes: int
     groups: Sequence[Group]
     """Under their names in the program."""
 
+    @staticmethod
+    def of(groups: Sequence[Group], max_nodes: int, priority: int) -> "PoolEntry":
+        return PoolEntry(max_nodes, [replace(group, max_size=max_nodes, priority=priority) for group in groups])
+
 
 class PoolRegistry:
     def __init__(self) -> None:
-        self._entries: list[PoolEntry] = []
+        self._entries: list[pulumi.Input[PoolEntry]] = []
         self._closed = False
 
-    def add(self, entry: PoolEntry, resource: pulumi.Resource) -> None:
+    def add(self, name: str, entry: pulumi.Input[PoolEntry], resource: pulumi.Resource) -> None:
         if self._closed:
             pulumi.log.warn(
-                f"{entry.name} was declared after the program's main body had ended, as in an apply. It is missing "
+                f"{name} was declared after the program's main body had ended, as in an apply. It is missing "
                 "from the autoscaler's static priorities and from its limit on nodes; declare it in the main body.",
                 resource,
             )
@@ -37,11 +42,11 @@ class PoolRegistry:
         with suppress(RuntimeError):
             program = asyncio.current_task()
 
-        async def entries() -> Sequence[PoolEntry]:
+        async def entries() -> Any:
             # Pulumi has no hook for a program's end, and a blocking invoke runs other tasks in the middle of it.
             while program and getattr(program.get_coro(), "cr_running", False):
                 await asyncio.sleep(0.05)
             self._closed = True
-            return list(self._entries)
+            return pulumi.Output.all(*self._entries)
 
         return pulumi.Output.from_input(entries())

@@ -1,28 +1,68 @@
-"""The scaler's settings, as a Pulumi program gives them."""
+"""Scaler."""
 
-from dataclasses import dataclass
+from functools import partial
 
 import pulumi
 
-from eks_spot.model.errors import BadInput, one_of
-from eks_spot.model.settings import Mode, Preset
+from eks_spot import manifests
+from eks_spot.model import keys
+from eks_spot.model.errors import BadInput
+from eks_spot.model.names import check_namespace
+from eks_spot.model.settings import Mode
+from pulumi_eks_spot.arguments import check_name
+from pulumi_eks_spot.cluster_base import Cluster, check_cluster, in_account_of
+from pulumi_eks_spot.image import require_docker
+from pulumi_eks_spot.inputs import derive
+from pulumi_eks_spot.installation import Installation
+from pulumi_eks_spot.placement import Placement
+from pulumi_eks_spot.scaler_settings import ScalerSettings
 
 
-@dataclass(frozen=True, kw_only=True)
-class Scaler:
-    mode: str = "on"
-    """`on` ranks the groups and consolidates; `observe` only logs what it would do; `off` deploys no scaler."""
-    preset: str = "balanced"
-    """How large a saving is worth a move: `eager`, `balanced` or `calm`."""
-    image: pulumi.Input[str] | None = None
-    """An image that is already built. Without it, Docker builds one into a new ECR repository."""
+class Scaler(pulumi.ComponentResource):
+    """The scaler as a Deployment of its own, beside a Cluster Autoscaler that you already run.
 
-    def __post_init__(self) -> None:
-        one_of(Mode, "the scaler's mode", self.mode)
-        one_of(Preset, "the scaler's preset", self.preset)
-        if isinstance(self.image, str) and len(self.image.split()) != 1:
-            raise BadInput(f"the scaler's image is {self.image!r}; give an image reference, or leave it out")
+    In mode `on` it ranks within the tiers of your priorities, and puts your text back when it stops.
 
-    @property
-    def builds_image(self) -> bool:
-        return self.mode != Mode.OFF and self.image is None
+    :param mode: "observe" only logs what it would do, and has no right to do more. "on" ranks and consolidates.
+    :param preset: How large a saving is worth a move: "eager", "balanced" or "calm".
+    :param image: An image that is already built. Without it, Docker builds one into a new ECR repository.
+    :param autoscaler_namespace: Where your priority ConfigMap is.
+    :param placement: For its pod, which in any case keeps off nodes that are labelled as spot.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        cluster: Cluster,
+        mode: str = "observe",
+        preset: pulumi.Input[str] = "balanced",
+        image: pulumi.Input[str] | None = None,
+        autoscaler_namespace: pulumi.Input[str] = keys.NAMESPACE,
+        placement: Placement | None = None,
+        opts: pulumi.ResourceOptions | None = None,
+    ) -> None:
+        check_name(name, longest=48)
+        check_cluster(cluster)
+        settings = ScalerSettings(mode=mode, preset=preset, image=image)
+        if (chosen := Mode(mode)) is Mode.OFF:
+            raise BadInput("mode is 'off', in which there is nothing to deploy; use observe or on, or drop the Scaler")
+        namespace = derive(check_namespace, "autoscaler_namespace", autoscaler_namespace)
+        cluster.claim("a scaler", name)
+        if settings.builds_image:
+            require_docker()
+
+        super().__init__("eks-spot:index:Scaler", name, None, in_account_of(cluster, opts))
+        policy_for = partial(manifests.scaler_iam_policy, mode=chosen)
+        installation = Installation(name, cluster, keys.SCALER, policy_for, self)
+        self.role = installation.role
+        needed = [*manifests.scaler_access(chosen, namespace), *manifests.scaler_records()]
+        arguments = derive(manifests.scaler_args, cluster.cluster_name, chosen, settings.checked_preset(), namespace)
+        container = manifests.Container(installation.scaler_image(settings), arguments)
+        self.deployment = installation.deploy(
+            manifests.scaler_deployment(cluster.region, container, cluster.pod_site.placement),
+            settings,
+            placement,
+            after=[installation.declare(each) for each in needed],
+        )
+        self.register_outputs({"role_arn": self.role.arn})

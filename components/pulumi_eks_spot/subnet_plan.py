@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from ipaddress import IPv4Network
 
 from eks_spot.model.errors import BadInput, listed
@@ -12,15 +11,9 @@ _LETTERS = "abcdefg"
 _WITHOUT_EKS = {"use1-az3", "usw1-az2", "cac1-az3"}
 
 
-@dataclass(frozen=True, slots=True)
-class ZoneRanges:
-    private: str
-    public: str
-
-
 def parse_vpc_cidr(text: str) -> IPv4Network:
     try:
-        network = IPv4Network(text.strip())
+        network = IPv4Network(str(text).strip())
     except ValueError:
         network = None
     if network is None or not 16 <= network.prefixlen <= 20:
@@ -41,8 +34,14 @@ def choose_zones(asked: Sequence[str], zone_ids: Mapping[str, str]) -> list[str]
     return zones
 
 
-def ranges_of(zone: str, vpc: IPv4Network) -> ZoneRanges:
-    """They follow from the zone's letter, not from its place in a list."""
-    eighths = list(vpc.subnets(prefixlen_diff=3))
-    place = _LETTERS.index(zone[-1])
-    return ZoneRanges(private=str(eighths[place]), public=str(list(eighths[-1].subnets(prefixlen_diff=3))[place]))
+def private_range(zone: str, vpc: IPv4Network) -> str:
+    """It follows from the zone's letter, not from its place in a list."""
+    return str(_eighths(vpc)[_LETTERS.index(zone[-1])])
+
+
+def public_range(zone: str, vpc: IPv4Network) -> str:
+    return private_range(zone, _eighths(vpc)[-1])
+
+
+def _eighths(network: IPv4Network) -> list[IPv4Network]:
+    return list(network.subnets(prefixlen_diff=3))

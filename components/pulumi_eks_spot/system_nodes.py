@@ -1,17 +1,21 @@
 """The on-demand nodes that the autoscaler and the add-ons run on."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import pulumi
 import pulumi_aws as aws
 
 from eks_spot.catalog.instance_types import Architecture, InstanceType
 from eks_spot.model import keys
+from eks_spot.model.errors import BadInput, listed
 from pulumi_eks_spot.iam import node_role
+from pulumi_eks_spot.inputs import derive
 from pulumi_eks_spot.machines import IMDSV2_ONLY, encrypted_root_disk, latest_version, named_instances
 
 SYSTEM_NODE_COUNT = 2
 _DISK_GIB = 20
+_LEAST_MEMORY_MIB = 4096
+_AMI_TYPES = {Architecture.ARM64: "AL2023_ARM_64_STANDARD", Architecture.X86_64: "AL2023_x86_64_STANDARD"}
 
 
 def system_nodes(
@@ -19,8 +23,8 @@ def system_nodes(
     *,
     cluster_name: pulumi.Input[str],
     kubernetes_version: pulumi.Input[str],
-    instance_type: InstanceType,
-    subnet_ids: Sequence[pulumi.Input[str]],
+    instance_type: pulumi.Input[InstanceType],
+    subnet_ids: pulumi.Input[Sequence[pulumi.Input[str]]],
     partition: str,
     after: Sequence[pulumi.Resource],
     parent: pulumi.Resource,
@@ -34,7 +38,6 @@ def system_nodes(
         tag_specifications=named_instances(name),
         opts=pulumi.ResourceOptions(parent=parent),
     )
-    arm = instance_type.architecture is Architecture.ARM64
     return aws.eks.NodeGroup(
         name,
         cluster_name=cluster_name,
@@ -42,8 +45,8 @@ def system_nodes(
         node_role_arn=granted.role.arn,
         subnet_ids=subnet_ids,
         capacity_type="ON_DEMAND",
-        ami_type="AL2023_ARM_64_STANDARD" if arm else "AL2023_x86_64_STANDARD",
-        instance_types=[instance_type.name],
+        ami_type=derive(lambda known: _AMI_TYPES[known.architecture], instance_type),
+        instance_types=[derive(lambda known: known.name, instance_type)],
         launch_template={"id": template.id, "version": latest_version(template)},
         # EKS gives this group the discovery tags too. Equal sizes leave the autoscaler nothing to do with it.
         scaling_config={
@@ -53,5 +56,16 @@ def system_nodes(
         },
         labels={keys.SYSTEM_LABEL: "true"},
         taints=[{"key": keys.SYSTEM_TAINT, "value": "true", "effect": "NO_SCHEDULE"}],
-        opts=pulumi.ResourceOptions(parent=parent, depends_on=[*after, *granted.grants]),
+        # A new zone would otherwise replace the group.
+        opts=pulumi.ResourceOptions(parent=parent, depends_on=[*after, *granted.grants], ignore_changes=["subnetIds"]),
     )
+
+
+def zones_for(instance_type: InstanceType, offered: Mapping[str, Collection[str]]) -> list[str]:
+    zones = [zone for zone, types in offered.items() if instance_type.name in types]
+    if len(zones) < SYSTEM_NODE_COUNT or instance_type.memory_mib < _LEAST_MEMORY_MIB:
+        raise BadInput(
+            f"system_instance_type is {instance_type.name!r}; choose a type with at least 4 GiB of memory "
+            f"that is offered in two of {listed(offered)}"
+        )
+    return zones

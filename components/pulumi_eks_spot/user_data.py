@@ -5,9 +5,7 @@ import json
 from pulumi_eks_spot.node_kinds import NodeKind
 
 
-def user_data(
-    kind: NodeKind, *, cluster_name: str, endpoint: str, certificate_authority: str, service_cidr: str
-) -> str:
+def user_data(kind: NodeKind, cluster_name: str, endpoint: str, certificate_authority: str, service_cidr: str) -> str:
     flags = ["--node-labels=" + ",".join(f"{key}={value}" for key, value in sorted(kind.labels.items()))]
     if kind.taints:
         taints = (f"{taint.key}={taint.value}:{taint.effect}" for taint in kind.taints)
@@ -26,7 +24,7 @@ def user_data(
                 # Both: nodeadm would otherwise reserve memory by each type's own pod limit, whatever maxPods says.
                 "config": {
                     "maxPods": kind.allocatable.pods,
-                    "kubeReserved": kind.shape.kube_reserved(kind.max_pods).quantities(),
+                    "kubeReserved": kind.shape.kube_reserved(kind.settings.max_pods).quantities(),
                 },
                 "flags": flags,
             },

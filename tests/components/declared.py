@@ -4,10 +4,10 @@ import base64
 
 import yaml
 
-from pulumi_eks_spot import Scaler, SpotCluster, SpotNodePool
+from pulumi_eks_spot import ScalerSettings, SpotCluster, SpotNodePool
 from pulumi_eks_spot.offline import evaluate
 
-PREBUILT = Scaler(image="scaler:1")
+PREBUILT = ScalerSettings(image="scaler:1")
 
 
 def bare_cluster(**arguments):

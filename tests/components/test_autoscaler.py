@@ -7,7 +7,7 @@ import re2
 
 from eks_spot.model import keys
 from eks_spot.model.errors import BadInput
-from pulumi_eks_spot import ClusterAutoscaler, Scaler, SpotNodePool
+from pulumi_eks_spot import ClusterAutoscaler, ScalerSettings, SpotNodePool
 from pulumi_eks_spot.offline import SampleAccount, evaluate
 from tests.components.declared import (
     PREBUILT,
@@ -98,7 +98,7 @@ def test_a_version_of_the_future_works_with_an_image():
     ("mode", "has_scaler", "acts"), [("on", True, True), ("observe", True, False), ("off", False, False)]
 )
 def test_who_owns_what_follows_the_mode(mode, has_scaler, acts):
-    declared = with_cluster(scaler=Scaler(mode=mode, preset="calm", image="scaler:1"))
+    declared = with_cluster(scaler=ScalerSettings(mode=mode, preset="calm", image="scaler:1"))
     containers = containers_of(declared)
     assert ("--max-drain-parallelism=0" in containers["cluster-autoscaler"]["args"]) is acts
     assert (priority_map(declared).ignore_changes == ["data"]) is acts
@@ -136,7 +136,7 @@ def test_only_this_clusters_groups_may_be_changed(ready_stack):
 @pytest.mark.parametrize(("system_type", "platform"), [("t3.medium", "linux/amd64"), ("t4g.medium", "linux/arm64")])
 def test_the_image_is_built_for_the_system_nodes_and_deployed_by_digest(docker, system_type, platform):
     docker(0)
-    declared = with_cluster(scaler=Scaler(), system_instance_type=system_type)
+    declared = with_cluster(scaler=ScalerSettings(), system_instance_type=system_type)
     image = only(declared, "Image")
     assert (image.inputs["platforms"], image.inputs["buildOnPreview"], image.retain_on_delete) == (
         [platform],
@@ -155,7 +155,7 @@ def test_a_missing_docker_stops_an_update_before_anything_is_registered_but_not_
         def new_resource(self, args):
             pytest.fail(f"{args.name} was registered")
 
-    with pytest.raises(BadInput, match=f"{cause}.*Scaler\\(image=.*mode=.off."):
+    with pytest.raises(BadInput, match=f"{cause}.*image=.*mode=.off."):
         evaluate(lambda: bare_cluster(scaler=None), account=Untouched())
     assert of_kind(evaluate(lambda: bare_cluster(scaler=None), preview=True), "Image")
-    assert not of_kind(with_cluster(scaler=Scaler(mode="off")), "Repository")
+    assert not of_kind(with_cluster(scaler=ScalerSettings(mode="off")), "Repository")

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from tests.lab.workloads import Availability, workload
@@ -24,7 +26,8 @@ def leading_16x32(lab):
 
 def test_up_scale_by_price_consolidate_refresh_and_destroy(lab):
     lab.cloud.market.spot_share = bargain_in("us-east-1b")
-    lab.stack.pulumi("preview")
+    findings = re.findall(r"\[(?:mandatory|advisory)\].*\n(.*)", lab.stack.pulumi("preview", *lab.stack.policy_pack()))
+    assert findings and all("not checked" in finding for finding in findings)
     assert lab.stack.docker_builds() == []
     lab.stack.up()
     assert lab.stack.docker_builds() == ["build linux/amd64"]
@@ -64,29 +67,11 @@ def test_up_scale_by_price_consolidate_refresh_and_destroy(lab):
 
     live_ranking = lab.priorities()
     lab.stack.pulumi("refresh", "--yes", "--skip-preview")
-    lab.stack.pulumi("preview", "--expect-no-changes", "--diff")
+    assert "[advisory]" not in lab.stack.pulumi("preview", "--expect-no-changes", "--diff", *lab.stack.policy_pack())
     assert lab.priorities() == live_ranking
 
     assert lab.complaints() == []
     lab.stack.pulumi("destroy", "--yes", "--skip-preview")
     assert lab.cloud.leftovers() == []
     lab.wait_for("the nodes to go", lambda: not lab.plane.items("/api/v1/nodes"))
-    assert not left_in_kubernetes(lab)
-
-
-def left_in_kubernetes(lab):
-    collections = {
-        "/api/v1": "configmaps serviceaccounts",
-        "/apis/apps/v1": "deployments",
-        "/apis/policy/v1": "poddisruptionbudgets",
-        "/apis/coordination.k8s.io/v1": "leases",
-        "/apis/storage.k8s.io/v1": "storageclasses",
-        "/apis/rbac.authorization.k8s.io/v1": "roles rolebindings clusterroles clusterrolebindings",
-    }
-    return [
-        (kind, name)
-        for prefix, kinds in collections.items()
-        for kind in kinds.split()
-        for item in lab.plane.items(f"{prefix}/{kind}")
-        if (name := item["metadata"]["name"]).startswith(("cluster-autoscaler", "eks-spot", "gp3"))
-    ]
+    assert not lab.left_in_kubernetes("cluster-autoscaler", "eks-spot", "gp3")

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from lightkube.utils.quantity import parse_quantity
 
@@ -8,14 +10,15 @@ pytestmark = pytest.mark.lab
 
 PROGRAM = """
 import pulumi
-from pulumi_eks_spot import Scaler, SpotCluster, SpotNodePool
+from pulumi_eks_spot import ScalerSettings, SpotCluster, SpotNodePool
 
 cluster = SpotCluster(
     "lab",
     kubernetes_version="1.35",
-    zones=["us-east-1a", "us-east-1b"],
+    zones=["us-east-1b", "us-east-1c"],
+    nat_gateways=2,
     sizes=["2x8", "8x32"],
-    scaler=Scaler(mode=pulumi.Config().require("scalerMode"), preset="eager", image="scaler:1"),
+    scaler=ScalerSettings(mode=pulumi.Config().require("scalerMode"), preset="eager", image="scaler:1"),
 )
 """
 BUILDS_POOL = """
@@ -31,10 +34,6 @@ SpotNodePool(
 """
 
 
-def write_program(lab, text):
-    (lab.stack.project / "infra/__main__.py").write_text(text)
-
-
 def test_mistakes_are_named_before_anything_is_created(lab):
     lab.stack.set_docker(running=False)
     assert "`docker info` fails" in lab.stack.pulumi("up", "--yes", "--skip-preview", succeeds=False)
@@ -43,7 +42,7 @@ def test_mistakes_are_named_before_anything_is_created(lab):
         ('instance_types=["m5.2xlarge", "m5.xlarge"]', "differ in vCPUs"),
         ('like="m5.xlarg"', "did you mean m5.xlarge"),
     ]:
-        write_program(lab, f'{PROGRAM}SpotNodePool("p", cluster=cluster, {arguments})')
+        lab.stack.write(f'{PROGRAM}SpotNodePool("p", cluster=cluster, {arguments})')
         assert message in lab.stack.pulumi("preview", succeeds=False)
 
 
@@ -51,15 +50,16 @@ def test_a_type_that_the_table_lacks_is_described_by_aws(lab):
     forgetting = "from eks_spot.catalog.instance_types import known_types\nknown = known_types().pop('g6.12xlarge')\n"
     checking = (
         "from pulumi_eks_spot.machines import look_up_instance_type\n"
-        "assert look_up_instance_type('g6.12xlarge', pulumi.InvokeOptions()) == known\n"
+        "from msgspec.structs import replace\n"
+        "assert replace(look_up_instance_type('g6.12xlarge', pulumi.InvokeOptions()), edition=1) == known\n"
         'SpotNodePool("p", cluster=cluster, instance_types=["g6.12xlarge"])'
     )
-    write_program(lab, forgetting + PROGRAM + checking)
-    assert "p-spot-48x192-4gpu-us-east-1a" in lab.stack.pulumi("preview")
+    lab.stack.write(forgetting + PROGRAM + checking)
+    assert "p-spot-48x192-4gpu-us-east-1b" in lab.stack.pulumi("preview")
 
 
 def test_a_pool_is_added_a_killed_scalers_move_is_resumed_and_the_scaler_is_turned_off(lab):
-    write_program(lab, PROGRAM)
+    lab.stack.write(PROGRAM)
     lab.cloud.market.spot_share = lambda instance_type, zone: 0.3 if instance_type.endswith(".2xlarge") else 0.4
     lab.stack.up()
     lab.deploy(workload("web", "700m", "1Gi", replicas=10, start_time="10s"))
@@ -74,7 +74,7 @@ def test_a_pool_is_added_a_killed_scalers_move_is_resumed_and_the_scaler_is_turn
     assert [name.split("-")[3] for name in lab.launched_groups()] == ["8x32", "2x8"]
 
     priorities_uid = lab.config_map("cluster-autoscaler-priority-expander")["metadata"]["uid"]
-    write_program(lab, PROGRAM + BUILDS_POOL)
+    lab.stack.write(PROGRAM + BUILDS_POOL)
     lab.stack.pulumi("up", "--refresh", "--yes", "--skip-preview")
     lab.wait_for("the new pool to be ranked", lambda: lab.priorities()[0][0].startswith("builds-spot"))
     lab.wait_for("the autoscaler's rollout", lambda: len(lab.containers) == 3)
@@ -94,6 +94,18 @@ def test_a_pool_is_added_a_killed_scalers_move_is_resumed_and_the_scaler_is_turn
     assert lab.config_map("cluster-autoscaler-priority-expander")["metadata"]["uid"] == priorities_uid
     assert len(lab.group_nodes()) == 2
     lab.stack.pulumi("preview", "--refresh", "--expect-no-changes")
+
+    # The new zone sorts first, which is the hard case.
+    grown = PROGRAM.replace('"us-east-1b", "us-east-1c"', '"us-east-1c", "us-east-1a", "us-east-1b"')
+    grown = grown.replace('"2x8", "8x32"', '"8x32", "4x16", "2x8"').replace("nat_gateways=2", "nat_gateways=3")
+    lab.stack.write(grown + BUILDS_POOL)
+    steps = json.loads(lab.stack.pulumi("preview", "--json"))["steps"]
+    changed = {
+        (step["op"], step["urn"].split("::")[2].rpartition(":")[2])
+        for step in steps
+        if step["op"] not in ("same", "create")
+    }
+    assert changed == {("update", "ConfigMap"), ("update", "VpcEndpoint")}
 
 
 def assert_nodes_match_their_groups_tags(lab):

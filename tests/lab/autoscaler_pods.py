@@ -1,4 +1,4 @@
-"""Runs the containers of the deployed autoscaler's pods, with their own arguments, environment and service account."""
+"""Runs the containers of the autoscaler's and scaler's pods, with their arguments, environment and service account."""
 
 import os
 import signal
@@ -9,6 +9,7 @@ from tests.lab.workloads import is_ready
 from tests.loopback import OFFLINE
 
 _NAMESPACE = "kube-system"
+_PODS = f"/api/v1/namespaces/{_NAMESPACE}/pods"
 _AUTOSCALER_IMAGE = "registry.k8s.io/autoscaling/cluster-autoscaler:"
 
 
@@ -29,9 +30,19 @@ class AutoscalerPods:
         )
 
     def reconcile(self):
-        wanted = self._containers()
+        pods = self._plane.items(_PODS, labelSelector="app.kubernetes.io/name in (cluster-autoscaler,eks-spot)")
+        wanted = self._containers([pod for pod in pods if is_ready(pod)])
         for name in self.running.keys() - wanted.keys():
             terminate(self.running.pop(name))
+        # As under a kubelet, a pod is only gone once its containers have exited.
+        for pod in pods:
+            if is_ready(pod) != ("finalizers" in pod["metadata"]):
+                finalizers = ["lab.example/running"] if is_ready(pod) else None
+                self._plane.api.patch(
+                    f"{_PODS}/{pod['metadata']['name']}",
+                    json={"metadata": {"finalizers": finalizers}},
+                    headers={"Content-Type": "application/merge-patch+json"},
+                )
         for name, (pod, container) in wanted.items():
             child = self.running.get(name)
             if child and child.poll() not in (None, -signal.SIGKILL):
@@ -39,21 +50,17 @@ class AutoscalerPods:
             if child is None or child.poll() is not None:
                 self.running[name] = self._start(name, pod, container)
 
-    def _containers(self):
-        pods = [
-            pod
-            for pod in self._plane.items(f"/api/v1/namespaces/{_NAMESPACE}/pods", labelSelector="!app")
-            if is_ready(pod) and any(map(_is_autoscaler, pod["spec"]["containers"]))
-        ]
+    def _containers(self, pods):
         for pod in pods:
             self._arrival.setdefault(pod["metadata"]["name"], len(self._arrival))
         pods.sort(key=lambda pod: self._arrival[pod["metadata"]["name"]])
         # Autoscalers go by their host name in the election, so two on one machine would both lead.
+        first = next((pod for pod in pods if any(map(_is_autoscaler, pod["spec"]["containers"]))), None)
         return {
             f"{container['name']}-{pod['metadata']['name'][-5:]}": (pod, container)
             for pod in pods
             for container in pod["spec"]["containers"]
-            if pod is pods[0] or not _is_autoscaler(container)
+            if pod is first or not _is_autoscaler(container)
         }
 
     def _start(self, name, pod, container):
@@ -62,7 +69,7 @@ class AutoscalerPods:
         # Nothing that only the lab's own environment has, such as a region, reaches a container.
         environment = {key: value for key, value in OFFLINE.items() if "REGION" not in key and "ACCESS_KEY" not in key}
         environment |= {"PATH": os.environ["PATH"], "KUBECONFIG": str(kubeconfig), "AWS_ENDPOINT_URL": self._cloud.url}
-        if self._has_pod_identity(account):
+        if self._has_pod_identity(account) or self._has_irsa(account):
             environment |= {key: value for key, value in OFFLINE.items() if "ACCESS_KEY" in key}
         environment |= {each["name"]: each["value"] for each in container.get("env", [])}
         return self._processes.start(name, [*self._program(container, kubeconfig), *container["args"]], environment)
@@ -88,6 +95,10 @@ class AutoscalerPods:
         associations = children["pod-identity-associations"].values()
         associated = any((each["namespace"], each["serviceAccount"]) == (_NAMESPACE, account) for each in associations)
         return associated and "eks-pod-identity-agent" in children["addons"]
+
+    def _has_irsa(self, account):
+        metadata = self._plane.get(f"/api/v1/namespaces/{_NAMESPACE}/serviceaccounts/{account}")["metadata"]
+        return "eks.amazonaws.com/role-arn" in metadata.get("annotations", {})
 
     def _check_pullable(self, image):
         with self._cloud.lock:

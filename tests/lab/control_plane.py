@@ -23,7 +23,7 @@ class ControlPlane:
         self.kubeconfig = folder / "kubeconfig"
 
     def start(self):
-        token = secrets.token_hex()
+        self.token = token = secrets.token_hex()
         self._start_api_server(token)
         wait_for("the API server's certificate", self._certificate.with_suffix(".key").exists)
         self.api = httpx2.Client(
@@ -45,6 +45,10 @@ class ControlPlane:
             {"HOME": str(self._folder)},
         )
         wait_for("the controllers", lambda: self.get("/api/v1/namespaces/default/serviceaccounts/default"))
+
+    @property
+    def authority(self):
+        return base64.b64encode(self._certificate.read_bytes()).decode()
 
     def get(self, path):
         reply = self.api.get(path)
@@ -111,12 +115,13 @@ class ControlPlane:
             return False
 
     def _write_kubeconfig(self, path, token):
-        authority = base64.b64encode(self._certificate.read_bytes()).decode()
         config = {
             "apiVersion": "v1",
             "kind": "Config",
             "current-context": "lab",
-            "clusters": [{"name": "lab", "cluster": {"server": self.server, "certificate-authority-data": authority}}],
+            "clusters": [
+                {"name": "lab", "cluster": {"server": self.server, "certificate-authority-data": self.authority}}
+            ],
             "users": [{"name": "lab", "user": {"token": token}}],
             "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": "lab"}}],
         }

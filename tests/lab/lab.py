@@ -19,6 +19,15 @@ from tests.lab.workloads import DEPLOYMENTS, PODS, is_ready
 KUBERNETES_VERSION = "1.35"
 """What the stack asks for. The control plane is 1.34, which serves all that the 1.35 autoscaler watches."""
 
+_DECLARED_KINDS = {
+    "/api/v1": "configmaps serviceaccounts",
+    "/apis/apps/v1": "deployments",
+    "/apis/policy/v1": "poddisruptionbudgets",
+    "/apis/coordination.k8s.io/v1": "leases",
+    "/apis/storage.k8s.io/v1": "storageclasses",
+    "/apis/rbac.authorization.k8s.io/v1": "roles rolebindings clusterroles clusterrolebindings",
+}
+
 
 @dataclass
 class Lab:
@@ -56,15 +65,24 @@ class Lab:
             if "forbidden" in line or "Lost track" in line
         ]
 
+    def left_in_kubernetes(self, *prefixes):
+        return [
+            (kind, name)
+            for api, kinds in _DECLARED_KINDS.items()
+            for kind in kinds.split()
+            for item in self.plane.items(f"{api}/{kind}")
+            if (name := item["metadata"]["name"]).startswith(prefixes)
+        ]
+
     def deploy(self, deployment):
         self.plane.create(DEPLOYMENTS, deployment)
-        self._wait_for_replicas(deployment["metadata"]["name"], deployment["spec"]["replicas"])
+        self.wait_for_ready(deployment["metadata"]["name"], deployment["spec"]["replicas"])
 
     def scale(self, name, replicas):
         self.plane.patch(f"{DEPLOYMENTS}/{name}", {"spec": {"replicas": replicas}})
-        self._wait_for_replicas(name, replicas)
+        self.wait_for_ready(name, replicas)
 
-    def _wait_for_replicas(self, name, replicas):
+    def wait_for_ready(self, name, replicas):
         def ready():
             return sum(map(is_ready, self.plane.items(PODS, labelSelector=f"app={name}")))
 
@@ -91,7 +109,7 @@ def running_lab(folder):
         cleanup.callback(processes.stop)
         plane = ControlPlane(folder, processes)
         plane.start()
-        cloud = Cloud()
+        cloud = Cloud(plane)
         cleanup.callback(cloud.stop)
 
         def keep_reconciling(part):

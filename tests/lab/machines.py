@@ -2,8 +2,11 @@
 
 import base64
 
+import yaml
+
 from tests.lab import nodeadm
 from tests.lab.cloud import auto_scaling, backends
+from tests.lab.cloud.eks import takes_access_entries
 from tests.lab.nodeadm import Kubelet, WouldNotJoin
 
 _EFFECTS = {"NO_SCHEDULE": "NoSchedule", "NO_EXECUTE": "NoExecute", "PREFER_NO_SCHEDULE": "PreferNoSchedule"}
@@ -62,19 +65,35 @@ class Machines:
         }
         if told != truth:
             raise WouldNotJoin(f"its user data says {told}, where the cluster is {truth}")
-        if cluster.resources_vpc_config["clusterSecurityGroupId"] not in template.get("SecurityGroupIds", []):
-            raise WouldNotJoin("it lacks the cluster's security group")
+        if not _let_through(cluster) & {*template.get("SecurityGroupIds", [])}:
+            raise WouldNotJoin("it has no security group that may reach the API")
         profiles = [
             each
             for each in backends.iam().instance_profiles.values()
             if each.arn == template["IamInstanceProfile"]["Arn"]
         ]
-        entry = self._cloud.eks.children["access-entries"].get(profiles[0].roles[0].arn, {})
-        if entry.get("type") != "EC2_LINUX":
+        role = profiles[0].roles[0].arn
+        if not takes_access_entries(cluster):
+            aws_auth = self._plane.get("/api/v1/namespaces/kube-system/configmaps/aws-auth")
+            if role not in [each["rolearn"] for each in yaml.safe_load(aws_auth["data"]["mapRoles"])]:
+                raise WouldNotJoin("its role is not in aws-auth")
+        elif self._cloud.eks.children["access-entries"].get(role, {}).get("type") != "EC2_LINUX":
             raise WouldNotJoin("its role has no EC2_LINUX access entry")
         return kubelet
 
 
+def _let_through(cluster):
+    """The group that EKS makes, and those that the cluster's other groups let in."""
+    network = cluster.resources_vpc_config
+    others = map(backends.ec2().get_security_group_from_id, network.get("securityGroupIds") or [])
+    sources = (rule.source_group.get("GroupId") for group in others for rule in group.ingress_rules)
+    return {network["clusterSecurityGroupId"], *sources}
+
+
 def _managed_kubelet(node_group):
     taints = [{**taint, "effect": _EFFECTS[taint["effect"]]} for taint in node_group.get("taints", [])]
-    return Kubelet({**node_group.get("labels", {}), "eks.amazonaws.com/nodegroup": node_group["nodegroupName"]}, taints)
+    labels = {
+        "eks.amazonaws.com/nodegroup": node_group["nodegroupName"],
+        "eks.amazonaws.com/capacityType": node_group.get("capacityType", "ON_DEMAND"),
+    }
+    return Kubelet({**node_group.get("labels", {}), **labels}, taints)

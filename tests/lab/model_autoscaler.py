@@ -35,13 +35,21 @@ _ALSO_WRITTEN = [
 ]
 
 
+def seconds(text):
+    return float(text.removesuffix("s"))
+
+
 def parse_flags():
     parser = argparse.ArgumentParser(allow_abbrev=False)
     parser.add_argument("--cloud-provider", choices=["aws"], required=True)
     parser.add_argument("--namespace", choices=["kube-system"])
     parser.add_argument("--node-group-auto-discovery", required=True)
     parser.add_argument("--expander", default="least-waste", type=lambda text: text.split(","))
-    parser.add_argument("--new-pod-scale-up-delay", default="0s", type=lambda text: float(text.removesuffix("s")))
+    parser.add_argument("--new-pod-scale-up-delay", default=0, type=seconds)
+    parser.add_argument("--scale-down-unneeded-time", default=600, type=seconds)
+    # The model has neither wait.
+    parser.add_argument("--scale-down-delay-after-add", type=seconds)
+    parser.add_argument("--unremovable-node-recheck-timeout", type=seconds)
     for flag in ("--max-nodes-total", "--max-drain-parallelism", "--max-bulk-soft-taint-count"):
         parser.add_argument(flag, type=int)
     return parser.parse_args()
@@ -72,6 +80,7 @@ def main():
     model = Autoscaler(
         expanders=flags.expander,
         new_pod_delay_seconds=flags.new_pod_scale_up_delay,
+        unneeded_seconds=flags.scale_down_unneeded_time,
         max_nodes_total=flags.max_nodes_total,
     )
     while True:

@@ -17,7 +17,7 @@ _STAND_INS = ("language-python", "resource-aws", "resource-eks", "resource-docke
 class Stack:
     def __init__(self, folder, cloud, plane):
         self.project, self._bin, self._log = folder / "project", folder / "bin", folder / "logs" / "pulumi.log"
-        self._docker_calls = folder / "docker-calls"
+        self._docker_calls, self._plane = folder / "docker-calls", plane
         self.environment = {
             "PATH": os.pathsep.join([str(self._bin), str(BIN), os.environ["PATH"]]),
             "PYTHONPATH": str(CHECKOUT),
@@ -37,13 +37,21 @@ class Stack:
                 command = [REAL_LANGUAGE_HOST]
             self._script(f"pulumi-{plugin}", f'exec {shlex.join(command)} "$@"')
         self.set_docker(running=True)
+        self._stand_in_for_get_token()
         shutil.copytree(CHECKOUT / "infra", self.project / "infra")
-        # The copy has no project of uv's around it, so it names the environment instead.
-        project = yaml.safe_load((CHECKOUT / "Pulumi.yaml").read_text())
-        project["runtime"]["options"] = {"toolchain": "pip", "virtualenv": sys.prefix}
-        (self.project / "Pulumi.yaml").write_text(json.dumps(project))
+        _copy_for_this_environment(CHECKOUT / "Pulumi.yaml", self.project)
         self.pulumi("stack", "init", "lab")
         self.configure(**config)
+
+    def write(self, program):
+        (self.project / "infra/__main__.py").write_text(program)
+
+    def policy_pack(self, program=CHECKOUT / "policies/__main__.py"):
+        """The options that run a copy of the pack."""
+        (folder := self.project / "policies").mkdir(exist_ok=True)
+        shutil.copy(program, folder / "__main__.py")
+        _copy_for_this_environment(CHECKOUT / "policies/PulumiPolicy.yaml", folder)
+        return [f"--policy-pack={folder}"]
 
     def configure(self, **config):
         self.pulumi("config", "set-all", *(f"--plaintext={key}={value}" for key, value in config.items()))
@@ -74,6 +82,24 @@ class Stack:
     def up(self):
         return self.pulumi("up", "--yes", "--skip-preview")
 
+    def _stand_in_for_get_token(self):
+        credential = {
+            "apiVersion": "client.authentication.k8s.io/v1beta1",
+            "kind": "ExecCredential",
+            "status": {"token": self._plane.token},
+        }
+        otherwise = f'exec {shlex.quote(real)} "$@"' if (real := shutil.which("aws")) else "exit 127"
+        self._script(
+            "aws", f"case $* in *'eks get-token'*) echo {shlex.quote(json.dumps(credential))};; *) {otherwise};; esac"
+        )
+
     def _script(self, name, line):
         (self._bin / name).write_text(f"#!/bin/sh\n{line}\n")
         (self._bin / name).chmod(0o755)
+
+
+def _copy_for_this_environment(settings, folder):
+    """The copy has no project of uv's around it, so it names the environment instead."""
+    project = yaml.safe_load(settings.read_text())
+    project["runtime"]["options"] = {"toolchain": "pip", "virtualenv": sys.prefix}
+    (folder / settings.name).write_text(json.dumps(project))

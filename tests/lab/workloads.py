@@ -8,6 +8,7 @@ from contextlib import suppress
 import httpx2
 
 DEPLOYMENTS = "/apis/apps/v1/namespaces/default/deployments"
+JOBS = "/apis/batch/v1/namespaces/default/jobs"
 PODS = "/api/v1/namespaces/default/pods"
 
 
@@ -23,6 +24,11 @@ def workload(name, cpu, memory, replicas=None, start_time="1s", **pod_spec):
         "metadata": {"name": name},
         "spec": {"selector": {"matchLabels": {"app": name}}, "template": template, **counted},
     }
+
+
+def job(name, cpu, count):
+    template = workload(name, cpu, "256Mi", restartPolicy="Never")["spec"]["template"]
+    return {"metadata": {"name": name}, "spec": {"parallelism": count, "completions": count, "template": template}}
 
 
 def is_ready(item):

@@ -100,7 +100,7 @@ def choose_shapes(request: ShapeRequest, lookup: Lookup | None = None) -> Choice
     return Choice(tuple(shapes), tuple(Excluded(name, reasons[name]) for name in sorted(reasons.keys() - chosen)))
 
 
-def differences(types: Sequence[InstanceType]) -> Iterator[str]:
+def differences(types: Sequence[InstanceType], memory_tolerance: float = MEMORY_TOLERANCE) -> Iterator[str]:
     """Each way in which the scheduler could tell these types apart."""
     dimensions = {
         "vCPUs": [str(member.vcpus) for member in types],
@@ -108,7 +108,7 @@ def differences(types: Sequence[InstanceType]) -> Iterator[str]:
         "GPU count": [str(member.gpus) for member in types],
     }
     memory = [member.memory_mib for member in types]
-    if max(memory) > _most_memory(min(memory)):
+    if max(memory) > min(memory) * (1 + memory_tolerance):
         dimensions["memory"] = [f"{mib / 1024:g} GiB" for mib in memory]
     for dimension, values in dimensions.items():
         examples = {value: types[values.index(value)].name for value in values}
@@ -131,8 +131,8 @@ def _check_combination(request: ShapeRequest) -> None:
         if field in given and (clashing := [other for other in given if other in others]):
             raise BadInput(f"{field} is {list(getattr(request, field))}, which settles {listed(clashing)}; drop one")
     for field in ("vcpus", "memory_gib", "gpu_memory_gib"):
-        if field in given and not getattr(request, field) > 0:
-            raise BadInput(f"{field} is {getattr(request, field)}; give a number above 0")
+        if field in given and not (isinstance(value := getattr(request, field), int | float) and value > 0):
+            raise BadInput(f"{field} is {value!r}; give a plain number above 0")
     if any(count < 1 for count in request.gpus):
         raise BadInput(f"gpus is {list(request.gpus)}; give counts of 1 or more, or leave it out")
     if not request.gpus and (request.vcpus is None) != (request.memory_gib is None):
@@ -203,10 +203,11 @@ def _parse_size(size: str) -> tuple[int | None, float | None]:
 def _smallest(target: _Target, request: ShapeRequest) -> _Target:
     near = [each for each in known_types().values() if each.gpus == target.gpus and target.is_sized_like(each)]
     objections = {candidate: _objection(candidate, target, request) for candidate in near}
-    sizes = [(candidate.vcpus, candidate.memory_mib) for candidate in near if not objections[candidate]]
+    sizes = [(each.edition, each.vcpus, each.memory_mib) for each in near if not objections[each]]
     if not sizes:
         raise _nothing_fits(target, objections)
-    return replace(target, vcpus=min(sizes)[0], memory_mib=min(sizes)[1])
+    _, vcpus, memory_mib = min(sizes)
+    return replace(target, vcpus=vcpus, memory_mib=memory_mib)
 
 
 def _objection(candidate: InstanceType, target: _Target, request: ShapeRequest) -> str:

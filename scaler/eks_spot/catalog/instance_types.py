@@ -14,6 +14,8 @@ from msgspec import Struct
 from eks_spot.model.errors import BadInput, listed
 
 TABLE = Path(__file__).with_name("instance_types.csv")
+UNLISTED = 1_000_000
+"""The edition of a type that only AWS knows of."""
 
 
 class Architecture(StrEnum):
@@ -55,6 +57,8 @@ class InstanceType(Struct, frozen=True, kw_only=True):
     burstable: bool = False
     metal: bool = False
     xen: bool = False
+    edition: int = UNLISTED
+    """Of the table that first had it. Older types settle a shape's size and name, so a newer table renames nothing."""
 
     @property
     def family(self) -> str:

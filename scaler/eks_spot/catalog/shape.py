@@ -51,7 +51,8 @@ class Shape:
     def name(self) -> str:
         """Such as 4x16, 4x16-arm64 or 48x192-4gpu. Resources are named after it."""
         arm = "-arm64" if self.architecture is Architecture.ARM64 else ""
-        return f"{self.vcpus}x{self.memory_mib / 1024:g}{arm}" + (f"-{self.gpus}gpu" if self.gpus else "")
+        _, memory_mib = min((member.edition, member.memory_mib) for member in self.types)
+        return f"{self.vcpus}x{memory_mib / 1024:g}{arm}" + (f"-{self.gpus}gpu" if self.gpus else "")
 
     @property
     def default_max_pods(self) -> int:

@@ -60,6 +60,8 @@ def read_node(node: wire.Node) -> Node:
     metadata = node.metadata
     marks = marks_of(metadata.annotations)
     held_by_user = "" if Mark.HELD in marks else _unless(metadata, keys.SCALE_DOWN_DISABLED, "false")
+    # The taint outlasts the condition by a moment, in which the node would be neither room nor on its way.
+    starting = any(taint.key == "node.kubernetes.io/not-ready" for taint in node.spec.taints)
     return Node(
         name=metadata.name,
         allocatable=Resources.parse(node.status.allocatable),
@@ -67,7 +69,7 @@ def read_node(node: wire.Node) -> Node:
         labels=metadata.labels,
         taints=node.spec.taints,
         created_at=_seconds(metadata.creation_timestamp),
-        ready=_is_ready(node.status.conditions) and metadata.deletion_timestamp is None,
+        ready=_is_ready(node.status.conditions) and not starting and metadata.deletion_timestamp is None,
         cordoned=node.spec.unschedulable,
         opt_out=held_by_user or _unless(metadata, keys.DO_NOT_DISRUPT, "false"),
         marks=marks,

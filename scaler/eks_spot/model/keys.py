@@ -20,6 +20,9 @@ POOL_TAG = "eks-spot/pool"
 POOL_MAX_NODES_TAG = "eks-spot/pool-max-nodes"
 PRIORITY_TAG = "eks-spot/priority"
 
+EXEMPTION_PREFIX = "eks-spot/exempt."
+"""With a rule's id, the tag or annotation whose value says why the policy pack should pass a resource."""
+
 # Labels on nodes
 POOL_LABEL = "eks-spot/pool"
 MARKET_LABEL = "eks-spot/capacity-type"

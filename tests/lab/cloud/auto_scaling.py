@@ -22,6 +22,8 @@ class AutoScaling:
         self.has_capacity = lambda group_name: True
         self.launches = []
         """The group and instance id of each, in order."""
+        self.raises = []
+        """The group of each request for more, and how many more."""
         self.terminations = []
         self._market = market
         self._activities = defaultdict(list)
@@ -44,6 +46,8 @@ class AutoScaling:
             raise Refused("AutoScalingGroup name not found")
         if not group.min_size <= (desired := int(query["DesiredCapacity"])) <= group.max_size:
             raise Refused(f"New SetDesiredCapacity value {desired} is outside the group's limits")
+        if desired > group.desired_capacity:
+            self.raises.append((group.name, desired - group.desired_capacity))
         group.desired_capacity, self._next_try[group.name] = desired, 0
         return {}
 

@@ -36,14 +36,17 @@ ROUTE = re.compile(rf"/clusters/([^/]+)/({'|'.join(_KINDS)})/?(.*)")
 
 
 class Eks:
-    def __init__(self, endpoint):
+    def __init__(self, endpoint, plane):
         self.children = {kind: {} for kind in _KINDS}
-        self._endpoint = endpoint
+        self._endpoint, self._plane = endpoint, plane
 
     def answer(self, request, cluster, kind, key):
         about, children, key = _KINDS[kind], self.children[kind], unquote(key)
         if cluster not in backends.eks().clusters:
             return json_reply({"message": f"No cluster found for name: {cluster}"}, 404, "ResourceNotFoundException")
+        if kind == "access-entries" and not takes_access_entries(backends.eks().clusters[cluster]):
+            message = "The cluster's authentication mode must be set to one of [API, API_AND_CONFIG_MAP]"
+            return json_reply({"message": message}, 400, "InvalidRequestException")
         if request.method == "POST" and not key:
             child = {
                 "associationId": f"a-{uuid.uuid4().hex[:17]}",
@@ -70,12 +73,13 @@ class Eks:
         return json_reply({about.reply_key: children.pop(key) if request.method == "DELETE" else children[key]})
 
     def complete_cluster(self, asked):
-        """Gives a new cluster what EKS would: the rest of the request, a security group and a service range."""
+        """Gives a new cluster what EKS would: the rest of the request, an API, a security group and a service range."""
         ec2, cluster = backends.ec2(), backends.eks().clusters[asked["name"]]
         vpc = ec2.get_subnet(cluster.resources_vpc_config["subnetIds"][0]).vpc_id
         group = ec2.get_security_group_by_name_or_id("default", vpc)
         cluster.resources_vpc_config |= {"vpcId": vpc, "clusterSecurityGroupId": group.id}
         cluster.kubernetes_network_config = {"serviceIpv4Cidr": SERVICE_CIDR, "ipFamily": "ipv4"}
+        cluster.endpoint, cluster.certificate_authority = self._plane.server, {"data": self._plane.authority}
         cluster.access_config, cluster.upgrade_policy = asked.get("accessConfig"), asked.get("upgradePolicy")
 
     def _create_managed_group(self, node_group):
@@ -107,3 +111,7 @@ class Eks:
             Tags=[{"Key": key, "Value": value, "PropagateAtLaunch": True} for key, value in tags.items()],
         )
         node_group["resources"] = {"autoScalingGroups": [{"name": name}]}
+
+
+def takes_access_entries(cluster):
+    return "API" in (cluster.access_config or {}).get("authenticationMode", "CONFIG_MAP")

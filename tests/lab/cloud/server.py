@@ -19,7 +19,7 @@ from tests.lab.cloud.market import Market
 
 
 class Cloud:
-    def __init__(self):
+    def __init__(self, plane):
         os.environ["MOTO_IAM_LOAD_MANAGED_POLICIES"] = "true"
         logging.getLogger("werkzeug").setLevel(logging.ERROR)
         BackendDict.reset()
@@ -30,7 +30,7 @@ class Cloud:
         self.url = f"http://127.0.0.1:{self._server.server_port}"
         self.market = Market()
         self.auto_scaling = auto_scaling.AutoScaling(self.market)
-        self.eks = eks.Eks(self.url)
+        self.eks = eks.Eks(self.url, plane)
         _publish_images()
         self._at_first = self._inventory()
         threading.Thread(target=self._server.serve_forever, daemon=True).start()

@@ -1,6 +1,7 @@
 """A stand-in for Pulumi's Python language host. It ignores `toolchain`, and uses the interpreter that runs it."""
 
 import asyncio
+import os
 import runpy
 import subprocess
 import sys
@@ -27,6 +28,20 @@ class Host(language_pb2_grpc.LanguageRuntimeServicer):
         command = [sys.executable, "-u", "-m", __spec__.name, "--program", sys.argv[-1]]
         done = subprocess.run(command, input=request.SerializeToString(), cwd=request.pwd, check=False)
         return language_pb2.RunResponse(bail=done.returncode != 0)
+
+    def RunPlugin(self, request, context):
+        assert request.kind == "analyzer", "the lab runs no Python plugin but a policy pack"
+        folder = request.info.program_directory
+        child = subprocess.Popen(
+            [sys.executable, "-u", "-m", "pulumi.policy", *request.args, folder],
+            cwd=folder,
+            env=os.environ | dict(pair.split("=", 1) for pair in request.env),
+            stdout=subprocess.PIPE,
+        )
+        context.add_callback(child.kill)
+        for line in child.stdout:
+            yield language_pb2.RunPluginResponse(stdout=line)
+        yield language_pb2.RunPluginResponse(exitcode=child.wait())
 
 
 def run_program(engine):

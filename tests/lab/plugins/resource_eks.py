@@ -36,6 +36,7 @@ class Eks(Provider):
             f"{name}-eksCluster",
             version=inputs.get("version"),
             role_arn=role.arn,
+            tags=inputs.get("clusterTags"),
             bootstrap_self_managed_addons=inputs.get("bootstrapSelfManagedAddons", True),
             access_config={
                 "authentication_mode": inputs.get("authenticationMode"),
@@ -45,6 +46,7 @@ class Eks(Provider):
                 "subnet_ids": inputs["privateSubnetIds"],
                 "endpoint_private_access": inputs.get("endpointPrivateAccess"),
                 "endpoint_public_access": inputs.get("endpointPublicAccess"),
+                "public_access_cidrs": inputs.get("publicAccessCidrs"),
             },
             opts=pulumi.ResourceOptions(parent=component, depends_on=[policy], ignore_changes=bootstrapping),
         )
@@ -55,7 +57,11 @@ class Eks(Provider):
         for addon in filter(own_addons.get, own_addons):
             aws.eks.Addon(f"{name}-{addon}", cluster_name=cluster.name, addon_name=addon, opts=child)
         kubeconfig = cluster.endpoint.apply(lambda _: Path(os.environ["LAB_KUBECONFIG"]).read_text())
-        state = {"eksCluster": cluster, "kubeconfigJson": kubeconfig}
+        state = {
+            "eksCluster": cluster,
+            "kubeconfigJson": kubeconfig,
+            "nodeSecurityGroupId": cluster.vpc_config.cluster_security_group_id,
+        }
         component.register_outputs(state)
         return ConstructResult(component.urn, state)
 

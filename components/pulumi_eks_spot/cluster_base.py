@@ -1,0 +1,121 @@
+"""What pools, the autoscaler and the scaler need of a cluster, whoever built it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import pulumi
+import pulumi_aws as aws
+import pulumi_kubernetes as k8s
+
+from eks_spot.catalog.instance_types import Architecture
+from eks_spot.manifests import Manifest
+from eks_spot.model.errors import BadInput
+from eks_spot.model.settings import Mode
+from pulumi_eks_spot import machines
+from pulumi_eks_spot.pool_registry import PoolRegistry
+
+_ANY_AWS_RESOURCE = "aws:index:Provider"
+
+
+@dataclass(frozen=True, kw_only=True)
+class NodeSite:
+    """Where a pool's nodes go."""
+
+    subnet_ids: Mapping[str, pulumi.Input[Sequence[pulumi.Input[str]]]]
+    """By zone."""
+    security_group_ids: pulumi.Input[Sequence[pulumi.Input[str]]]
+    service_cidr: pulumi.Output[str]
+    role_arn: pulumi.Input[str] | None = None
+    """One that the cluster already lets in. Without it, each pool makes its own."""
+    after: Sequence[pulumi.Resource] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class PodSite:
+    """Where the autoscaler's and the scaler's pods go."""
+
+    cluster_name: pulumi.Output[str]
+    """It resolves only if the cluster can give a pod an IAM role."""
+    placement: Manifest
+    after: Sequence[pulumi.Resource]
+
+
+class Cluster(pulumi.ComponentResource, ABC):
+    cluster_name: pulumi.Output[str]
+    cluster_arn: pulumi.Output[str]
+    endpoint: pulumi.Output[str]
+    certificate_authority: pulumi.Output[str]
+    kubeconfig: pulumi.Output[str]
+    kubernetes_version: pulumi.Input[str]
+    system_architecture: pulumi.Input[Architecture]
+    system_node_count: int | None = None
+    """The nodes that belong to no pool, if that is known."""
+    usual_scaler_mode = Mode.OBSERVE
+    docker_checked = False
+
+    def __init__(self, token: str, name: str, opts: pulumi.ResourceOptions | None) -> None:
+        super().__init__(token, name, None, opts)
+        self._asking = pulumi.InvokeOptions(parent=self)
+        self._offered: dict[str, frozenset[str]] = {}
+        self._claims: dict[str, str] = {}
+        self.region = aws.get_region(opts=self._asking).region
+        self.partition = aws.get_partition(opts=self._asking).partition
+        self.pools = PoolRegistry()
+
+    @property
+    @abstractmethod
+    def system_provider(self) -> pulumi.ProviderResource:
+        """For the components' own Kubernetes objects."""
+
+    @property
+    @abstractmethod
+    def node_site(self) -> NodeSite: ...
+
+    @property
+    @abstractmethod
+    def pod_site(self) -> PodSite: ...
+
+    def name_for_access_entries(self) -> pulumi.Output[str]:
+        """It resolves only if the cluster takes them."""
+        return self.cluster_name
+
+    def claim(self, role: str, name: str) -> None:
+        """Two autoscalers or scalers would take each other's Kubernetes objects."""
+        if role in self._claims:
+            raise BadInput(f"{name} would be {role} on a cluster that has one in {self._claims[role]}; drop one")
+        self._claims[role] = name
+
+    def offered_types(self, zone: str) -> frozenset[str]:
+        if zone not in self._offered:
+            self._offered[zone] = machines.offered_types(zone, self._asking)
+        return self._offered[zone]
+
+    def _new_provider(self, name: str, *, for_components: bool, after: Sequence[pulumi.Resource] = ()) -> k8s.Provider:
+        return k8s.Provider(
+            name,
+            kubeconfig=self.kubeconfig,
+            # With this, a changed kubeconfig does not replace everything in the cluster.
+            cluster_identifier=self.cluster_arn,
+            # The usual setting would delete the priority ConfigMap in order to change it.
+            enable_config_map_mutable=for_components or None,
+            opts=pulumi.ResourceOptions(parent=self, depends_on=list(after)),
+        )
+
+
+def check_cluster(cluster: object) -> None:
+    if not isinstance(cluster, Cluster):
+        raise BadInput(
+            f"cluster is of type {type(cluster).__name__}; give a SpotCluster, or wrap any other cluster "
+            "or its name once, as ExistingCluster(NAME, cluster=...), and give that"
+        )
+
+
+def in_account_of(resource: pulumi.Resource, opts: pulumi.ResourceOptions | None) -> pulumi.ResourceOptions | None:
+    """What belongs to a cluster is in that cluster's account and region, unless it names an AWS provider itself."""
+    provider = resource.get_provider(_ANY_AWS_RESOURCE)
+    named = (opts and opts.providers) or ()
+    own = [*(named.values() if isinstance(named, Mapping) else named), opts and opts.provider]
+    if provider is None or any(each and each.package == "aws" for each in own):
+        return opts
+    return pulumi.ResourceOptions.merge(opts, pulumi.ResourceOptions(providers=[provider]))

@@ -1,0 +1,214 @@
+"""ExistingCluster."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+from typing import Any
+
+import pulumi
+import pulumi_aws as aws
+import pulumi_eks as eks
+
+from eks_spot import manifests
+from eks_spot.catalog.instance_types import Architecture
+from eks_spot.model.errors import BadInput, one_of
+from pulumi_eks_spot.addons import POD_IDENTITY_AGENT, Addons
+from pulumi_eks_spot.arguments import as_list, check_name, checked_ids
+from pulumi_eks_spot.cluster_base import Cluster, NodeSite, PodSite, in_account_of
+from pulumi_eks_spot.existing_subnets import subnets_by_zone
+from pulumi_eks_spot.iam import checked_role_arn
+from pulumi_eks_spot.inputs import derive
+from pulumi_eks_spot.kubeconfig import chosen_profile, new_kubeconfig, with_identity
+from pulumi_eks_spot.lookups import refusal_of
+
+Ids = pulumi.Input[Sequence[pulumi.Input[str]]]
+
+
+class Agent(StrEnum):
+    FIND = "find"
+    INSTALL = "install"
+    PRESENT = "present"
+
+
+@dataclass(frozen=True, kw_only=True)
+class _ControlPlane:
+    """One Output each, since a preview knows only some of them of a cluster that is yet to be made."""
+
+    name: pulumi.Output[str]
+    arn: pulumi.Output[str]
+    endpoint: pulumi.Output[str]
+    version: pulumi.Output[str]
+    authority: pulumi.Output[Any]
+    network: pulumi.Output[Any]
+    access: pulumi.Output[Any]
+
+
+class ExistingCluster(Cluster):
+    """A cluster that something else builds, for a SpotNodePool, a ClusterAutoscaler or a Scaler to join.
+
+    It changes nothing of the cluster's own.
+
+    :param cluster: A pulumi_eks.Cluster, an aws.eks.Cluster, or the name of a cluster in the provider's region.
+    :param subnet_ids: For pools' nodes. A pool has groups in each of their zones.
+    :param zones: Needed if `subnet_ids` holds Outputs. Otherwise it narrows them.
+    :param security_group_ids: Those that the cluster's nodes have. A pulumi_eks.Cluster supplies its own.
+    :param node_role_arn: A role that the cluster already lets in. By default each pool makes its own.
+    :param pod_identity_agent: "find" requires the add-on, and is the default for a name. "install" adds it, and is the
+        default for a resource. "present" takes your word.
+    :param system_architecture: Of the nodes that the scaler will run on, for its image.
+    :param kubeconfig: By default, one that runs `aws eks get-token`.
+    :param kubeconfig_role_arn: A role for that command to assume.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        cluster: eks.Cluster | aws.eks.Cluster | pulumi.Input[str],
+        subnet_ids: Ids | None = None,
+        zones: Sequence[str] | None = None,
+        security_group_ids: Ids | None = None,
+        node_role_arn: pulumi.Input[str] | None = None,
+        pod_identity_agent: str | None = None,
+        system_architecture: pulumi.Input[str] = "x86_64",
+        kubeconfig: pulumi.Input[str] | None = None,
+        kubeconfig_role_arn: pulumi.Input[str] | None = None,
+        opts: pulumi.ResourceOptions | None = None,
+    ) -> None:
+        check_name(name, longest=32)
+        usual_agent = Agent.FIND
+        if isinstance(cluster, pulumi.Resource):
+            opts, usual_agent = in_account_of(cluster, opts), Agent.INSTALL
+        if isinstance(cluster, eks.Cluster) and security_group_ids is None:
+            security_group_ids = [cluster.node_security_group_id]
+        if kubeconfig is not None and kubeconfig_role_arn is not None:
+            raise BadInput("kubeconfig and kubeconfig_role_arn are both given; put the role in the kubeconfig")
+        self._agent = one_of(Agent, "pod_identity_agent", pod_identity_agent or usual_agent)
+        self.system_architecture = derive(one_of, Architecture, "system_architecture", system_architecture)
+        self._security_group_ids = (
+            None if security_group_ids is None else derive(checked_ids, "security_group_ids", security_group_ids, "sg")
+        )
+        self._node_role_arn = None if node_role_arn is None else derive(checked_role_arn, node_role_arn)
+        asked_zones = as_list("zones", zones, str)
+        subject = cluster if isinstance(cluster, eks.Cluster | aws.eks.Cluster) else derive(_checked_name, cluster)
+
+        super().__init__("eks-spot:index:ExistingCluster", name, opts)
+        self._resource_name = name
+        self._subnet_ids = {} if subnet_ids is None else subnets_by_zone(subnet_ids, asked_zones, self)
+        self.zones = list(self._subnet_ids)
+        found = _declared(subject) if isinstance(subject, pulumi.Resource) else _looked_up(subject, self)
+        self.cluster_name, self.cluster_arn, self.endpoint = found.name, found.arn, found.endpoint
+        self.kubernetes_version, self.certificate_authority = found.version, found.authority.data
+        self._network = found.network
+        self._mode = found.access.apply(lambda access: (access and access.authentication_mode) or "CONFIG_MAP")
+        if kubeconfig is None:
+            plain: pulumi.Input[str] = (
+                cluster.kubeconfig_json
+                if isinstance(cluster, eks.Cluster)
+                else derive(new_kubeconfig, self.cluster_name, self.region, self.endpoint, self.certificate_authority)
+            )
+            kubeconfig = derive(with_identity, plain, chosen_profile(self), kubeconfig_role_arn)
+        self.kubeconfig = pulumi.Output.from_input(kubeconfig)
+        self.register_outputs({"cluster_name": self.cluster_name})
+
+    @cached_property
+    def system_provider(self) -> pulumi.ProviderResource:
+        """Made on first use, so that a program of pools alone needs no way into the cluster."""
+        given = self.get_provider("kubernetes:core/v1:ConfigMap")
+        return given or self._new_provider(f"{self._resource_name}-system", for_components=True)
+
+    @cached_property
+    def node_site(self) -> NodeSite:
+        if not self._subnet_ids:
+            raise BadInput(f"{self._resource_name} has no subnet_ids; a pool needs those that its nodes should go in")
+        if self._security_group_ids is None:
+            raise BadInput(
+                f"{self._resource_name} has no security_group_ids; give those that the cluster's nodes have now. "
+                "They often lack the group that EKS makes, and could not reach a node that had only that one"
+            )
+        if self._node_role_arn is not None:
+            derive(self._warn_unless_let_in, self.cluster_name, self._mode, self._node_role_arn)
+        return NodeSite(
+            subnet_ids=self._subnet_ids,
+            security_group_ids=self._security_group_ids,
+            service_cidr=self._network.apply(_service_cidr),
+            role_arn=self._node_role_arn,
+        )
+
+    @cached_property
+    def pod_site(self) -> PodSite:
+        name, agents = self.cluster_name, []
+        if self._agent is Agent.INSTALL:
+            agents.append(Addons(self._resource_name, name, self).install(POD_IDENTITY_AGENT))
+        elif self._agent is Agent.FIND:
+            name = name.apply(self._with_agent)
+        return PodSite(cluster_name=name, placement=manifests.OFF_SPOT_PLACEMENT, after=agents)
+
+    def name_for_access_entries(self) -> pulumi.Output[str]:
+        return pulumi.Output.all(self.cluster_name, self._mode).apply(lambda known: _with_access_entries(*known))
+
+    def _with_agent(self, cluster: str) -> str:
+        if refusal := refusal_of(aws.eks.get_addon, self, cluster_name=cluster, addon_name=POD_IDENTITY_AGENT):
+            raise BadInput(
+                f"the add-on {POD_IDENTITY_AGENT} was not found on {cluster} ({refusal}), so pods would get no AWS "
+                'credentials; give pod_identity_agent="install", or "present" if the agent runs by other means'
+            )
+        return cluster
+
+    def _warn_unless_let_in(self, cluster: str, mode: str, role_arn: str) -> None:
+        # In any other mode the aws-auth ConfigMap may name it. And its entry may come later in this same update.
+        if mode == "API" and refusal_of(aws.eks.get_access_entry, self, cluster_name=cluster, principal_arn=role_arn):
+            pulumi.log.warn(
+                f"No access entry was found on {cluster} for node_role_arn, {role_arn}, and nodes cannot join without "
+                "one. Add an entry of type EC2_LINUX, or leave node_role_arn out.",
+                self,
+            )
+
+
+def _checked_name(name: object) -> str:
+    if not isinstance(name, str) or not re.fullmatch(r"[0-9A-Za-z][\w-]{0,99}", name, re.ASCII):
+        raise BadInput(f"cluster is {name!r}; give a pulumi_eks.Cluster, an aws.eks.Cluster, or an EKS cluster's name")
+    return name
+
+
+def _declared(cluster: eks.Cluster | aws.eks.Cluster) -> _ControlPlane:
+    resource = cluster.eks_cluster if isinstance(cluster, eks.Cluster) else cluster
+    return _ControlPlane(
+        name=resource.name,
+        arn=resource.arn,
+        endpoint=resource.endpoint,
+        version=resource.version,
+        authority=resource.certificate_authority,
+        network=resource.kubernetes_network_config,
+        access=resource.access_config,
+    )
+
+
+def _looked_up(name: pulumi.Input[str], parent: pulumi.Resource) -> _ControlPlane:
+    found = aws.eks.get_cluster_output(name=name, opts=pulumi.InvokeOutputOptions(parent=parent))
+    return _ControlPlane(
+        name=found.name,
+        arn=found.arn,
+        endpoint=found.endpoint,
+        version=found.version,
+        authority=found.certificate_authorities[0],
+        network=found.kubernetes_network_configs[0],
+        access=found.access_configs.apply(lambda configs: next(iter(configs or ()), None)),
+    )
+
+
+def _service_cidr(network: Any) -> str:
+    if network.ip_family == "ipv6":
+        raise BadInput("the cluster's ip_family is 'ipv6', and a pool's nodes are set up for IPv4; use an IPv4 cluster")
+    return str(network.service_ipv4_cidr)
+
+
+def _with_access_entries(cluster: str, mode: str) -> str:
+    if mode == "CONFIG_MAP":
+        raise BadInput(
+            f"the authentication mode of {cluster} is CONFIG_MAP, which has no access entries for a pool's own role; "
+            "give node_role_arn, a role that aws-auth already maps, or change the mode to API_AND_CONFIG_MAP"
+        )
+    return cluster

@@ -1,0 +1,74 @@
+"""What ClusterAutoscaler and Scaler both do to put their pods on a cluster."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import pulumi
+import pulumi_aws as aws
+import pulumi_kubernetes as k8s
+
+from eks_spot.manifests import Manifest
+from eks_spot.model import keys
+from pulumi_eks_spot.cluster_base import Cluster
+from pulumi_eks_spot.iam import pod_role
+from pulumi_eks_spot.image import build_image
+from pulumi_eks_spot.inputs import derive
+from pulumi_eks_spot.placement import Placement
+from pulumi_eks_spot.scaler_settings import ScalerSettings
+
+_CLASSES: Mapping[str, Callable[..., pulumi.CustomResource]] = {
+    "ClusterRole": k8s.rbac.v1.ClusterRole,
+    "ClusterRoleBinding": k8s.rbac.v1.ClusterRoleBinding,
+    "ConfigMap": k8s.core.v1.ConfigMap,
+    "Deployment": k8s.apps.v1.Deployment,
+    "Lease": k8s.coordination.v1.Lease,
+    "PodDisruptionBudget": k8s.policy.v1.PodDisruptionBudget,
+    "Role": k8s.rbac.v1.Role,
+    "RoleBinding": k8s.rbac.v1.RoleBinding,
+    "ServiceAccount": k8s.core.v1.ServiceAccount,
+}
+_PARAMETERS = {"apiVersion": "api_version", "roleRef": "role_ref"}
+
+
+class Installation:
+    """Makes the IAM role of one service account, and then declares what it is given."""
+
+    def __init__(
+        self, name: str, cluster: Cluster, account: str, policy_for: Callable[[str], Manifest], parent: pulumi.Resource
+    ) -> None:
+        self._name, self._cluster, self._account, self._parent = name, cluster, account, parent
+        site = cluster.pod_site
+        granted = pod_role(
+            name, cluster_name=site.cluster_name, service_account=account, partition=cluster.partition, parent=parent
+        )
+        self.role = granted.role
+        document = pulumi.Output.json_dumps(cluster.cluster_name.apply(policy_for))
+        policy = aws.iam.RolePolicy(
+            name, role=self.role.id, policy=document, opts=pulumi.ResourceOptions(parent=parent)
+        )
+        self._needed_by_pods = [policy, *granted.grants, *site.after]
+
+    def scaler_image(self, settings: ScalerSettings) -> pulumi.Input[str]:
+        return settings.image or build_image(self._name, self._cluster.system_architecture, self._parent)
+
+    def declare(self, manifest: Manifest, **options: Any) -> pulumi.CustomResource:
+        name = f"{self._name}-{manifest['metadata']['name']}".removesuffix(f"-{self._account}")
+        return _CLASSES[manifest["kind"]](
+            name,
+            **{_PARAMETERS.get(key, key): value for key, value in manifest.items()},
+            opts=pulumi.ResourceOptions(parent=self._parent, provider=self._cluster.system_provider, **options),
+        )
+
+    def deploy(
+        self,
+        deployment: Manifest,
+        settings: ScalerSettings,
+        placement: Placement | None,
+        after: Sequence[pulumi.Resource],
+    ) -> pulumi.CustomResource:
+        if settings.builds_image:
+            architecture = derive(lambda known: known.in_kubernetes, self._cluster.system_architecture)
+            deployment = Placement({"nodeSelector": {keys.ARCH_LABEL: architecture}}).apply(deployment)
+        if placement:
+            deployment = placement.apply(deployment)
+        return self.declare(deployment, depends_on=[*after, *self._needed_by_pods])

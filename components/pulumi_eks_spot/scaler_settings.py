@@ -1,0 +1,37 @@
+"""The scaler's settings, as a Pulumi program gives them."""
+
+from dataclasses import dataclass
+
+import pulumi
+
+from eks_spot.model.errors import BadInput, one_of
+from eks_spot.model.settings import Mode, Preset
+from pulumi_eks_spot.inputs import derive
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScalerSettings:
+    mode: str | None = None
+    """`on` ranks the groups and consolidates; `observe` only logs what it would do; `off` deploys no scaler.
+    By default `on` in a SpotCluster, and `observe` on any other cluster."""
+    preset: pulumi.Input[str] = "balanced"
+    """How large a saving is worth a move: `eager`, `balanced` or `calm`."""
+    image: pulumi.Input[str] | None = None
+    """An image that is already built. Without it, Docker builds one into a new ECR repository."""
+
+    def __post_init__(self) -> None:
+        if isinstance(self.mode, pulumi.Output):
+            raise BadInput("the scaler's mode is an Output; it decides which resources exist, so give a string")
+        if self.mode is not None:
+            one_of(Mode, "the scaler's mode", self.mode)
+        if not isinstance(self.preset, pulumi.Output):
+            self.checked_preset()
+        if isinstance(self.image, str) and len(self.image.split()) != 1:
+            raise BadInput(f"the scaler's image is {self.image!r}; give an image reference, or leave it out")
+
+    def checked_preset(self) -> pulumi.Input[Preset]:
+        return derive(one_of, Preset, "the scaler's preset", self.preset)
+
+    @property
+    def builds_image(self) -> bool:
+        return self.mode != Mode.OFF and self.image is None

@@ -1,0 +1,156 @@
+"""The Cluster Autoscaler, as a Deployment or as a release of its Helm chart, and its priority ConfigMap."""
+
+import re
+import shlex
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+from eks_spot.model import keys
+from eks_spot.model.tiers import Tiers
+from pulumi_eks_spot_policies.reading.groups import Group
+from pulumi_eks_spot_policies.reading.kubernetes import name_of, namespace_of
+from pulumi_eks_spot_policies.resources import NotChecked, Resource, Value
+
+_RELEASE = "kubernetes:helm.sh/v3:Release"
+
+
+@dataclass(frozen=True)
+class Autoscaler:
+    resource: Resource
+    pod: Value
+    """Its pod's spec, or the chart's values, which have the same keys for placement."""
+    container: Value | None = None
+    """None for a release."""
+
+    @cached_property
+    def flags(self) -> dict[str, list[str]]:
+        if self.container is None:
+            return self._flags_of_release()
+        words = [*self.container["command"].texts(), *self.container["args"].texts()]
+        return _parse_flags(part for word in words for part in _split(word))
+
+    def flag(self, name: str, default: str = "") -> str:
+        return self.flags.get(name, [default])[-1]
+
+    @property
+    def expanders(self) -> list[str]:
+        return self.flag("expander").split(",")
+
+    @property
+    def tag(self) -> str:
+        if self.container is None:
+            return self.pod["image"]["tag"].text()
+        return self.container["image"].text().partition("@")[0].rpartition("/")[2].partition(":")[2]
+
+    @property
+    def cluster(self) -> str:
+        """The name in its discovery tags, if they are the usual ones."""
+        tags = ",".join(self.flags.get("node-group-auto-discovery", []))
+        names = re.findall(rf"(?:{re.escape(keys.cluster_tag(''))}|kubernetes\.io/cluster/)([\w-]+)", tags)
+        return next((name for name in names if name != "enabled"), "")
+
+    def manages(self, group: Group) -> bool:
+        return group.is_autoscaled and (not self.cluster or self.cluster in group.discovered_for | group.member_of)
+
+    def _flags_of_release(self) -> dict[str, list[str]]:
+        flags = {
+            "cloud-provider": [self.pod["cloudProvider"].text("aws")],
+            "namespace": [_release_namespace(self.resource)],
+        }
+        if cluster := self.pod["autoDiscovery"]["clusterName"].text():
+            flags["node-group-auto-discovery"] = [keys.cluster_tag(cluster)]
+        flags |= {name: [value.text()] for name, value in self.pod["extraArgs"].entries().items()}
+        if "expander" not in flags and self.resource.inputs["valueYamlFiles"].is_given:
+            raise NotChecked("its values are in files, which a policy cannot read")
+        return flags
+
+
+@dataclass(frozen=True)
+class PriorityMap:
+    resource: Resource
+    priorities: Value
+
+    @property
+    def is_release(self) -> bool:
+        return self.resource.type == _RELEASE
+
+    @property
+    def name(self) -> str:
+        return keys.PRIORITY_CONFIG_MAP if self.is_release else name_of(self.resource)
+
+    @property
+    def namespace(self) -> str:
+        return _release_namespace(self.resource) if self.is_release else namespace_of(self.resource)
+
+    @property
+    def names_its_namespace(self) -> bool:
+        return self.resource.inputs["metadata"]["namespace"].is_given
+
+    def tiers(self) -> Tiers:
+        """Raises BadInput."""
+        # The chart takes the text, or the same thing as a map.
+        if entries := self.priorities.entries():
+            return Tiers.of({key: each.texts() or each.raw for key, each in entries.items()})
+        return Tiers.parse(self.priorities.text())
+
+    def is_read_by(self, autoscaler: Autoscaler) -> bool:
+        return (self.name, self.namespace) == (keys.PRIORITY_CONFIG_MAP, autoscaler.flag("namespace", keys.NAMESPACE))
+
+
+def read_autoscaler(resource: Resource) -> Autoscaler | None:
+    if _is_release(resource):
+        return Autoscaler(resource, resource.inputs["values"])
+    if resource.kind != "Deployment":
+        return None
+    pod = resource.inputs["spec"]["template"]["spec"]
+    if not pod["containers"].is_known:
+        return Autoscaler(resource, pod, pod["containers"]) if "autoscaler" in resource.name.lower() else None
+    return next((Autoscaler(resource, pod, each) for each in pod["containers"].each() if _runs_autoscaler(each)), None)
+
+
+def read_priority_map(resource: Resource) -> PriorityMap | None:
+    if _is_release(resource):
+        priorities = resource.inputs["values"]["expanderPriorities"]
+        return PriorityMap(resource, priorities) if priorities.raw else None
+    if resource.kind != "ConfigMap":
+        return None
+    priorities, name = resource.inputs["data"][keys.PRIORITY_KEY], resource.inputs["metadata"]["name"].raw
+    # Many an application has priorities of its own, so the key alone is not enough.
+    meant_for_it = re.search("expander|autoscaler", f"{resource.name} {name}", re.IGNORECASE) and priorities.raw
+    return PriorityMap(resource, priorities) if name == keys.PRIORITY_CONFIG_MAP or meant_for_it else None
+
+
+def _is_release(resource: Resource) -> bool:
+    return resource.type == _RELEASE and keys.AUTOSCALER in str(resource.inputs["chart"].raw)
+
+
+def _release_namespace(release: Resource) -> str:
+    return release.inputs["namespace"].text() or release.provider_inputs["namespace"].text("default")
+
+
+def _runs_autoscaler(container: Value) -> bool:
+    image = container["image"]
+    signs = [image.raw, container["command"].raw, *([] if image.is_known else [container["name"].raw])]
+    return any(re.search(rf"{keys.AUTOSCALER}(-a[mr][dm]64)?(?![\w/-])", str(sign)) for sign in signs)
+
+
+def _split(word: str) -> list[str]:
+    """A whole command line may be one word, for `sh -c`."""
+    with suppress(ValueError):
+        return shlex.split(word)
+    return [word]
+
+
+def _parse_flags(words: Iterable[str]) -> dict[str, list[str]]:
+    flags: dict[str, list[str]] = {}
+    awaiting = ""
+    for word in words:
+        if word.startswith("-"):
+            name, equals, value = word.lstrip("-").partition("=")
+            flags.setdefault(name, []).append(value)
+            awaiting = "" if equals else name
+        elif awaiting:
+            flags[awaiting][-1], awaiting = word, ""
+    return flags

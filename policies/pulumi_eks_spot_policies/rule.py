@@ -1,0 +1,84 @@
+"""What a rule is, and running one: findings, exemptions, and what could not be checked."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from eks_spot.model import keys
+from eks_spot.model.errors import listed
+from pulumi_eks_spot_policies.resources import NotChecked, Resource, Stack
+
+_NAMES_SHOWN = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Threshold:
+    key: str
+    default: int
+    description: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Rule:
+    id: str
+    reason: str
+    read: Callable[[Resource], Any]
+    """Returns what the rule is about, such as a group, or None for any other resource."""
+    check: Callable[..., Iterator[str]]
+    """Takes that, then the stack and the threshold if the rule has them. Each message ends with its remedy."""
+    mandatory: bool = False
+    needs_stack: bool = False
+    threshold: Threshold | None = None
+
+    @property
+    def exemption_key(self) -> str:
+        return keys.EXEMPTION_PREFIX + self.id
+
+
+@dataclass
+class Verdict:
+    findings: list[tuple[Resource, str]] = field(default_factory=list)
+    unchecked: dict[str, list[Resource]] = field(default_factory=lambda: defaultdict(list))
+    """By the reason."""
+
+    @property
+    def doubts(self) -> str:
+        return "; ".join(f"not checked for {_names(each)}: {why}" for why, each in self.unchecked.items())
+
+
+def judge(rule: Rule, stack: Stack, config: Mapping[str, Any], *, self_exemption: bool = True) -> Verdict:
+    extra: list[object] = [stack] if rule.needs_stack else []
+    if rule.threshold:
+        extra.append(config.get(rule.threshold.key, rule.threshold.default))
+    verdict, exempt = Verdict(), config.get("exempt", {})
+    for resource in stack.resources:
+        if (subject := rule.read(resource)) is None or resource.name in exempt or resource.urn in exempt:
+            continue
+        own_reason = _own_reason(rule, resource) if self_exemption else None
+        if own_reason:
+            continue
+        note = "" if own_reason is None else f" (Its {rule.exemption_key} counts only with a reason as its value.)"
+        try:
+            for message in rule.check(subject, *extra):
+                verdict.findings.append((resource, f"{resource.name} {message}.{note}"))
+        except NotChecked as reason:
+            verdict.unchecked[str(reason)].append(resource)
+    return verdict
+
+
+def _own_reason(rule: Rule, resource: Resource) -> str | None:
+    tags, key = resource.inputs["tags"], rule.exemption_key
+    with suppress(NotChecked):
+        listed_tags = [tag["value"] for tag in tags.each() if tag["key"].raw == key]
+        for place in (*listed_tags, tags[key], resource.inputs["metadata"]["annotations"][key]):
+            if place.raw is not None:
+                return place.text().strip()
+    return None
+
+
+def _names(resources: Sequence[Resource]) -> str:
+    names = sorted(resource.name for resource in resources)
+    more = len(names) - _NAMES_SHOWN
+    return listed([*names[:_NAMES_SHOWN], f"{more} more"] if more > 1 else names)

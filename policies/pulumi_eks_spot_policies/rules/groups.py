@@ -1,0 +1,161 @@
+"""Rules about how a group buys and scales."""
+
+import re
+from collections.abc import Iterator
+
+from eks_spot.model import keys
+from eks_spot.model.errors import listed
+from pulumi_eks_spot_policies.reading.groups import Group, read_group, read_self_managed_group
+from pulumi_eks_spot_policies.reading.kubernetes import is_automatic
+from pulumi_eks_spot_policies.resources import Stack, any_of
+from pulumi_eks_spot_policies.rule import Rule
+
+_PERCENTAGE = "onDemandPercentageAboveBaseCapacity"
+
+
+def fragile_allocation_strategy(group: Group) -> Iterator[str]:
+    strategy = group.distribution["spotAllocationStrategy"]
+    if group.on_demand_percentage < 100 and strategy.text("lowest-price") == "lowest-price":
+        how = "has" if strategy.is_given else "defaults to"
+        yield f"{how} the spotAllocationStrategy lowest-price; use price-capacity-optimized"
+
+
+def spot_group_buys_no_spot(group: Group) -> Iterator[str]:
+    if group.is_managed:
+        if group.on_demand_percentage and _says_spot(group.inputs["labels"].text_entries()):
+            yield "labels its nodes as spot, but its capacityType is ON_DEMAND; set it to SPOT"
+    elif group.inputs["mixedInstancesPolicy"].is_given and group.on_demand_percentage == 100:
+        given = group.distribution[_PERCENTAGE].is_given
+        spot_settings = [key for key, value in group.distribution.entries().items() if "spot" in key and value.is_given]
+        if spot_settings and not given:
+            yield f"has {spot_settings[0]}, but leaves {_PERCENTAGE} at AWS's default of 100; set it to 0"
+        elif _says_spot(group.tags_under(keys.LABEL_TAG_PREFIX)):
+            yield f"labels its nodes as spot, but its {_PERCENTAGE} is 100; set it to 0"
+
+
+def mixed_purchase_options(group: Group) -> Iterator[str]:
+    if (share := group.on_demand_percentage) == 100:
+        return
+    if (base := group.distribution["onDemandBaseCapacity"].count()) or share:
+        yield (
+            f"mixes spot with on-demand (a base of {base or 0}, then {share}%); "
+            "make one group wholly spot and another wholly on-demand"
+        )
+
+
+def zone_rebalancing(group: Group, stack: Stack) -> Iterator[str]:
+    if "AZRebalance" in group.inputs["suspendedProcesses"].texts():
+        return
+    subnets = group.inputs["vpcZoneIdentifiers"].each()
+    zones = {zone.raw for zone in group.inputs["availabilityZones"].each() if isinstance(zone.raw, str)}
+    declared = [
+        each.setting("availabilityZone")
+        for each in stack.of_type("aws:ec2/subnet:Subnet")
+        if each.urn in group.resource.depends_on
+    ]
+    in_one_zone = len(declared) >= len(subnets) > 1 and len({zone.text() for zone in declared}) == 1
+    if len(zones) > 1 or (len(subnets) > 1 and not in_one_zone):
+        yield (
+            f"has {f'{len(subnets)} subnets' if subnets else f'{len(zones)} zones'} with AZRebalance on; "
+            "make a group for each zone, or add AZRebalance to suspendedProcesses"
+        )
+
+
+def desired_capacity_set(group: Group) -> Iterator[str]:
+    path = "scalingConfig.desiredSize" if group.is_managed else "desiredCapacity"
+    given = group.sizes[path.rpartition(".")[2]].raw is not None
+    if given and not group.resource.ignores(path) and group.can_grow:
+        remedy = "" if group.is_managed else "leave it out, or "
+        yield f"sets {path}; {remedy}give the group itself ignore_changes=[{path!r}]"
+
+
+def missing_discovery_tags(group: Group) -> Iterator[str]:
+    if not group.can_grow:
+        return
+    missing = [] if keys.ENABLED_TAG in group.tags else [keys.ENABLED_TAG]
+    if not group.discovered_for or (group.member_of and not group.member_of & group.discovered_for):
+        missing.append(keys.cluster_tag(min(group.member_of, default="CLUSTER")))
+    if missing:
+        yield f"can grow, but lacks {listed(missing)}; tag it so, or make minSize and maxSize equal"
+
+
+def no_on_demand_fallback(group: Group, stack: Stack) -> Iterator[str]:
+    def stands_in(other: Group) -> bool:
+        return not other.buys_spot(stack) and other.can_grow and _takes_pods_of(other, group, stack)
+
+    if group.buys_spot(stack) and group.can_grow and not any_of(stack.all(read_group), stands_in):
+        yield (
+            "buys spot, and no on-demand group in the stack could take its pods; "
+            "add one with the same labels, taints, architecture and GPUs, at a lower priority"
+        )
+
+
+def _takes_pods_of(fallback: Group, spot: Group, stack: Stack) -> bool:
+    needed, offered = (group.types(stack) for group in (spot, fallback))
+    if needed and offered and (needed[0].architecture != offered[0].architecture or needed[0].gpus > offered[0].gpus):
+        return False
+    if spot.discovered_for and fallback.discovered_for and not spot.discovered_for & fallback.discovered_for:
+        return False
+    (labels, taints), (own_labels, own_taints) = spot.node(stack), fallback.node(stack)
+    # No pod that could use a fallback selects on the market, or on the name of a spot group.
+    wanted = {
+        key: value
+        for key, value in labels.items()
+        if not is_automatic(key) and not re.search("spot|nodegroup", f"{key.removeprefix('eks-spot/')}={value}", re.I)
+    }
+    wanted |= {key: labels[key] for key in [keys.POOL_LABEL] if key in labels}
+    return wanted.items() <= own_labels.items() and set(own_taints) <= set(taints)
+
+
+def _says_spot(labels: dict[str, str]) -> bool:
+    return any(labels.get(key) in values for key, values in keys.SPOT_LABELS.items())
+
+
+RULES = (
+    Rule(
+        id="fragile-allocation-strategy",
+        reason="The cheapest spot pools are the ones that are reclaimed most, and all at once.",
+        read=read_self_managed_group,
+        check=fragile_allocation_strategy,
+    ),
+    Rule(
+        id="spot-group-buys-no-spot",
+        reason="A group that is meant for spot pays the on-demand price.",
+        read=read_group,
+        check=spot_group_buys_no_spot,
+        mandatory=True,
+    ),
+    Rule(
+        id="mixed-purchase-options",
+        reason="When the autoscaler removes a node, AWS ends another, undrained, to restore the mix.",
+        read=read_self_managed_group,
+        check=mixed_purchase_options,
+    ),
+    Rule(
+        id="zone-rebalancing",
+        reason="When the autoscaler removes a node, AWS ends another, undrained, to even out the zones.",
+        read=read_self_managed_group,
+        check=zone_rebalancing,
+        needs_stack=True,
+    ),
+    Rule(
+        id="desired-capacity-set",
+        reason="An update would write the program's size over the autoscaler's, and end nodes undrained.",
+        read=read_group,
+        check=desired_capacity_set,
+    ),
+    Rule(
+        id="missing-discovery-tags",
+        reason="The autoscaler and the scaler find their groups by these tags.",
+        read=read_self_managed_group,
+        check=missing_discovery_tags,
+        needs_stack=True,
+    ),
+    Rule(
+        id="no-on-demand-fallback",
+        reason="A spot group never buys on-demand, so pods wait for as long as a shortage lasts.",
+        read=read_group,
+        check=no_on_demand_fallback,
+        needs_stack=True,
+    ),
+)

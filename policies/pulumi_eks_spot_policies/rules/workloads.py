@@ -1,0 +1,114 @@
+"""Rules about what runs on the nodes."""
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from eks_spot.model.errors import BadInput, listed
+from eks_spot.model.resources import parse_quantity
+from eks_spot.model.selectors import selects
+from pulumi_eks_spot_policies.reading.autoscalers import read_autoscaler
+from pulumi_eks_spot_policies.reading.kubernetes import (
+    REPLICATED,
+    Workload,
+    beside,
+    label_selector,
+    namespace_of,
+    read_workload,
+    way_onto_spot,
+)
+from pulumi_eks_spot_policies.resources import Resource, Stack, Value
+from pulumi_eks_spot_policies.rule import Rule
+
+
+@dataclass(frozen=True)
+class Budget:
+    resource: Resource
+
+    @property
+    def spec(self) -> Value:
+        return self.resource.inputs["spec"]
+
+    def covers(self, workload: Workload) -> bool:
+        labels = workload.template["metadata"]["labels"].text_entries()
+        selected = selects(label_selector(self.spec["selector"]), labels)
+        return selected and namespace_of(workload.resource) == namespace_of(self.resource)
+
+
+def read_budget(resource: Resource) -> Budget | None:
+    return Budget(resource) if resource.kind == "PodDisruptionBudget" else None
+
+
+def read_replicated(resource: Resource) -> Workload | None:
+    return read_workload(resource) if resource.kind in REPLICATED else None
+
+
+def budget_blocks_eviction(budget: Budget, stack: Stack) -> Iterator[str]:
+    remedy = "use maxUnavailable: 1, with at least two replicas"
+    unavailable, available = budget.spec["maxUnavailable"].text(), budget.spec["minAvailable"].text()
+    if unavailable in ("0", "0%") or available == "100%":
+        yield f"has {f'maxUnavailable {unavailable}' if unavailable else 'minAvailable 100%'}; {remedy}"
+        return
+    covered = list(filter(budget.covers, beside(budget.resource, stack.all(read_replicated))))
+    for other in beside(budget.resource, stack.all(read_budget)):
+        if other is not budget and (shared := next(filter(other.covers, covered), None)):
+            yield (
+                f"and {other.resource.name} both select {shared.resource.name}, and the eviction API refuses a pod "
+                "with two budgets; keep one"
+            )
+    if least := re.fullmatch(r"([0-9]{1,9})(%?)", available):
+        most = sum(workload.replicas(stack)[1] for workload in covered)
+        if 0 < most <= (math.ceil(most * int(least[1]) / 100) if least[2] else int(least[1])):
+            names = listed(workload.resource.name for workload in covered)
+            yield f"has minAvailable {available}, and {names} can have only {most}; {remedy}"
+
+
+def no_requests(workload: Workload) -> Iterator[str]:
+    sidecars = [each for each in workload.pod["initContainers"].each() if each["restartPolicy"].text() == "Always"]
+    for container in (*workload.pod["containers"].each(), *sidecars):
+        missing = [name for name in ("cpu", "memory") if not (_asks(container, name) or _asks(workload.pod, name))]
+        if missing:
+            name = container["name"].text()
+            yield f"requests no {listed(missing, 'or')} for the container {name}; set resources.requests"
+
+
+def single_replica_on_spot(workload: Workload, stack: Stack) -> Iterator[str]:
+    is_another_rules = read_autoscaler(workload.resource) is not None
+    if not is_another_rules and workload.replicas(stack)[0] == 1 and (way := way_onto_spot(workload.pod, stack)):
+        yield f"has one replica, and {way}; run two, or apply placement.on_demand_only()"
+
+
+def _asks(holder: Value, name: str) -> bool:
+    """A limit stands for a request that is left out."""
+    request, limit = (holder["resources"][kind][name] for kind in ("requests", "limits"))
+    amount = request if request.raw is not None else limit
+    try:
+        return parse_quantity(name, amount.text("0")) > 0
+    except BadInput:
+        return True  # the API server's to refuse
+
+
+RULES = (
+    Rule(
+        id="budget-blocks-eviction",
+        reason="A budget that never allows an eviction keeps its nodes for ever, and cannot stop a spot reclaim.",
+        read=read_budget,
+        check=budget_blocks_eviction,
+        mandatory=True,
+        needs_stack=True,
+    ),
+    Rule(
+        id="no-requests",
+        reason="The scheduler, the autoscaler and the scaler all take a pod with no requests to need no room.",
+        read=read_workload,
+        check=no_requests,
+    ),
+    Rule(
+        id="single-replica-on-spot",
+        reason="It is down from each spot reclaim until its replacement is ready.",
+        read=read_replicated,
+        check=single_replica_on_spot,
+        needs_stack=True,
+    ),
+)

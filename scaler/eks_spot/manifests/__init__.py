@@ -1,0 +1,39 @@
+"""The Kubernetes objects and the IAM policies of the Cluster Autoscaler and the scaler, as plain data.
+
+Parameters typed `object` are only placed in the result, so they may be Pulumi outputs.
+"""
+
+from eks_spot.manifests.objects import Manifest, priority_config_map, records, scaler_records
+from eks_spot.manifests.rights import access, cluster_rules, iam_policy, scaler_access, scaler_iam_policy
+from eks_spot.manifests.workloads import (
+    OFF_SPOT_PLACEMENT,
+    SYSTEM_PLACEMENT,
+    Container,
+    autoscaler_args,
+    autoscaler_image,
+    deployment,
+    disruption_budget,
+    scaler_args,
+    scaler_deployment,
+)
+
+__all__ = [
+    "OFF_SPOT_PLACEMENT",
+    "SYSTEM_PLACEMENT",
+    "Container",
+    "Manifest",
+    "access",
+    "autoscaler_args",
+    "autoscaler_image",
+    "cluster_rules",
+    "deployment",
+    "disruption_budget",
+    "iam_policy",
+    "priority_config_map",
+    "records",
+    "scaler_access",
+    "scaler_args",
+    "scaler_deployment",
+    "scaler_iam_policy",
+    "scaler_records",
+]

@@ -1,0 +1,143 @@
+"""The Deployments: the autoscaler with its sidecar, and the scaler alone."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from eks_spot.manifests.objects import Manifest, labels_of, new_object
+from eks_spot.model import keys
+from eks_spot.model.errors import BadInput, listed
+from eks_spot.model.settings import Mode, Preset
+
+AUTOSCALER_RELEASES = {"1.32": "1.32.7", "1.33": "1.33.6", "1.34": "1.34.5", "1.35": "1.35.2", "1.36": "1.36.1"}
+"""By Kubernetes version. The autoscaler embeds that version's scheduler, so the minors must match."""
+
+_ON_SYSTEM_NODES_TOO = [{"key": keys.SYSTEM_TAINT, "operator": "Exists"}]
+SYSTEM_PLACEMENT: Manifest = {"nodeSelector": {keys.SYSTEM_LABEL: "true"}, "tolerations": _ON_SYSTEM_NODES_TOO}
+# By what a node is not, since the on-demand nodes of a cluster that others built may have no label to say so.
+_NOT_SPOT = [{"key": key, "operator": "NotIn", "values": list(values)} for key, values in keys.SPOT_LABELS.items()]
+OFF_SPOT_PLACEMENT: Manifest = {
+    "nodeSelector": {keys.OS_LABEL: "linux"},
+    "affinity": {
+        "nodeAffinity": {
+            "requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [{"matchExpressions": _NOT_SPOT}]}
+        }
+    },
+    "tolerations": _ON_SYSTEM_NODES_TOO,
+}
+
+_LABELS = labels_of(keys.AUTOSCALER)
+_CONFINED = {
+    "allowPrivilegeEscalation": False,
+    "capabilities": {"drop": ["ALL"]},
+    "readOnlyRootFilesystem": True,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Container:
+    image: object
+    args: object
+
+
+def autoscaler_image(kubernetes_version: str) -> str:
+    if kubernetes_version not in AUTOSCALER_RELEASES:
+        raise BadInput(
+            f"kubernetes_version is {kubernetes_version!r}, and this release knows a Cluster Autoscaler only for "
+            f"{listed(AUTOSCALER_RELEASES)}; give autoscaler_image with a v{kubernetes_version} tag"
+        )
+    return f"registry.k8s.io/autoscaling/cluster-autoscaler:v{AUTOSCALER_RELEASES[kubernetes_version]}"
+
+
+def autoscaler_args(cluster: str, mode: Mode, max_nodes_total: int, extra: Mapping[str, str]) -> list[str]:
+    flags = {
+        "cloud-provider": "aws",
+        "namespace": keys.NAMESPACE,
+        "node-group-auto-discovery": f"asg:tag={keys.ENABLED_TAG},{keys.cluster_tag(cluster)}",
+        "expander": "priority,least-waste",
+        "max-nodes-total": str(max_nodes_total),
+    }
+    if mode is Mode.ON:
+        # Together these confine it to empty nodes. Utilisation thresholds would not.
+        flags |= {"max-drain-parallelism": "0", "max-bulk-soft-taint-count": "0"}
+        # Time for the scaler to rank the groups for a new pod.
+        flags |= {"new-pod-scale-up-delay": "5s"}
+    if taken := sorted(flags.keys() & extra.keys()):
+        raise BadInput(f"flags has {taken[0]!r}, which the component sets itself; leave it out")
+    # The kubelet would take $(NAME) for a variable.
+    return [f"--{name}={value.replace('$', '$$')}" for name, value in (flags | dict(sorted(extra.items()))).items()]
+
+
+def scaler_args(cluster: str, mode: Mode, preset: Preset, autoscaler_namespace: str | None = None) -> list[str]:
+    """With a namespace, for a scaler that runs apart from the autoscaler in that namespace."""
+    apart = ["--standalone", f"--autoscaler-namespace={autoscaler_namespace}"] if autoscaler_namespace else []
+    return ["run", f"--cluster={cluster}", f"--mode={mode}", f"--preset={preset}", *apart]
+
+
+def disruption_budget() -> Manifest:
+    # A crashing scaler makes both pods unready, which must not stop AWS from rolling the system nodes.
+    spec = {"maxUnavailable": 1, "selector": {"matchLabels": _LABELS}, "unhealthyPodEvictionPolicy": "AlwaysAllow"}
+    return new_object("policy/v1", "PodDisruptionBudget", keys.AUTOSCALER, keys.AUTOSCALER, spec=spec)
+
+
+def deployment(region: object, autoscaler: Container, scaler: Container | None, placement: Manifest) -> Manifest:
+    container = {
+        **_container(keys.AUTOSCALER, autoscaler, region),
+        "command": ["/cluster-autoscaler"],
+        "ports": [{"name": "metrics", "containerPort": 8085}],
+        "livenessProbe": {"httpGet": {"path": "/health-check", "port": 8085}, "initialDelaySeconds": 30},
+        "resources": {"requests": {"cpu": "100m", "memory": "600Mi"}},
+    }
+    # Soft, since a rollout puts a third pod on the two system nodes.
+    spread = {
+        "maxSkew": 1,
+        "topologyKey": keys.HOSTNAME_LABEL,
+        "whenUnsatisfiable": "ScheduleAnyway",
+        "labelSelector": {"matchLabels": _LABELS},
+        "matchLabelKeys": ["pod-template-hash"],
+    }
+    return _deployment(
+        keys.AUTOSCALER,
+        [container, *([_scaler_container(scaler, region)] if scaler else [])],
+        {"topologySpreadConstraints": [spread], **placement},
+        replicas=2,
+        # A bad image leaves the old pods running. With no readiness probe, a crash takes a moment to show.
+        strategy={"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": 0, "maxSurge": 1}},
+        minReadySeconds=15,
+    )
+
+
+def scaler_deployment(region: object, scaler: Container, placement: Manifest) -> Manifest:
+    # With Recreate an update only ends once the old pod has handed the cluster back, and can then take its rights.
+    containers = [_scaler_container(scaler, region)]
+    return _deployment(keys.SCALER, containers, placement, replicas=1, strategy={"type": "Recreate"})
+
+
+def _deployment(name: str, containers: Sequence[Manifest], placement: Manifest, **rollout: object) -> Manifest:
+    pod = {
+        "serviceAccountName": name,
+        "priorityClassName": "system-cluster-critical",
+        "securityContext": {"runAsNonRoot": True, "runAsUser": 65532, "seccompProfile": {"type": "RuntimeDefault"}},
+        "containers": list(containers),
+        **placement,
+    }
+    template = {"metadata": {"labels": labels_of(name)}, "spec": pod}
+    spec = {"selector": {"matchLabels": labels_of(name)}, "template": template, **rollout}
+    return new_object("apps/v1", "Deployment", name, name, spec=spec)
+
+
+def _scaler_container(scaler: Container, region: object) -> Manifest:
+    # No readiness probe, which could hold back the autoscaler, and no CPU limit, which would slow a drain.
+    resources = {"requests": {"cpu": "50m", "memory": "200Mi"}, "limits": {"memory": "1Gi"}}
+    return {**_container("scaler", scaler, region), "resources": resources}
+
+
+def _container(name: str, container: Container, region: object) -> Manifest:
+    # Pods cannot reach the instance metadata service to ask for the region.
+    environment = [{"name": variable, "value": region} for variable in ("AWS_REGION", "AWS_DEFAULT_REGION")]
+    return {
+        "name": name,
+        "image": container.image,
+        "args": container.args,
+        "env": environment,
+        "securityContext": _CONFINED,
+    }
