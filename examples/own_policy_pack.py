@@ -1,4 +1,4 @@
-"""An organisation's own policy pack, with these rules among its own. Save it as __main__.py beside PulumiPolicy.yaml."""
+"""An organisation's own policy pack, with these rules among its own. It goes beside a PulumiPolicy.yaml."""
 
 from pulumi_policy import (
     EnforcementLevel,

@@ -91,8 +91,11 @@ class _Recorder(MockMonitor):
         response = super().RegisterResource(request)  # type: ignore[no-untyped-call]
         if request.type == "eks:index:Cluster":
             # The real component is a plugin, which registers this child and returns a reference to it.
-            name = f"{request.name}-eksCluster"
-            child = self.RegisterResource(type(request)(type="aws:eks/cluster:Cluster", name=name, parent=response.urn))
+            asked = type(request)(
+                type="aws:eks/cluster:Cluster", name=f"{request.name}-eksCluster", parent=response.urn
+            )
+            asked.object.update(_control_plane_inputs(json_format.MessageToDict(request.object)))
+            child = self.RegisterResource(asked)
             response.object["eksCluster"] = {**_RESOURCE_REFERENCE, "urn": child.urn, "id": child.id}
         self.declared.append(
             Declared(
@@ -107,6 +110,15 @@ class _Recorder(MockMonitor):
             )
         )
         return response
+
+
+def _control_plane_inputs(given: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        "version": given.get("version"),
+        "tags": given.get("clusterTags"),
+        "accessConfig": {"authenticationMode": given.get("authenticationMode")},
+        "vpcConfig": {key: given.get(key) for key in ("endpointPublicAccess", "publicAccessCidrs")},
+    }
 
 
 def evaluate(

@@ -23,6 +23,7 @@ class Threshold:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Rule:
     id: str
+    finds: str
     reason: str
     read: Callable[[Resource], Any]
     """Returns what the rule is about, such as a group, or None for any other resource."""
@@ -54,17 +55,18 @@ def judge(rule: Rule, stack: Stack, config: Mapping[str, Any], *, self_exemption
         extra.append(config.get(rule.threshold.key, rule.threshold.default))
     verdict, exempt = Verdict(), config.get("exempt", {})
     for resource in stack.resources:
-        if (subject := rule.read(resource)) is None or resource.name in exempt or resource.urn in exempt:
-            continue
         own_reason = _own_reason(rule, resource) if self_exemption else None
-        if own_reason:
+        if own_reason or resource.name in exempt or resource.urn in exempt:
             continue
         note = "" if own_reason is None else f" (Its {rule.exemption_key} counts only with a reason as its value.)"
         try:
-            for message in rule.check(subject, *extra):
+            subject = rule.read(resource)
+            for message in () if subject is None else rule.check(subject, *extra):
                 verdict.findings.append((resource, f"{resource.name} {message}.{note}"))
         except NotChecked as reason:
             verdict.unchecked[str(reason)].append(resource)
+        except Exception as error:  # noqa: BLE001 - the engine would drop every other rule's findings
+            verdict.unchecked[f"the rule failed with {error!r}"].append(resource)
     return verdict
 
 

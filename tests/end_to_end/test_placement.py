@@ -50,7 +50,11 @@ ClusterAutoscaler(
     cluster=cluster,
     scaler=ScalerSettings(mode="on", preset="eager", image="scaler:1"),
     priorities={-10: ["^group-1-"], -5: ["^group-[23]-"]},
-    flags={"scale-down-unneeded-time": "10s", "scale-down-delay-after-add": "0s", "unremovable-node-recheck-timeout": "5s"},
+    flags={
+        "scale-down-unneeded-time": "10s",
+        "scale-down-delay-after-add": "0s",
+        "unremovable-node-recheck-timeout": "5s",
+    },
 )
 """
 

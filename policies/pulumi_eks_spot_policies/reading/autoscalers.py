@@ -11,7 +11,7 @@ from eks_spot.model import keys
 from eks_spot.model.tiers import Tiers
 from pulumi_eks_spot_policies.reading.groups import Group
 from pulumi_eks_spot_policies.reading.kubernetes import name_of, namespace_of
-from pulumi_eks_spot_policies.resources import NotChecked, Resource, Value
+from pulumi_eks_spot_policies.resources import UNKNOWN, NotChecked, Resource, Value
 
 _RELEASE = "kubernetes:helm.sh/v3:Release"
 
@@ -106,7 +106,7 @@ def read_autoscaler(resource: Resource) -> Autoscaler | None:
         return None
     pod = resource.inputs["spec"]["template"]["spec"]
     if not pod["containers"].is_known:
-        return Autoscaler(resource, pod, pod["containers"]) if "autoscaler" in resource.name.lower() else None
+        return Autoscaler(resource, pod, pod["containers"])
     return next((Autoscaler(resource, pod, each) for each in pod["containers"].each() if _runs_autoscaler(each)), None)
 
 
@@ -118,7 +118,8 @@ def read_priority_map(resource: Resource) -> PriorityMap | None:
         return None
     priorities, name = resource.inputs["data"][keys.PRIORITY_KEY], resource.inputs["metadata"]["name"].raw
     # Many an application has priorities of its own, so the key alone is not enough.
-    meant_for_it = re.search("expander|autoscaler", f"{resource.name} {name}", re.IGNORECASE) and priorities.raw
+    hinted = re.search("expander|autoscaler", f"{resource.name} {name}", re.IGNORECASE)
+    meant_for_it = (hinted and priorities.raw) or (name is UNKNOWN and (hinted or priorities.raw))
     return PriorityMap(resource, priorities) if name == keys.PRIORITY_CONFIG_MAP or meant_for_it else None
 
 
@@ -131,8 +132,12 @@ def _release_namespace(release: Resource) -> str:
 
 
 def _runs_autoscaler(container: Value) -> bool:
+    if not container.is_known:
+        return True  # for all that can be told, and so each rule says that it could not check
     image = container["image"]
     signs = [image.raw, container["command"].raw, *([] if image.is_known else [container["name"].raw])]
+    if not image.is_known and re.search("--(cloud-provider|node-group-auto-discovery)", str(container["args"].raw)):
+        return True
     return any(re.search(rf"{keys.AUTOSCALER}(-a[mr][dm]64)?(?![\w/-])", str(sign)) for sign in signs)
 
 

@@ -46,7 +46,7 @@ class Workload:
     def _is(self, target: Value, holder: Resource) -> bool:
         if target["kind"].text("Deployment") != self.resource.kind:
             return False
-        if not target["name"].is_known:
+        if not target["name"].is_known and any(f":{self.resource.kind}::" in urn for urn in holder.depends_on):
             return self.resource.urn in holder.depends_on
         return target["name"].text() == name_of(self.resource) and namespace_of(holder) == namespace_of(self.resource)
 

@@ -83,7 +83,7 @@ def _read_script(text: str, kubelet: Kubelet) -> bool:
 def _read_flags(text: str, kubelet: Kubelet) -> bool:
     flags = _FLAG.findall(text)
     for flag, items in flags:
-        for item in filter(None, items.split(",")):
+        for item in filter(None, re.sub(r"\$\(.*?\)|`.*?`", "$", items).split(",")):
             if re.search(r"[$`{]", item):
                 kubelet.is_complete = False
             elif flag == "node-labels":

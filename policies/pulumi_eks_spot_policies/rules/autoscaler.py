@@ -46,6 +46,7 @@ def _cluster_of(autoscaler: Autoscaler, stack: Stack) -> Resource | None:
 RULES = (
     Rule(
         id="price-expander",
+        finds="`--expander=price`",
         reason="The autoscaler has no prices for AWS, and exits at start-up.",
         read=read_autoscaler,
         check=price_expander,
@@ -53,6 +54,7 @@ RULES = (
     ),
     Rule(
         id="autoscaler-version",
+        finds="A minor version other than the cluster's",
         reason="Each release embeds one version's scheduler, and another may add no node while it looks healthy.",
         read=read_autoscaler,
         check=autoscaler_version,
@@ -60,6 +62,7 @@ RULES = (
     ),
     Rule(
         id="autoscaler-on-spot",
+        finds="An autoscaler that may run on a spot node",
         reason="When its node is reclaimed, nothing is left to add the node that it needs.",
         read=read_autoscaler,
         check=autoscaler_on_spot,

@@ -59,6 +59,7 @@ def _vcpus(group: Group, stack: Stack) -> int:
 RULES = (
     Rule(
         id="vcpu-ceiling",
+        finds="Groups that can reach too many vCPUs, within the autoscaler's limits",
         reason="A runaway workload buys every node that the limits allow.",
         read=read_group,
         check=vcpu_ceiling,

@@ -69,7 +69,8 @@ def desired_capacity_set(group: Group) -> Iterator[str]:
         yield f"sets {path}; {remedy}give the group itself ignore_changes=[{path!r}]"
 
 
-def missing_discovery_tags(group: Group) -> Iterator[str]:
+def missing_discovery_tags(group: Group, _: Stack) -> Iterator[str]:
+    """A rule of the stack, since a new cluster's groups all have unknown tags, and one message should say so."""
     if not group.can_grow:
         return
     missing = [] if keys.ENABLED_TAG in group.tags else [keys.ENABLED_TAG]
@@ -114,12 +115,14 @@ def _says_spot(labels: dict[str, str]) -> bool:
 RULES = (
     Rule(
         id="fragile-allocation-strategy",
+        finds="`lowest-price` for spot, which is the default",
         reason="The cheapest spot pools are the ones that are reclaimed most, and all at once.",
         read=read_self_managed_group,
         check=fragile_allocation_strategy,
     ),
     Rule(
         id="spot-group-buys-no-spot",
+        finds="Spot settings or labels on a group that is wholly on-demand",
         reason="A group that is meant for spot pays the on-demand price.",
         read=read_group,
         check=spot_group_buys_no_spot,
@@ -127,12 +130,14 @@ RULES = (
     ),
     Rule(
         id="mixed-purchase-options",
+        finds="Spot and on-demand in one group",
         reason="When the autoscaler removes a node, AWS ends another, undrained, to restore the mix.",
         read=read_self_managed_group,
         check=mixed_purchase_options,
     ),
     Rule(
         id="zone-rebalancing",
+        finds="Several zones with `AZRebalance` on",
         reason="When the autoscaler removes a node, AWS ends another, undrained, to even out the zones.",
         read=read_self_managed_group,
         check=zone_rebalancing,
@@ -140,12 +145,14 @@ RULES = (
     ),
     Rule(
         id="desired-capacity-set",
+        finds="A desired size that is not in `ignore_changes`",
         reason="An update would write the program's size over the autoscaler's, and end nodes undrained.",
         read=read_group,
         check=desired_capacity_set,
     ),
     Rule(
         id="missing-discovery-tags",
+        finds="A group that can grow, without its two tags",
         reason="The autoscaler and the scaler find their groups by these tags.",
         read=read_self_managed_group,
         check=missing_discovery_tags,
@@ -153,6 +160,7 @@ RULES = (
     ),
     Rule(
         id="no-on-demand-fallback",
+        finds="A spot group whose pods no on-demand group could take",
         reason="A spot group never buys on-demand, so pods wait for as long as a shortage lasts.",
         read=read_group,
         check=no_on_demand_fallback,

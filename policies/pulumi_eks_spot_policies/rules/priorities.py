@@ -20,20 +20,22 @@ def priorities_missing(autoscaler: Autoscaler, stack: Stack) -> Iterator[str]:
 
 
 def priorities_malformed(config_map: PriorityMap) -> Iterator[str]:
-    if not config_map.priorities.is_given:
-        yield f"has no text under the key {keys.PRIORITY_KEY}; put the priorities there"
-        return
     try:
         config_map.tiers()
     except BadInput as error:
-        yield f"cannot be read: {error}"
+        # The name is asked for only now, since an unknown one could be that of some other ConfigMap.
+        if config_map.name and config_map.priorities.is_given:
+            yield f"cannot be read: {error}"
+        else:
+            yield f"has no text under the key {keys.PRIORITY_KEY}; put the priorities there"
 
 
 def priorities_misplaced(config_map: PriorityMap, stack: Stack) -> Iterator[str]:
     autoscalers = beside(config_map.resource, stack.all(read_autoscaler))
     if config_map.name != keys.PRIORITY_CONFIG_MAP:
         others = beside(config_map.resource, stack.all(read_priority_map))
-        if not any_of(others, lambda other: other.name == keys.PRIORITY_CONFIG_MAP):
+        rightly_named = any_of(others, lambda other: other.name == keys.PRIORITY_CONFIG_MAP)
+        if not rightly_named and config_map.priorities.is_given:
             yield f"is named {config_map.name}; set metadata.name to {keys.PRIORITY_CONFIG_MAP}"
     elif autoscalers and not any_of(autoscalers, config_map.is_read_by):
         namespace = autoscalers[0].flag("namespace", keys.NAMESPACE)
@@ -72,6 +74,7 @@ def unmatched_group(group: Group, stack: Stack) -> Iterator[str]:
 RULES = (
     Rule(
         id="priorities-missing",
+        finds="The priority expander, and no ConfigMap",
         reason="Without its ConfigMap the priority expander passes every group.",
         read=read_autoscaler,
         check=priorities_missing,
@@ -79,6 +82,7 @@ RULES = (
     ),
     Rule(
         id="priorities-malformed",
+        finds="A wrong key, bad YAML, a repeated priority or a bad pattern",
         reason="With one fault in its text, such as a pattern that Go's RE2 refuses, the expander passes every group.",
         read=read_priority_map,
         check=priorities_malformed,
@@ -86,6 +90,7 @@ RULES = (
     ),
     Rule(
         id="priorities-misplaced",
+        finds="A wrong name or namespace",
         reason="The expander reads one name, in the autoscaler's own namespace.",
         read=read_priority_map,
         check=priorities_misplaced,
@@ -94,6 +99,7 @@ RULES = (
     ),
     Rule(
         id="priorities-unused",
+        finds="The ConfigMap, and no priority expander",
         reason="The autoscaler reads priorities only with the priority expander.",
         read=read_priority_map,
         check=priorities_unused,
@@ -101,6 +107,7 @@ RULES = (
     ),
     Rule(
         id="unmatched-group",
+        finds="A group that no pattern matches, or with a priority below -1",
         reason="A group that no pattern matches grows only when no matched group can.",
         read=read_group,
         check=unmatched_group,

@@ -124,24 +124,28 @@ def _of_type(*types: str) -> Callable[[Resource], Resource | None]:
 RULES = (
     Rule(
         id="imdsv1",
+        finds="A launch template that does not require IMDSv2",
         reason="Under IMDSv1, any pod or forged request can take the node's credentials.",
         read=_of_type(LAUNCH_TEMPLATE, LAUNCH_CONFIGURATION),
         check=imdsv1,
     ),
     Rule(
         id="unencrypted-disks",
+        finds="A node's disk or an EBS StorageClass without encryption",
         reason="A node's disk holds its pods' images, logs and scratch data.",
         read=_of_type(LAUNCH_TEMPLATE, LAUNCH_CONFIGURATION, MANAGED_GROUP, _STORAGE_CLASS),
         check=unencrypted_disks,
     ),
     Rule(
         id="unscoped-scaling-rights",
+        finds="A right to resize groups that no tag or ARN narrows",
         reason="One wrong flag would let this cluster's autoscaler end another's instances.",
         read=_of_type(_ROLE, *_POLICIES, *_ATTACHMENTS),
         check=unscoped_scaling_rights,
     ),
     Rule(
         id="open-endpoint",
+        finds="A public API endpoint open to every address",
         reason="A leaked credential then works from anywhere.",
         read=_of_type("aws:eks/cluster:Cluster"),
         check=open_endpoint,

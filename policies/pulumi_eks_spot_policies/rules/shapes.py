@@ -42,7 +42,7 @@ def instance_weights(group: Group) -> Iterator[str]:
 
 
 def too_few_types(group: Group, stack: Stack, minimum: int) -> Iterator[str]:
-    if not group.buys_spot(stack) or group.requirements:
+    if not group.buys_spot(stack) or any(each.is_given for each in group.requirements):
         return
     if len({name.text() for name in group.listed_types}) >= minimum or not (types := set(group.types(stack))):
         return
@@ -64,6 +64,7 @@ def _equal_to(types: set[InstanceType]) -> list[str]:
 RULES = (
     Rule(
         id="unequal-shapes",
+        finds="Types in one group that differ in vCPUs, memory, architecture or GPUs",
         reason="The autoscaler sizes a group from one node, so the instance that arrives may be too small for the pod.",
         read=read_group,
         check=unequal_shapes,
@@ -76,6 +77,7 @@ RULES = (
     ),
     Rule(
         id="instance-weights",
+        finds="Weights, or a capacity counted in vCPUs or memory",
         reason="The autoscaler reads a group's capacity as a count of nodes.",
         read=read_self_managed_group,
         check=instance_weights,
@@ -83,6 +85,7 @@ RULES = (
     ),
     Rule(
         id="too-few-types",
+        finds="A spot group with few types, where equal ones exist",
         reason="With few types, one spot shortage empties the group.",
         read=read_group,
         check=too_few_types,

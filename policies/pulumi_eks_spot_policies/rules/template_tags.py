@@ -50,6 +50,7 @@ def template_tags_incomplete(group: Group, stack: Stack) -> Iterator[str]:
 RULES = (
     Rule(
         id="template-tags-wrong",
+        finds="A template tag that cannot be read, or that the user data contradicts",
         reason="The autoscaler grows an empty group by its tags, and gets a node that the pod cannot use.",
         read=read_self_managed_group,
         check=template_tags_wrong,
@@ -58,6 +59,7 @@ RULES = (
     ),
     Rule(
         id="template-tags-incomplete",
+        finds="A label or taint in only one of the tags and the user data",
         reason="Tags are all that the autoscaler knows of an empty group, and they do not reach the node.",
         read=read_self_managed_group,
         check=template_tags_incomplete,

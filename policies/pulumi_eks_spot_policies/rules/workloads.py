@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from eks_spot.model.errors import BadInput, listed
 from eks_spot.model.resources import parse_quantity
 from eks_spot.model.selectors import selects
-from pulumi_eks_spot_policies.reading.autoscalers import read_autoscaler
 from pulumi_eks_spot_policies.reading.kubernetes import (
     REPLICATED,
     Workload,
@@ -52,7 +51,7 @@ def budget_blocks_eviction(budget: Budget, stack: Stack) -> Iterator[str]:
         return
     covered = list(filter(budget.covers, beside(budget.resource, stack.all(read_replicated))))
     for other in beside(budget.resource, stack.all(read_budget)):
-        if other is not budget and (shared := next(filter(other.covers, covered), None)):
+        if other != budget and (shared := next(filter(other.covers, covered), None)):
             yield (
                 f"and {other.resource.name} both select {shared.resource.name}, and the eviction API refuses a pod "
                 "with two budgets; keep one"
@@ -74,8 +73,7 @@ def no_requests(workload: Workload) -> Iterator[str]:
 
 
 def single_replica_on_spot(workload: Workload, stack: Stack) -> Iterator[str]:
-    is_another_rules = read_autoscaler(workload.resource) is not None
-    if not is_another_rules and workload.replicas(stack)[0] == 1 and (way := way_onto_spot(workload.pod, stack)):
+    if workload.replicas(stack)[0] == 1 and (way := way_onto_spot(workload.pod, stack)):
         yield f"has one replica, and {way}; run two, or apply placement.on_demand_only()"
 
 
@@ -92,6 +90,7 @@ def _asks(holder: Value, name: str) -> bool:
 RULES = (
     Rule(
         id="budget-blocks-eviction",
+        finds="A budget that needs every replica, or a pod under two",
         reason="A budget that never allows an eviction keeps its nodes for ever, and cannot stop a spot reclaim.",
         read=read_budget,
         check=budget_blocks_eviction,
@@ -100,12 +99,14 @@ RULES = (
     ),
     Rule(
         id="no-requests",
+        finds="A container with no CPU or memory request",
         reason="The scheduler, the autoscaler and the scaler all take a pod with no requests to need no room.",
         read=read_workload,
         check=no_requests,
     ),
     Rule(
         id="single-replica-on-spot",
+        finds="One replica that may run on a spot node",
         reason="It is down from each spot reclaim until its replacement is ready.",
         read=read_replicated,
         check=single_replica_on_spot,
