@@ -15,6 +15,7 @@ control_plane = eks.Cluster(
     vpc_id=config.require("vpcId"),
     private_subnet_ids=subnet_ids,
     authentication_mode=eks.AuthenticationMode.API,
+    public_access_cidrs=["203.0.113.0/24"],
     skip_default_node_group=True,
     skip_default_security_groups=True,
 )

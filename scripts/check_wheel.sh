@@ -12,6 +12,8 @@ cd "$scratch"
 uv venv --quiet whole
 uv pip install --quiet --python whole ./*.whl
 whole/bin/eks-spot demo | tail -n 2
+uv pip install --quiet --python whole "$(echo ./*.whl)[policies]"
+whole/bin/python -c 'import pulumi_eks_spot_policies as pack; print(len(pack.policies()), "policies")'
 
 mkdir app
 cp -r whole/lib/python*/site-packages/eks_spot app/

@@ -58,6 +58,7 @@ class ClusterAutoscaler(pulumi.ComponentResource):
         limit = checked_limit(max_nodes_total)
         extra = derive(_checked_flags, {} if flags is None else flags, mode)
         autoscaler_image = autoscaler_image or derive(manifests.autoscaler_image, cluster.kubernetes_version)
+        site = cluster.pod_site
         cluster.claim("an autoscaler", name)
         if mode is not Mode.OFF:
             cluster.claim("a scaler", name)
@@ -91,7 +92,7 @@ class ClusterAutoscaler(pulumi.ComponentResource):
             arguments = derive(manifests.scaler_args, cluster.cluster_name, mode, scaler.checked_preset())
             sidecar = manifests.Container(installation.scaler_image(scaler), arguments)
         self.deployment = installation.deploy(
-            manifests.deployment(cluster.region, autoscaler, sidecar, cluster.pod_site.placement),
+            manifests.deployment(cluster.region, autoscaler, sidecar, site.placement),
             scaler,
             placement,
             after=[*access, *records, self.priority_config_map],
@@ -107,6 +108,9 @@ def checked_settings(scaler: object) -> ScalerSettings:
 
 
 def checked_priorities(priorities: Priorities | None) -> pulumi.Input[Tiers]:
+    if isinstance(priorities, Mapping):
+        # Pulumi can only wait for a dict whose keys are text.
+        return derive(Tiers.of, {str(priority): patterns for priority, patterns in priorities.items()})
     return Tiers() if priorities is None else derive(Tiers.of, priorities)
 
 

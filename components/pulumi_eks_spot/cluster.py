@@ -154,6 +154,7 @@ class SpotCluster(Cluster):
     @property
     def node_site(self) -> NodeSite:
         return NodeSite(
+            cluster_name=self.cluster_name,
             subnet_ids={zone: [subnet.id] for zone, subnet in self.network.private_subnets.items()},
             security_group_ids=[self.security_group_id],
             service_cidr=self.service_cidr,

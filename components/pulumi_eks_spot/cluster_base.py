@@ -22,10 +22,12 @@ _ANY_AWS_RESOURCE = "aws:index:Provider"
 class NodeSite:
     """Where a pool's nodes go."""
 
+    cluster_name: pulumi.Input[str]
+    """For an access entry. It resolves only if the cluster takes them, or the pool needs none."""
     subnet_ids: Mapping[str, pulumi.Input[Sequence[pulumi.Input[str]]]]
     """By zone."""
     security_group_ids: pulumi.Input[Sequence[pulumi.Input[str]]]
-    service_cidr: pulumi.Output[str]
+    service_cidr: pulumi.Input[str]
     role_arn: pulumi.Input[str] | None = None
     """One that the cluster already lets in. Without it, each pool makes its own."""
     after: Sequence[pulumi.Resource] = ()
@@ -35,7 +37,7 @@ class NodeSite:
 class PodSite:
     """Where the autoscaler's and the scaler's pods go."""
 
-    cluster_name: pulumi.Output[str]
+    cluster_name: pulumi.Input[str]
     """It resolves only if the cluster can give a pod an IAM role."""
     placement: Manifest
     after: Sequence[pulumi.Resource]
@@ -75,10 +77,6 @@ class Cluster(pulumi.ComponentResource, ABC):
     @property
     @abstractmethod
     def pod_site(self) -> PodSite: ...
-
-    def name_for_access_entries(self) -> pulumi.Output[str]:
-        """It resolves only if the cluster takes them."""
-        return self.cluster_name
 
     def claim(self, role: str, name: str) -> None:
         """Two autoscalers or scalers would take each other's Kubernetes objects."""

@@ -2,10 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
-from typing import Any
 
 import pulumi
 import pulumi_aws as aws
@@ -17,6 +15,7 @@ from eks_spot.model.errors import BadInput, one_of
 from pulumi_eks_spot.addons import POD_IDENTITY_AGENT, Addons
 from pulumi_eks_spot.arguments import as_list, check_name, checked_ids
 from pulumi_eks_spot.cluster_base import Cluster, NodeSite, PodSite, in_account_of
+from pulumi_eks_spot.existing_facts import facts_of
 from pulumi_eks_spot.existing_subnets import subnets_by_zone
 from pulumi_eks_spot.iam import checked_role_arn
 from pulumi_eks_spot.inputs import derive
@@ -30,19 +29,6 @@ class Agent(StrEnum):
     FIND = "find"
     INSTALL = "install"
     PRESENT = "present"
-
-
-@dataclass(frozen=True, kw_only=True)
-class _ControlPlane:
-    """One Output each, since a preview knows only some of them of a cluster that is yet to be made."""
-
-    name: pulumi.Output[str]
-    arn: pulumi.Output[str]
-    endpoint: pulumi.Output[str]
-    version: pulumi.Output[str]
-    authority: pulumi.Output[Any]
-    network: pulumi.Output[Any]
-    access: pulumi.Output[Any]
 
 
 class ExistingCluster(Cluster):
@@ -98,11 +84,12 @@ class ExistingCluster(Cluster):
         self._resource_name = name
         self._subnet_ids = {} if subnet_ids is None else subnets_by_zone(subnet_ids, asked_zones, self)
         self.zones = list(self._subnet_ids)
-        found = _declared(subject) if isinstance(subject, pulumi.Resource) else _looked_up(subject, self)
-        self.cluster_name, self.cluster_arn, self.endpoint = found.name, found.arn, found.endpoint
-        self.kubernetes_version, self.certificate_authority = found.version, found.authority.data
-        self._network = found.network
-        self._mode = found.access.apply(lambda access: (access and access.authentication_mode) or "CONFIG_MAP")
+        self._facts = facts = facts_of(subject, self)
+        self.kubernetes_version = facts.version
+        self.cluster_name, self.cluster_arn, self.endpoint, self.certificate_authority = (
+            pulumi.Output.from_input(each)
+            for each in (facts.name, facts.arn, facts.endpoint, facts.certificate_authority)
+        )
         if kubeconfig is None:
             plain: pulumi.Input[str] = (
                 cluster.kubeconfig_json
@@ -128,26 +115,27 @@ class ExistingCluster(Cluster):
                 f"{self._resource_name} has no security_group_ids; give those that the cluster's nodes have now. "
                 "They often lack the group that EKS makes, and could not reach a node that had only that one"
             )
-        if self._node_role_arn is not None:
-            derive(self._warn_unless_let_in, self.cluster_name, self._mode, self._node_role_arn)
+        name, mode = self._facts.name, self._facts.authentication_mode
+        if self._node_role_arn is None:
+            name = derive(_with_access_entries, name, mode)
+        else:
+            derive(self._warn_unless_let_in, name, mode, self._node_role_arn)
         return NodeSite(
+            cluster_name=name,
             subnet_ids=self._subnet_ids,
             security_group_ids=self._security_group_ids,
-            service_cidr=self._network.apply(_service_cidr),
+            service_cidr=derive(_service_cidr, self._facts.ip_family, self._facts.service_cidr),
             role_arn=self._node_role_arn,
         )
 
     @cached_property
     def pod_site(self) -> PodSite:
-        name, agents = self.cluster_name, []
+        name, agents = self._facts.name, []
         if self._agent is Agent.INSTALL:
             agents.append(Addons(self._resource_name, name, self).install(POD_IDENTITY_AGENT))
         elif self._agent is Agent.FIND:
-            name = name.apply(self._with_agent)
+            name = derive(self._with_agent, name)
         return PodSite(cluster_name=name, placement=manifests.OFF_SPOT_PLACEMENT, after=agents)
-
-    def name_for_access_entries(self) -> pulumi.Output[str]:
-        return pulumi.Output.all(self.cluster_name, self._mode).apply(lambda known: _with_access_entries(*known))
 
     def _with_agent(self, cluster: str) -> str:
         if refusal := refusal_of(aws.eks.get_addon, self, cluster_name=cluster, addon_name=POD_IDENTITY_AGENT):
@@ -173,36 +161,10 @@ def _checked_name(name: object) -> str:
     return name
 
 
-def _declared(cluster: eks.Cluster | aws.eks.Cluster) -> _ControlPlane:
-    resource = cluster.eks_cluster if isinstance(cluster, eks.Cluster) else cluster
-    return _ControlPlane(
-        name=resource.name,
-        arn=resource.arn,
-        endpoint=resource.endpoint,
-        version=resource.version,
-        authority=resource.certificate_authority,
-        network=resource.kubernetes_network_config,
-        access=resource.access_config,
-    )
-
-
-def _looked_up(name: pulumi.Input[str], parent: pulumi.Resource) -> _ControlPlane:
-    found = aws.eks.get_cluster_output(name=name, opts=pulumi.InvokeOutputOptions(parent=parent))
-    return _ControlPlane(
-        name=found.name,
-        arn=found.arn,
-        endpoint=found.endpoint,
-        version=found.version,
-        authority=found.certificate_authorities[0],
-        network=found.kubernetes_network_configs[0],
-        access=found.access_configs.apply(lambda configs: next(iter(configs or ()), None)),
-    )
-
-
-def _service_cidr(network: Any) -> str:
-    if network.ip_family == "ipv6":
+def _service_cidr(ip_family: str | None, cidr: str) -> str:
+    if ip_family == "ipv6":
         raise BadInput("the cluster's ip_family is 'ipv6', and a pool's nodes are set up for IPv4; use an IPv4 cluster")
-    return str(network.service_ipv4_cidr)
+    return cidr
 
 
 def _with_access_entries(cluster: str, mode: str) -> str:

@@ -8,7 +8,7 @@ import pulumi_aws as aws
 
 from eks_spot.model.errors import BadInput, listed
 from pulumi_eks_spot.arguments import checked_ids
-from pulumi_eks_spot.inputs import derive
+from pulumi_eks_spot.inputs import derive, holds_output
 
 
 def subnets_by_zone(
@@ -19,12 +19,13 @@ def subnets_by_zone(
         checked = checked_ids("subnet_ids", ids, "subnet")
         return {each: aws.ec2.get_subnet(id=each, opts=asking).availability_zone for each in checked}
 
-    zone_of = derive(look_up, subnet_ids)
     if not zones:
-        if isinstance(zone_of, pulumi.Output):
+        if holds_output(subnet_ids):
             raise BadInput("subnet_ids holds an Output, so its zones are not known yet; list them in zones")
-        zones = list(zone_of.values())
-    return {zone: derive(partial(_in_zone, zone), zone_of) for zone in sorted(set(zones))}
+        known = look_up(subnet_ids)
+        return {zone: _in_zone(zone, known) for zone in sorted(set(known.values()))}
+    zone_of = derive(look_up, subnet_ids)
+    return {zone: derive(partial(_in_zone, zone), zone_of) for zone in sorted(zones)}
 
 
 def _in_zone(zone: str, zone_of: dict[str, str]) -> list[str]:

@@ -6,6 +6,8 @@ from typing import Any, TypeVar
 
 import pulumi
 
+from eks_spot.model.errors import BadInput
+
 Result = TypeVar("Result")
 
 
@@ -17,14 +19,18 @@ def derive(function: Callable[..., Result], *arguments: Any) -> Result | pulumi.
 
     def call(known: list[Any]) -> Result:
         resolved = dict(zip(waiting, known, strict=True))
-        return function(*(resolved.get(index, argument) for index, argument in enumerate(arguments)))
+        try:
+            return function(*(resolved.get(index, argument) for index, argument in enumerate(arguments)))
+        except BadInput as error:
+            # Pulumi would wrap a ValueError once for each resource that waits for this value.
+            raise pulumi.RunError(str(error)) from error
 
     return pulumi.Output.all(*waiting.values()).apply(call)
 
 
 def holds_output(value: object) -> bool:
     if isinstance(value, Mapping):
-        return any(map(holds_output, [*value.keys(), *value.values()]))
+        return any(map(holds_output, value.values()))
     if isinstance(value, list | tuple):
         return any(map(holds_output, value))
     return isinstance(value, pulumi.Output) or isawaitable(value)

@@ -156,7 +156,7 @@ class SpotNodePool(pulumi.ComponentResource):
             self.role = granted.role
             access = aws.eks.AccessEntry(
                 name,
-                cluster_name=cluster.name_for_access_entries(),
+                cluster_name=self._site.cluster_name,
                 principal_arn=self.role.arn,
                 type="EC2_LINUX",
                 opts=child,

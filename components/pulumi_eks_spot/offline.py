@@ -94,7 +94,7 @@ class _Recorder(MockMonitor):
             asked = type(request)(
                 type="aws:eks/cluster:Cluster", name=f"{request.name}-eksCluster", parent=response.urn
             )
-            asked.object.update(_control_plane_inputs(json_format.MessageToDict(request.object)))
+            asked.object.update(_control_plane_inputs(asked.name, json_format.MessageToDict(request.object)))
             child = self.RegisterResource(asked)
             response.object["eksCluster"] = {**_RESOURCE_REFERENCE, "urn": child.urn, "id": child.id}
         self.declared.append(
@@ -112,8 +112,9 @@ class _Recorder(MockMonitor):
         return response
 
 
-def _control_plane_inputs(given: Mapping[str, Any]) -> dict[str, Any]:
+def _control_plane_inputs(name: str, given: Mapping[str, Any]) -> dict[str, Any]:
     return {
+        "name": f"{name}-0000000",
         "version": given.get("version"),
         "tags": given.get("clusterTags"),
         "accessConfig": {"authenticationMode": given.get("authenticationMode")},
@@ -137,9 +138,9 @@ def evaluate(
         pulumi.runtime.set_all_config(
             {key if ":" in key else f"{PROJECT}:{key}": value for key, value in (config or {}).items()}
         )
-        pulumi.runtime.configure(
-            MockSettings(monitor=recorder, engine=MockEngine(None), project=PROJECT, stack="demo", dry_run=preview)  # type: ignore[no-untyped-call]
-        )
+        # Without a set of its own, it would wait for the outputs that an earlier, failed evaluation left.
+        own = {"monitor": recorder, "engine": MockEngine(None), "outputs": set(), "callbacks": None}
+        pulumi.runtime.configure(MockSettings(project=PROJECT, stack="demo", dry_run=preview, **own))  # type: ignore[no-untyped-call]
         await pulumi.runtime.run_in_stack(body)
 
     # Pulumi keeps its settings in context variables; an empty context lets evaluations follow one another.

@@ -6,7 +6,7 @@ import pulumi
 
 from eks_spot import manifests
 from eks_spot.model import keys
-from eks_spot.model.errors import BadInput
+from eks_spot.model.errors import BadInput, one_of
 from eks_spot.model.names import check_namespace
 from eks_spot.model.settings import Mode
 from pulumi_eks_spot.arguments import check_name
@@ -45,9 +45,10 @@ class Scaler(pulumi.ComponentResource):
         check_name(name, longest=48)
         check_cluster(cluster)
         settings = ScalerSettings(mode=mode, preset=preset, image=image)
-        if (chosen := Mode(mode)) is Mode.OFF:
+        if (chosen := one_of(Mode, "mode", mode)) is Mode.OFF:
             raise BadInput("mode is 'off', in which there is nothing to deploy; use observe or on, or drop the Scaler")
         namespace = derive(check_namespace, "autoscaler_namespace", autoscaler_namespace)
+        site = cluster.pod_site
         cluster.claim("a scaler", name)
         if settings.builds_image:
             require_docker()
@@ -60,7 +61,7 @@ class Scaler(pulumi.ComponentResource):
         arguments = derive(manifests.scaler_args, cluster.cluster_name, chosen, settings.checked_preset(), namespace)
         container = manifests.Container(installation.scaler_image(settings), arguments)
         self.deployment = installation.deploy(
-            manifests.scaler_deployment(cluster.region, container, cluster.pod_site.placement),
+            manifests.scaler_deployment(cluster.region, container, site.placement),
             settings,
             placement,
             after=[installation.declare(each) for each in needed],

@@ -65,3 +65,13 @@ def waits_for(declared, resource):
             seen.add(urn)
             todo += by_urn[urn].depends_on
     return {f"{by_urn[urn].type.rpartition(':')[2]} {by_urn[urn].name}" for urn in seen}
+
+
+def rights(declared):
+    rules = [
+        rule
+        for kind in ("ClusterRole", "Role")
+        for each in of_kind(declared, kind).values()
+        for rule in each.inputs.get("rules", [])
+    ]
+    return {(resource, verb) for rule in rules for resource in rule["resources"] for verb in rule["verbs"]}

@@ -7,6 +7,7 @@ import re2
 
 from eks_spot.model import keys
 from eks_spot.model.errors import BadInput
+from eks_spot.model.tiers import Tiers
 from pulumi_eks_spot import ClusterAutoscaler, ScalerSettings, SpotNodePool
 from pulumi_eks_spot.offline import SampleAccount, evaluate
 from tests.components.declared import (
@@ -17,6 +18,7 @@ from tests.components.declared import (
     only,
     priorities_of,
     priority_map,
+    rights,
     with_cluster,
 )
 
@@ -34,16 +36,6 @@ def priority_by_group(declared):
     }
     assert all(len(levels) == 1 for levels in found.values())
     return {name: levels[0] for name, levels in found.items()}
-
-
-def rights(declared):
-    rules = [
-        rule
-        for kind in ("ClusterRole", "Role")
-        for each in of_kind(declared, kind).values()
-        for rule in each.inputs.get("rules", [])
-    ]
-    return {(resource, verb) for rule in rules for resource in rule["resources"] for verb in rule["verbs"]}
 
 
 def test_each_group_has_one_priority_and_spot_comes_first(ready_stack):
@@ -159,3 +151,43 @@ def test_a_missing_docker_stops_an_update_before_anything_is_registered_but_not_
         evaluate(lambda: bare_cluster(scaler=None), account=Untouched())
     assert of_kind(evaluate(lambda: bare_cluster(scaler=None), preview=True), "Image")
     assert not of_kind(with_cluster(scaler=ScalerSettings(mode="off")), "Repository")
+
+
+def test_raw_priorities_and_pools_share_one_scale_and_a_wide_pattern_leaves_spot_first():
+    def program():
+        cluster = bare_cluster(priorities={50: ["^reserved-"], 0: [".*"], -1: ["it's"]})
+        SpotNodePool("low", cluster=cluster, like="m5.large")
+        SpotNodePool("high", cluster=cluster, like="m5.large", priority=60)
+
+    declared = evaluate(program)
+    tiers, groups = Tiers.of(priorities_of(declared)), of_kind(declared, "Group")
+    low, high = (
+        [groups[f"{pool}-{market}-2x8-us-east-1a"].inputs["name"] for market in ("spot", "on-demand")]
+        for pool in ("low", "high")
+    )
+    order = [tiers.priority_of(name) for name in (*high, "reserved-1", *low, "another")]
+    assert order == sorted(set(order), reverse=True)
+    told_to_the_scaler = priority_map(declared).inputs["metadata"]["annotations"]["eks-spot/tiers"]
+    assert Tiers.parse(told_to_the_scaler).patterns == {50: ["^reserved-"], 0: [".*"], -1: ["it's"]}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"priorities": {10: ["^((?!spot).)*$"]}}, "RE2 cannot compile"),
+        ({"priorities": {10: "spot"}}, "give a list of patterns"),
+        ({"priorities": ["spot"]}, "write whole numbers"),
+        ({"flags": {"--expander": "price"}}, "sets itself"),
+        ({"flags": {"scan-interval": 5}}, "as a string"),
+    ],
+)
+def test_a_bad_argument_fails_in_preview(arguments, message):
+    with pytest.raises(BadInput, match=message):
+        evaluate(lambda: ClusterAutoscaler("a", cluster=bare_cluster(autoscaler=False), scaler=PREBUILT, **arguments))
+
+
+def test_a_flags_value_stays_text():
+    def program():
+        ClusterAutoscaler("a", cluster=bare_cluster(autoscaler=False), scaler=PREBUILT, flags={"--user-agent": "$(A)"})
+
+    assert containers_of(evaluate(program))["cluster-autoscaler"]["args"][-1] == "--user-agent=$$(A)"

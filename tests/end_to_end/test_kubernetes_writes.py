@@ -5,9 +5,11 @@ from unittest.mock import Mock
 import pytest
 
 from eks_spot.controller.actions import Evict, Terminate
+from eks_spot.kube import wire
 from eks_spot.kube.api import Api, TryLater
 from eks_spot.kube.lease import Lease
 from eks_spot.kube.nodes import get_node, list_pods, mark_node
+from eks_spot.kube.priority_map import Priorities, PriorityMap, read_priorities
 from eks_spot.kube.state_store import StateStore
 from eks_spot.model import keys
 from eks_spot.model.cluster import Mark
@@ -167,3 +169,30 @@ def test_the_lease_never_has_two_holders(api):
     assert holders(31, second, first) == (False, True)
     second.release()
     assert holders(32, first) == (True, False)
+
+
+def test_the_users_priorities_are_kept_followed_and_put_back(plane, api):
+    collection, priority_map = "/api/v1/namespaces/default/configmaps", PriorityMap(api, "default")
+    path, theirs = f"{collection}/{keys.PRIORITY_CONFIG_MAP}", "# ours\r\n10: ['.*']  \n"
+
+    def stored():
+        return read_priorities(api.get(path, wire.ConfigMap))
+
+    assert not priority_map.hand_back()
+    plane.create(collection, {"metadata": {"name": keys.PRIORITY_CONFIG_MAP}, "data": {"priorities": theirs}})
+    priority_map.publish("first")
+    priority_map.publish("second")
+    assert stored() == Priorities("second", tiers=theirs)
+    assert priority_map.hand_back()
+    assert plane.get(path)["data"] == {"priorities": theirs}
+
+    # What they apply while the scaler runs wins, even if it has had no time to see it.
+    priority_map.publish("third")
+    plane.patch(path, {"data": {"priorities": "newer"}})
+    priority_map.hand_back()
+    assert stored() == Priorities("newer", tiers="newer")
+
+    plane.patch(path, {"metadata": {"annotations": {keys.DECLARED_TIERS: "declared"}}})
+    priority_map.publish("fourth")
+    assert not priority_map.hand_back()
+    assert stored() == Priorities("fourth", tiers="declared")

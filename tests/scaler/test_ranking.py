@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import pytest
 import re2
 import yaml
 from hypothesis import given
@@ -8,7 +9,8 @@ from hypothesis import strategies as st
 from eks_spot.model.prices import Prices
 from eks_spot.model.state import Backoff, State
 from eks_spot.ranking import Rank, live_ranking, priorities_text, static_ranking
-from tests.builders import NOW, group, pods, snapshot
+from pulumi_eks_spot import placement
+from tests.builders import NOW, group, node, pods, snapshot
 
 ON_DEMAND = group("on-demand", "4", 0.19, market="on-demand")
 
@@ -78,3 +80,33 @@ def test_each_name_matches_its_own_priority_and_no_other_under_gos_regex_engine(
         assert [key for key, patterns in published.items() if any(re2.search(each, name) for each in patterns)] == [
             level
         ]
+
+
+SHAPES = [group("small", "4", 0.07), group("huge", "16", 0.2, memory="56Gi")]
+IN_ZONES = [group(zone, "4", price, zone=f"us-east-1{zone}") for zone, price in [("a", 0.05), ("b", 0.07)]]
+
+
+def test_pods_that_each_need_a_node_are_priced_at_a_node_each():
+    apart = placement.one_per_node({"app": "web"}).spec
+    assert live(*SHAPES, pending=pods(8, cpu="2", **apart)) == [["small"], ["huge"]]
+    booting = [group("small", "4", 0.07, DesiredCapacity=5), SHAPES[1]]
+    assert "3 pending pods" in live_ranking(snapshot(groups=booting, pending=pods(8, cpu="2", **apart)))[0].reason
+
+
+@pytest.mark.parametrize(
+    ("where", "running_in", "first"),
+    [
+        (placement.same_zone_different_nodes({"app": "web"}, required=True), 1, "b"),
+        (placement.spread_across_zones({"app": "web"}, required=True), 0, "b"),
+        (placement.spread_across_zones({"app": "web"}, required=True), 1, "a"),
+    ],
+)
+def test_the_zone_that_a_pending_pods_rule_allows_comes_first(where, running_in, first):
+    running = node("n", IN_ZONES[running_in], pods(1, **where.spec), labels={"kubernetes.io/hostname": "n"})
+    ranking = live_ranking(snapshot(running, groups=IN_ZONES, pending=pods(1, **where.spec)))
+    assert [(rank.name, "pending" in rank.reason) for rank in ranking] == [(first, True), (ranking[1].name, False)]
+
+
+def test_a_node_that_is_ready_but_still_tainted_as_not_is_room_on_its_way():
+    joining = node("n", SHAPES[0], taints=[{"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}])
+    assert not any("pending" in rank.reason for rank in live_ranking(snapshot(joining, groups=SHAPES, pending=pods(1))))

@@ -98,7 +98,9 @@ def _merged(name: str, present: Any, added: Any) -> Any:
         return {**present, **added, **shared}
     if name == "nodeSelectorTerms":
         # A node needs to match only one term, so appending would loosen the rule that was there.
-        return [_merged("term", term, extra) for term in present for extra in added] or _copied(added)
+        narrowed = [[_merged("term", term, extra) for extra in added] for term in present]
+        kept = ([term] if term in each else each for term, each in zip(present, narrowed, strict=True))
+        return [term for each in kept for term in each] or _copied(added)
     if isinstance(added, list):
         return [*present, *(_copied(item) for item in added if item not in present)]
     for key, value in added.items():

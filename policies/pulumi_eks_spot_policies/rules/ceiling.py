@@ -1,59 +1,67 @@
 """The rule about how large a stack's groups can get."""
 
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import NamedTuple
 
-from pulumi_eks_spot_policies.reading.autoscalers import Autoscaler, read_autoscaler
+from pulumi_eks_spot_policies.reading.autoscalers import read_autoscaler
 from pulumi_eks_spot_policies.reading.groups import Group, read_group
-from pulumi_eks_spot_policies.resources import NotChecked, Stack
+from pulumi_eks_spot_policies.resources import NotChecked, Stack, Value
 from pulumi_eks_spot_policies.rule import Rule, Threshold
 
 
+class _Size(NamedTuple):
+    vcpus: int
+    nodes: int
+
+
 def vcpu_ceiling(group: Group, stack: Stack, ceiling: int) -> Iterator[str]:
-    """The sum is the whole stack's, and is held against its largest group."""
-    groups = stack.all(read_group)
-    largest = stack.once(_largest)
-    if group.resource is not largest.resource or sum(_reach(each, stack) for each in groups) <= ceiling:
+    """The sum is of all the groups whose size is known, and is held against the largest."""
+    _size(group, stack)
+    sizes = stack.once(_known_sizes)
+    if group != next(iter(sizes)) or _reach(sizes.values()) <= ceiling:
         return
-    total, free = 0, groups
+    total, free = 0, dict(sizes)
     for autoscaler in stack.all(read_autoscaler):
-        managed = [each for each in free if autoscaler.manages(each)]
-        total += _reach_under(autoscaler, managed, stack)
-        free = [each for each in free if each not in managed]
-    if (total := total + sum(_reach(each, stack) for each in free)) > ceiling:
+        managed = [free.pop(each) for each in list(free) if autoscaler.manages(each)]
+        nodes, cores = (_limit(autoscaler.flag(name)) for name in ("max-nodes-total", "cores-total"))
+        total += min(_reach(managed, nodes), cores)
+    if (total := total + _reach(free.values())) > ceiling:
         yield (
             f"is the largest of groups that can reach {total} vCPUs, above {ceiling:g}; lower their maxSize, "
             "give the autoscaler --max-nodes-total or --cores-total, or raise maxVcpus"
         )
 
 
-def _largest(stack: Stack) -> Group:
-    return max(stack.all(read_group), key=lambda group: (_reach(group, stack), group.resource.urn))
+def _known_sizes(stack: Stack) -> dict[Group, _Size]:
+    """Largest first."""
+    sizes = {}
+    for group in stack.all(read_group):
+        with suppress(NotChecked):
+            sizes[group] = _size(group, stack)
+    return dict(sorted(sizes.items(), key=lambda entry: (-_reach([entry[1]]), entry[0].resource.urn)))
 
 
-def _reach_under(autoscaler: Autoscaler, groups: Sequence[Group], stack: Stack) -> int:
-    nodes, cores = (_limit(autoscaler.flag(name)) for name in ("max-nodes-total", "cores-total"))
-    left, total = nodes or sum(group.max_size for group in groups), 0
-    for group in sorted(groups, key=lambda each: -_vcpus(each, stack)):
-        count = min(left, group.max_size)
-        left, total = left - count, total + count * _vcpus(group, stack)
-    return min(total, cores or total)
+def _reach(sizes: Iterable[_Size], most_nodes: int = sys.maxsize) -> int:
+    total = 0
+    for vcpus, nodes in sorted(sizes, reverse=True):
+        count = min(most_nodes, nodes)
+        most_nodes, total = most_nodes - count, total + count * vcpus
+    return total
 
 
 def _limit(flag: str) -> int:
     most = flag.rpartition(":")[2]
-    return int(most) if most.isascii() and most.isdecimal() else 0
+    return Value(most).count() or sys.maxsize
 
 
-def _reach(group: Group, stack: Stack) -> int:
-    return group.max_size * _vcpus(group, stack)
-
-
-def _vcpus(group: Group, stack: Stack) -> int:
+def _size(group: Group, stack: Stack) -> _Size:
     by_attribute = [each["vcpuCount"]["max"].count() or 0 for each in group.requirements]
     # A managed group that names no type gets t3.medium.
     if not (most := max([*(each.vcpus for each in group.types(stack)), *by_attribute, 2 * group.is_managed])):
-        raise NotChecked(f"the stack does not say how large the nodes of {group.resource.name} are")
-    return most
+        raise NotChecked("the stack does not say how large its nodes are")
+    return _Size(most, group.max_size)
 
 
 RULES = (

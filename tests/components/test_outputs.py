@@ -1,0 +1,88 @@
+"""Any argument that does not decide which resources exist may be an Output."""
+
+import pulumi
+import pytest
+
+from eks_spot.model.errors import BadInput
+from pulumi_eks_spot import ClusterAutoscaler, ExistingCluster, Scaler, ScalerSettings, SpotCluster, SpotNodePool
+from pulumi_eks_spot.offline import evaluate
+from tests.components.accounts import ROLE, WithClusters
+from tests.components.declared import bare_cluster
+
+
+def program(given):
+    cluster = SpotCluster(
+        "c",
+        kubernetes_version=given("1.35"),
+        vpc_cidr=given("10.8.0.0/18"),
+        system_instance_type=given("t4g.medium"),
+        sizes=["2x8"],
+        max_nodes=given(7),
+        scaler=ScalerSettings(preset=given("calm"), image=given("scaler:1")),
+        priorities=given({"50": ["^reserved-"]}),
+        public_access_cidrs=[given("203.0.113.0/24")],
+    )
+    SpotNodePool(
+        "p",
+        cluster=cluster,
+        like="m5.large",
+        max_nodes=given(5),
+        priority=given(3),
+        labels={"team": given("data")},
+        taints=given({"db": "true:NoSchedule"}),
+        disk_gib=given(100),
+        max_pods=given(40),
+        ami_id=given("ami-1"),
+    )
+    other = ExistingCluster(
+        "other",
+        cluster=given("prod"),
+        subnet_ids=given(["subnet-a", "subnet-b"]),
+        zones=["us-east-1a", "us-east-1b"],
+        security_group_ids=[given("sg-1")],
+        node_role_arn=given(ROLE),
+        kubeconfig=given("{}"),
+    )
+    SpotNodePool("q", cluster=other, like="m5.large")
+    ClusterAutoscaler(
+        "a",
+        cluster=other,
+        scaler=ScalerSettings(mode="off"),
+        priorities={1: [given("x")]},
+        max_nodes_total=given(9),
+        flags={"scan-interval": given("5s")},
+    )
+    Scaler("s", cluster=other, image=given("s:1"), preset=given("eager"), autoscaler_namespace=given("scaling"))
+
+
+def from_the_engine(value):
+    return pulumi.Output.from_input(float(value) if isinstance(value, int) else value)
+
+
+def unknown(_):
+    return pulumi.Output.from_input(pulumi.UNKNOWN)
+
+
+def declared_with(given, preview=False):
+    return {each.urn: each.inputs for each in evaluate(lambda: program(given), account=WithClusters(), preview=preview)}
+
+
+def test_outputs_give_the_same_stack_as_plain_values_and_unknown_ones_the_same_resources():
+    plain = declared_with(lambda value: value)
+    assert declared_with(from_the_engine) == plain
+    assert declared_with(unknown, preview=True).keys() == plain.keys()
+
+
+@pytest.mark.parametrize(
+    ("attempt", "message"),
+    [
+        (lambda: bare_cluster(nat_gateways=from_the_engine(2)), "nat_gateways is an Output"),
+        (lambda: bare_cluster(general_pool=from_the_engine("yes")), "plain True or False"),
+        (lambda: ScalerSettings(mode=from_the_engine("on")), "mode is an Output"),
+        (lambda: SpotNodePool("p", cluster=bare_cluster(), vcpus=from_the_engine(2), memory_gib=8), "plain number"),
+        (lambda: SpotNodePool("p", cluster=bare_cluster(), max_nodes=from_the_engine(0)), "max_nodes is 0"),
+    ],
+)
+def test_one_that_cannot_be_or_that_holds_a_bad_value_is_named(attempt, message):
+    with pytest.raises((BadInput, pulumi.RunError), match=message):
+        evaluate(attempt)
