@@ -66,7 +66,8 @@ class ClusterAutoscaler(pulumi.ComponentResource):
             require_docker()
 
         super().__init__("eks-spot:index:ClusterAutoscaler", name, None, in_account_of(cluster, opts))
-        installation = Installation(name, cluster, keys.AUTOSCALER, partial(manifests.iam_policy, mode=mode), self)
+        policy_for = partial(manifests.iam_policy, mode=mode)
+        installation = Installation(name, cluster, keys.AUTOSCALER, policy_for, cluster.provider_for(opts), self)
         self.role = installation.role
         rules = derive(manifests.cluster_rules, cluster.kubernetes_version, mode)
         access = [installation.declare(each) for each in manifests.access(rules, mode)]

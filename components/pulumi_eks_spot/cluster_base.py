@@ -78,6 +78,10 @@ class Cluster(pulumi.ComponentResource, ABC):
     @abstractmethod
     def pod_site(self) -> PodSite: ...
 
+    def provider_for(self, opts: pulumi.ResourceOptions | None) -> pulumi.ProviderResource:
+        """For the Kubernetes objects of a component with these options."""
+        return named_provider(opts, "kubernetes") or self.system_provider
+
     def claim(self, role: str, name: str) -> None:
         """Two autoscalers or scalers would take each other's Kubernetes objects."""
         if role in self._claims:
@@ -109,11 +113,16 @@ def check_cluster(cluster: object) -> None:
         )
 
 
+def named_provider(opts: pulumi.ResourceOptions | None, package: str) -> pulumi.ProviderResource | None:
+    """Not one that is inherited from a parent, which may be for another cluster."""
+    named = (opts and opts.providers) or ()
+    own = [opts and opts.provider, *(named.values() if isinstance(named, Mapping) else named)]
+    return next((each for each in own if each and each.package == package), None)
+
+
 def in_account_of(resource: pulumi.Resource, opts: pulumi.ResourceOptions | None) -> pulumi.ResourceOptions | None:
     """What belongs to a cluster is in that cluster's account and region, unless it names an AWS provider itself."""
     provider = resource.get_provider(_ANY_AWS_RESOURCE)
-    named = (opts and opts.providers) or ()
-    own = [*(named.values() if isinstance(named, Mapping) else named), opts and opts.provider]
-    if provider is None or any(each and each.package == "aws" for each in own):
+    if provider is None or named_provider(opts, "aws"):
         return opts
     return pulumi.ResourceOptions.merge(opts, pulumi.ResourceOptions(providers=[provider]))

@@ -11,10 +11,10 @@ import pulumi_eks as eks
 
 from eks_spot import manifests
 from eks_spot.catalog.instance_types import Architecture
-from eks_spot.model.errors import BadInput, one_of
+from eks_spot.model.errors import BadInput, listed, one_of
 from pulumi_eks_spot.addons import POD_IDENTITY_AGENT, Addons
 from pulumi_eks_spot.arguments import as_list, check_name, checked_ids
-from pulumi_eks_spot.cluster_base import Cluster, NodeSite, PodSite, in_account_of
+from pulumi_eks_spot.cluster_base import Cluster, NodeSite, PodSite, in_account_of, named_provider
 from pulumi_eks_spot.existing_facts import facts_of
 from pulumi_eks_spot.existing_subnets import subnets_by_zone
 from pulumi_eks_spot.iam import checked_role_arn
@@ -33,8 +33,6 @@ class Agent(StrEnum):
 
 class ExistingCluster(Cluster):
     """A cluster that something else builds, for a SpotNodePool, a ClusterAutoscaler or a Scaler to join.
-
-    It changes nothing of the cluster's own.
 
     :param cluster: A pulumi_eks.Cluster, an aws.eks.Cluster, or the name of a cluster in the provider's region.
     :param subnet_ids: For pools' nodes. A pool has groups in each of their zones.
@@ -69,8 +67,14 @@ class ExistingCluster(Cluster):
             opts, usual_agent = in_account_of(cluster, opts), Agent.INSTALL
         if isinstance(cluster, eks.Cluster) and security_group_ids is None:
             security_group_ids = [cluster.node_security_group_id]
-        if kubeconfig is not None and kubeconfig_role_arn is not None:
-            raise BadInput("kubeconfig and kubeconfig_role_arn are both given; put the role in the kubeconfig")
+        self._given_provider = named_provider(opts, "kubernetes")
+        ways_in = {
+            "kubeconfig": kubeconfig,
+            "kubeconfig_role_arn": kubeconfig_role_arn,
+            "a Kubernetes provider": self._given_provider,
+        }
+        if len(given := [way for way, value in ways_in.items() if value is not None]) > 1:
+            raise BadInput(f"{listed(given)} are given, and each says how to reach the cluster; keep one")
         self._agent = one_of(Agent, "pod_identity_agent", pod_identity_agent or usual_agent)
         self.system_architecture = derive(one_of, Architecture, "system_architecture", system_architecture)
         self._security_group_ids = (
@@ -85,6 +89,7 @@ class ExistingCluster(Cluster):
         self._subnet_ids = {} if subnet_ids is None else subnets_by_zone(subnet_ids, asked_zones, self)
         self.zones = list(self._subnet_ids)
         self._facts = facts = facts_of(subject, self)
+        derive(_check_region, facts.arn, self.region)
         self.kubernetes_version = facts.version
         self.cluster_name, self.cluster_arn, self.endpoint, self.certificate_authority = (
             pulumi.Output.from_input(each)
@@ -98,13 +103,14 @@ class ExistingCluster(Cluster):
             )
             kubeconfig = derive(with_identity, plain, chosen_profile(self), kubeconfig_role_arn)
         self.kubeconfig = pulumi.Output.from_input(kubeconfig)
+        # If it was asked for, it stays for as long as this does, since other pods may come to count on it.
+        self._agents = [self._install_agent()] if pod_identity_agent == Agent.INSTALL else []
         self.register_outputs({"cluster_name": self.cluster_name})
 
     @cached_property
     def system_provider(self) -> pulumi.ProviderResource:
         """Made on first use, so that a program of pools alone needs no way into the cluster."""
-        given = self.get_provider("kubernetes:core/v1:ConfigMap")
-        return given or self._new_provider(f"{self._resource_name}-system", for_components=True)
+        return self._given_provider or self._new_provider(f"{self._resource_name}-system", for_components=True)
 
     @cached_property
     def node_site(self) -> NodeSite:
@@ -130,12 +136,15 @@ class ExistingCluster(Cluster):
 
     @cached_property
     def pod_site(self) -> PodSite:
-        name, agents = self._facts.name, []
+        name, agents = self._facts.name, self._agents
         if self._agent is Agent.INSTALL:
-            agents.append(Addons(self._resource_name, name, self).install(POD_IDENTITY_AGENT))
+            agents = agents or [self._install_agent()]
         elif self._agent is Agent.FIND:
             name = derive(self._with_agent, name)
         return PodSite(cluster_name=name, placement=manifests.OFF_SPOT_PLACEMENT, after=agents)
+
+    def _install_agent(self) -> aws.eks.Addon:
+        return Addons(self._resource_name, self.cluster_name, self).install(POD_IDENTITY_AGENT)
 
     def _with_agent(self, cluster: str) -> str:
         if refusal := refusal_of(aws.eks.get_addon, self, cluster_name=cluster, addon_name=POD_IDENTITY_AGENT):
@@ -159,6 +168,11 @@ def _checked_name(name: object) -> str:
     if not isinstance(name, str) or not re.fullmatch(r"[0-9A-Za-z][\w-]{0,99}", name, re.ASCII):
         raise BadInput(f"cluster is {name!r}; give a pulumi_eks.Cluster, an aws.eks.Cluster, or an EKS cluster's name")
     return name
+
+
+def _check_region(arn: str, region: str) -> None:
+    if (own := arn.split(":")[3]) and own != region:
+        raise BadInput(f"cluster is in {own}, and the AWS provider is for {region}; give opts a provider for {own}")
 
 
 def _service_cidr(ip_family: str | None, cidr: str) -> str:

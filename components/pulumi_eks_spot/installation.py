@@ -34,10 +34,16 @@ class Installation:
     """Makes the IAM role of one service account, and then declares what it is given."""
 
     def __init__(
-        self, name: str, cluster: Cluster, account: str, policy_for: Callable[[str], Manifest], parent: pulumi.Resource
+        self,
+        name: str,
+        cluster: Cluster,
+        account: str,
+        policy_for: Callable[[str], Manifest],
+        provider: pulumi.ProviderResource,
+        parent: pulumi.Resource,
     ) -> None:
         self._name, self._cluster, self._account, self._parent = name, cluster, account, parent
-        site = cluster.pod_site
+        self._provider, site = provider, cluster.pod_site
         granted = pod_role(
             name, cluster_name=site.cluster_name, service_account=account, partition=cluster.partition, parent=parent
         )
@@ -56,7 +62,7 @@ class Installation:
         return _CLASSES[manifest["kind"]](
             name,
             **{_PARAMETERS.get(key, key): value for key, value in manifest.items()},
-            opts=pulumi.ResourceOptions(parent=self._parent, provider=self._cluster.system_provider, **options),
+            opts=pulumi.ResourceOptions(parent=self._parent, provider=self._provider, **options),
         )
 
     def deploy(

@@ -9,7 +9,10 @@ import pulumi_aws as aws
 def chosen_profile(resource: pulumi.Resource) -> pulumi.Input[str | None]:
     """One named in the provider or the config. AWS_PROFILE is left out: it reaches kubectl anyway, and is personal."""
     provider = resource.get_provider("aws:index:Provider")
-    return provider.profile if isinstance(provider, aws.Provider) else pulumi.Config("aws").get("profile")
+    if not isinstance(provider, aws.Provider):
+        return pulumi.Config("aws").get("profile")
+    # A preview takes a profile that is not set for an unknown one, which would show a new kubeconfig each time.
+    return provider.profile.apply(lambda name: name if isinstance(name, str) else None, run_with_unknowns=True)
 
 
 def new_kubeconfig(cluster: str, region: str, endpoint: str, certificate_authority: str) -> str:

@@ -55,7 +55,7 @@ class Network(pulumi.ComponentResource):
         for zone in zones:
             private = f"{name}-private-{zone}"
             private_tables.append(table := self._route_table(private))
-            nat_id = derive(_nearest, self.public_subnets[zone].id, [[nat.subnet_id, nat.id] for nat in nats])
+            nat_id = _nearest(self.public_subnets[zone].id, nats, otherwise=nats[0])
             aws.ec2.Route(
                 private, route_table_id=table.id, destination_cidr_block=_ANYWHERE, nat_gateway_id=nat_id, opts=child
             )
@@ -110,5 +110,12 @@ def _first_free(subnets: Sequence[str], taken: Sequence[str]) -> str:
     return next(subnet for subnet in subnets if subnet not in taken)
 
 
-def _nearest(public_subnet: str, nats: Sequence[Sequence[str]]) -> str:
-    return next((nat for subnet, nat in nats if subnet == public_subnet), nats[0][1])
+def _nearest(
+    public_subnet: pulumi.Output[str], nats: Sequence[aws.ec2.NatGateway], otherwise: aws.ec2.NatGateway
+) -> pulumi.Output[str]:
+    """It looks at one at a time, so that a gateway which is yet to be made leaves the older routes known."""
+    if not nats:
+        return otherwise.id
+    return pulumi.Output.all(public_subnet, nats[0].subnet_id).apply(
+        lambda ids: nats[0].id if ids[0] == ids[1] else _nearest(public_subnet, nats[1:], otherwise)
+    )

@@ -8,7 +8,7 @@ from functools import cache, partial
 import pulumi
 import pulumi_aws as aws
 
-from eks_spot.catalog.choice import GENERAL_FALLBACK_SIZES, ShapeRequest, choose_shapes
+from eks_spot.catalog.choice import GENERAL_FALLBACK_SIZES, GENERAL_SIZES, ShapeRequest, choose_shapes
 from eks_spot.catalog.instance_types import Lookup, Trait
 from eks_spot.catalog.shape import DEFAULT_DISK_GIB, Shape
 from eks_spot.model import keys
@@ -142,7 +142,7 @@ class SpotNodePool(pulumi.ComponentResource):
                 self.groups[group.name] = self._group(group, kind, template)
                 described.append(group)
         if has_gpus and device_plugin:
-            nvidia_device_plugin(name, pulumi.ResourceOptions(parent=self, provider=cluster.system_provider))
+            nvidia_device_plugin(name, pulumi.ResourceOptions(parent=self, provider=cluster.provider_for(opts)))
         cluster.pools.add(name, derive(PoolEntry.of, described, self._max_nodes, self._priority), self)
         self.group_names = pulumi.Output.all(*(self.groups[key].name for key in sorted(self.groups)))
         self.register_outputs({"group_names": self.group_names})
@@ -241,8 +241,12 @@ def _tags(
 
 def pool_shapes(request: ShapeRequest, on_demand_fallback: bool, lookup: Lookup | None) -> list[tuple[Market, Shape]]:
     spot = choose_shapes(request, lookup).shapes
-    # The general pool falls back on two shapes that between them take any of its pods.
-    fallback = choose_shapes(replace(request, sizes=GENERAL_FALLBACK_SIZES)).shapes if request.is_general else spot
+    fallback = [] if request.is_general else list(spot)
+    # The general pool falls back on two shapes that between them take any of its pods. It keeps them when it is given
+    # more sizes, as their groups would otherwise be deleted.
+    if request.is_general or {*GENERAL_SIZES} <= {*request.sizes}:
+        usual = choose_shapes(replace(request, sizes=GENERAL_FALLBACK_SIZES)).shapes
+        fallback += [each for each in usual if each.name not in {shape.name for shape in fallback}]
     return [
         *((Market.SPOT, shape) for shape in spot),
         *((Market.ON_DEMAND, shape) for shape in fallback if on_demand_fallback),

@@ -55,7 +55,7 @@ class Scaler(pulumi.ComponentResource):
 
         super().__init__("eks-spot:index:Scaler", name, None, in_account_of(cluster, opts))
         policy_for = partial(manifests.scaler_iam_policy, mode=chosen)
-        installation = Installation(name, cluster, keys.SCALER, policy_for, self)
+        installation = Installation(name, cluster, keys.SCALER, policy_for, cluster.provider_for(opts), self)
         self.role = installation.role
         needed = [*manifests.scaler_access(chosen, namespace), *manifests.scaler_records()]
         arguments = derive(manifests.scaler_args, cluster.cluster_name, chosen, settings.checked_preset(), namespace)

@@ -18,7 +18,7 @@ from pulumi_policy import (
 )
 from pulumi_policy.proxy import UNKNOWN_STRING_VALUE, UnknownValueError
 
-from pulumi_eks_spot_policies.reading.groups import is_untagged_group
+from pulumi_eks_spot_policies.reading.groups import is_for_something_else, with_attached_tags
 from pulumi_eks_spot_policies.resources import UNKNOWN, Resource, Stack, Value
 from pulumi_eks_spot_policies.rule import Rule, judge
 from pulumi_eks_spot_policies.rules import RULES
@@ -74,13 +74,14 @@ class _Pack:
             resource,
             inputs=self._inputs[final.urn].inputs if final.urn in self._inputs else outputs,
             outputs=outputs,
-            depends_on=[each.urn for each in final.dependencies],
+            depends_on=[each.urn for sources in final.property_dependencies.values() for each in sources],
         )
 
     def _report(
         self, rule: Rule, resources: Sequence[Resource], config: Mapping[str, Any], report: ReportViolation
     ) -> None:
-        stack = Stack([each for each in resources if self._untagged_groups or not is_untagged_group(each)])
+        others = partial(is_for_something_else, if_untagged=not self._untagged_groups)
+        stack = Stack([each for each in with_attached_tags(resources) if not others(each)])
         verdict = judge(rule, stack, config, self_exemption=self._self_exemption)
         for resource, message in verdict.findings:
             report(message, resource.urn)

@@ -46,6 +46,9 @@ class Value:
         text = self.text()
         return int(text) if text.isascii() and text.isdecimal() and len(text) < 19 else None
 
+    def number(self) -> float | None:
+        return known if isinstance(known := self._known(), int | float) else None
+
     def each(self) -> list["Value"]:
         items = known if isinstance(known := self._known(), list) else []
         return [Value(item, f"{self.path}[{index}]") for index, item in enumerate(items)]
@@ -76,6 +79,9 @@ class Resource:
     provider_urn: str = ""
     provider_inputs: Value = field(default_factory=Value)
     depends_on: Sequence[str] = ()
+    """Those whose outputs are among its inputs."""
+    attached_tags: Sequence[Value] = ()
+    """Those that resources of their own give to its Auto Scaling group."""
 
     @property
     def kind(self) -> str:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -55,10 +54,9 @@ def judge(rule: Rule, stack: Stack, config: Mapping[str, Any], *, self_exemption
         extra.append(config.get(rule.threshold.key, rule.threshold.default))
     verdict, exempt = Verdict(), config.get("exempt", {})
     for resource in stack.resources:
-        own_reason = _own_reason(rule, resource) if self_exemption else None
-        if own_reason or resource.name in exempt or resource.urn in exempt:
+        marked, note = _own_exemption(rule, resource) if self_exemption else (False, "")
+        if marked or resource.name in exempt or resource.urn in exempt:
             continue
-        note = "" if own_reason is None else f" (Its {rule.exemption_key} counts only with a reason as its value.)"
         try:
             subject = rule.read(resource)
             for message in () if subject is None else rule.check(subject, *extra):
@@ -70,14 +68,17 @@ def judge(rule: Rule, stack: Stack, config: Mapping[str, Any], *, self_exemption
     return verdict
 
 
-def _own_reason(rule: Rule, resource: Resource) -> str | None:
+def _own_exemption(rule: Rule, resource: Resource) -> tuple[bool, str]:
+    """Whether it has one, and what to add to a finding if it may have been meant to."""
     tags, key = resource.inputs["tags"], rule.exemption_key
-    with suppress(NotChecked):
+    try:
         listed_tags = [tag["value"] for tag in tags.each() if tag["key"].raw == key]
         for place in (*listed_tags, tags[key], resource.inputs["metadata"]["annotations"][key]):
             if place.raw is not None:
-                return place.text().strip()
-    return None
+                return bool(place.text().strip()), f" (Its {key} counts only with a reason as its value.)"
+    except NotChecked as reason:
+        return False, f" (Only the pack's config can exempt it for now, as {reason}.)"
+    return False, ""
 
 
 def _names(resources: Sequence[Resource]) -> str:

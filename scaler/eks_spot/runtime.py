@@ -13,17 +13,15 @@ from typing import Any
 
 from eks_spot.aws.auto_scaling import AutoScaling
 from eks_spot.controller import Step, View, tick
-from eks_spot.controller.actions import RETRY_SECONDS, Pacer, ReadGroups, Replan, Resize, Terminate, Write
-from eks_spot.controller.marks import mark_changes
+from eks_spot.controller.actions import RETRY_SECONDS, Pacer, ReadGroups, Replan, Resize, Terminate
 from eks_spot.controller.move import GROUPS_STALE_SECONDS
+from eks_spot.hand_back import hand_back
 from eks_spot.kube.api import Api
 from eks_spot.kube.lease import RENEW_SECONDS, Lease
-from eks_spot.kube.nodes import list_nodes
 from eks_spot.kube.objects import KINDS, cluster_of
 from eks_spot.kube.priority_map import PriorityMap
 from eks_spot.kube.state_store import StateStore
 from eks_spot.kube.watch import Watch
-from eks_spot.model.cluster import Cluster
 from eks_spot.model.errors import BadInput, Unavailable
 from eks_spot.model.groups import Group
 from eks_spot.model.prices import Prices
@@ -84,9 +82,8 @@ class Runtime:
         finally:
             self._stopping.set()
             lease_keeper.join()
-            if self._settings.standalone and self._settings.mode is Mode.ON and self._lease.held:
-                _logging_failure(self._hand_back_priorities)
-                _logging_failure(self._hand_back_nodes)
+            if self._settings.standalone and self._settings.mode is Mode.ON:
+                hand_back(self._api, self._priority_map, self._groups[0], lambda: self._lease.held)
             with suppress(Unavailable):
                 self._lease.release()
         if self._crash:
@@ -156,24 +153,10 @@ class Runtime:
                     self._plan_wanted.set()
             elif self._lease.held and not self._stopping.is_set() and self._pacer.due(action, time.monotonic()):
                 resized |= isinstance(action, Resize | Terminate)
-                self._write(action)
+                _logging_failure(partial(carry_out, action, self._api, self._auto_scaling, self._priority_map))
         if resized:
             # Before the next tick, which must not take a node that we ended for one that has failed.
             _logging_failure(self._read_groups)
-
-    def _write(self, write: Write) -> None:
-        _logging_failure(partial(carry_out, write, self._api, self._auto_scaling, self._priority_map))
-
-    def _hand_back_priorities(self) -> None:
-        if self._priority_map.hand_back():
-            log.info("Put the original priorities back")
-
-    def _hand_back_nodes(self) -> None:
-        """It may be leaving for good. If not, the next holder of the Lease finds the move stopped, and undoes it."""
-        nodes = Cluster(list_nodes(self._api))
-        snapshot = Snapshot(now=time.time(), cluster=nodes, groups=self._groups[0], prices=Prices())
-        for change in mark_changes(snapshot, State(retired=self._state.retired if self._state else {})):
-            self._write(change)
 
     def _ask_for_groups(self) -> None:
         if time.monotonic() - self._groups_asked_at > RETRY_SECONDS / 2:

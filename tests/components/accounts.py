@@ -36,7 +36,7 @@ class WithClusters(SampleAccount):
             "getAccessEntry": {"type": "EC2_LINUX"},
             "getCluster": {
                 "name": args.args.get("name"),
-                "arn": f"arn:{region}:{args.args.get('name')}",
+                "arn": f"arn:aws:eks:{region}:1:cluster/{args.args.get('name')}",
                 "endpoint": "https://eks.example",
                 "version": "1.35",
                 "certificateAuthorities": [{"data": "c2FtcGxl"}],

@@ -121,8 +121,8 @@ def test_the_scalers_taint_stays_out_of_the_autoscalers_templates():
 def test_only_this_clusters_groups_may_be_changed(ready_stack):
     for statement in json.loads(only(ready_stack, "RolePolicy").inputs["policy"])["Statement"]:
         if not all(action.split(":")[1].startswith(("Describe", "Get")) for action in statement["Action"]):
-            ours = {"aws:ResourceTag/k8s.io/cluster-autoscaler/demo-eksCluster-0000000": "owned"}
-            assert statement["Condition"] == {"StringEquals": ours}
+            ours = {"aws:ResourceTag/k8s.io/cluster-autoscaler/demo-eksCluster-0000000": "*"}
+            assert statement["Condition"] == {"StringLike": ours}
 
 
 @pytest.mark.parametrize(("system_type", "platform"), [("t3.medium", "linux/amd64"), ("t4g.medium", "linux/arm64")])

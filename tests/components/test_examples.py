@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from pulumi_eks_spot.offline import evaluate
-from tests.components.accounts import EXISTING, WithClusters
+from tests.components.accounts import EXISTING, ROLE, WithClusters
 from tests.components.declared import of_kind
 from tests.policies.engine import from_declared, run_pack
 
@@ -13,6 +13,7 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 CONFIG = {
     "clusterName": "prod",
     "clusterStack": "organization/eks-spot/prod",
+    "nodeRoleArn": ROLE,
     "vpcId": "vpc-1",
     "subnetIds": json.dumps(EXISTING["subnet_ids"]),
     "securityGroupIds": '["sg-1"]',

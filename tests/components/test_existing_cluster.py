@@ -129,7 +129,7 @@ def test_the_kubeconfig_holds_no_token_and_the_provider_is_tied_to_the_cluster()
     provider = only(joined(scaler(), kubeconfig_role_arn="arn:admin"), "kubernetes").inputs
     command = json.loads(provider["kubeconfig"])["users"][0]["user"]["exec"]
     assert " ".join(command["args"]).endswith("eks get-token --cluster-name prod --output json --role-arn=arn:admin")
-    assert provider["clusterIdentifier"] == "arn:us-east-1:prod"
+    assert provider["clusterIdentifier"] == "arn:aws:eks:us-east-1:1:cluster/prod"
 
 
 def test_explicit_providers_are_used_for_all_that_joins_the_cluster():
@@ -175,6 +175,7 @@ def test_a_cluster_resource_lends_its_provider_its_security_group_and_gets_the_a
         ([], {"node_role_arn": "nodes"}, "give a role's ARN"),
         ([], {"cluster": "arn:aws:eks:us-east-1:1:cluster/prod"}, "an EKS cluster's name"),
         ([], {"pod_identity_agent": "yes"}, "use find, install or present"),
+        ([], {"kubeconfig": "{}", "kubeconfig_role_arn": ROLE}, "keep one"),
         ([lambda _: pool("prod")], {}, "as ExistingCluster"),
         ([scaler(mode="off")], {}, "nothing to deploy"),
         ([scaler(mode=None)], {}, "use on, observe or off"),
@@ -216,3 +217,41 @@ def test_a_scaler_can_stand_beside_an_autoscaler_that_has_none():
         ClusterAutoscaler("a", cluster=cluster, scaler=ScalerSettings(mode="off"))
 
     assert len(of_kind(joined(without, scaler()), "Deployment")) == 2
+
+
+def test_a_kubernetes_provider_counts_where_it_is_named_and_not_where_it_is_inherited():
+    def program():
+        of_another = pulumi.ResourceOptions(providers=[k8s.Provider("another-cluster")])
+        parent = pulumi.ComponentResource("team:index:Platform", "platform", None, of_another)
+        cluster = ExistingCluster("c", **EXISTING, opts=pulumi.ResourceOptions(parent=parent))
+        ClusterAutoscaler("a", cluster=cluster, scaler=ScalerSettings(mode="off"))
+        Scaler("s", cluster=cluster, image="s:1", opts=pulumi.ResourceOptions(providers=[k8s.Provider("named")]))
+
+    deployments = of_kind(evaluate(program, account=WithClusters()), "Deployment")
+    assert {name: each.provider.split("::")[-2] for name, each in deployments.items()} == {
+        "a": "c-system",
+        "s": "named",
+    }
+
+
+def test_a_cluster_of_another_region_than_the_provider_is_refused():
+    class InEurope(WithClusters):
+        def new_resource(self, args):
+            identity, state = super().new_resource(args)
+            return identity, state | {"arn": "arn:aws:eks:eu-west-1:1:cluster/e"}
+
+    def program():
+        ExistingCluster(
+            "c", cluster=aws.eks.Cluster("e", region="eu-west-1", role_arn=ROLE, vpc_config={"subnet_ids": []})
+        )
+
+    with pytest.raises(pulumi.RunError, match="give opts a provider for eu-west-1"):
+        evaluate(program, account=InEurope())
+
+
+def test_a_provider_with_no_profile_leaves_the_kubeconfig_known_in_preview():
+    def program():
+        scaler()(ExistingCluster("c", cluster="prod", opts=pulumi.ResourceOptions(providers=[aws.Provider("own")])))
+
+    kubeconfig = only(evaluate(program, account=WithClusters(), preview=True), "kubernetes").inputs["kubeconfig"]
+    assert json.loads(kubeconfig)["current-context"] == "prod"

@@ -3,10 +3,11 @@
 import pytest
 from msgspec.structs import replace
 
+from eks_spot.catalog.choice import GENERAL_SIZES
 from eks_spot.catalog.instance_types import known_types
 from pulumi_eks_spot import SpotCluster, SpotNodePool
 from pulumi_eks_spot.offline import evaluate
-from tests.components.declared import PREBUILT, of_kind, types_of
+from tests.components.declared import PREBUILT, of_kind, types_of, with_pool
 
 IN_PLACE = {
     "ConfigMap": {"data"},
@@ -77,7 +78,20 @@ def test_a_newer_table_of_types_only_lengthens_the_lists(before, monkeypatch):
 
 
 def test_a_new_type_with_less_memory_does_not_rename_its_shape(monkeypatch):
-    before = stack(sizes=["2x7.9"])
-    smaller = replace(known_types()["m6i.large"], name="m12i.large", memory_mib=8100, edition=2)
+    before = stack(sizes=["2x5.1"])
+    smaller = replace(known_types()["c5n.large"], name="c12n.large", memory_mib=5300, edition=2)
     monkeypatch.setitem(known_types(), smaller.name, smaller)
-    assert of_kind(stack(sizes=["2x7.9"]), "Group").keys() == of_kind(before, "Group").keys()
+    assert of_kind(stack(sizes=["2x5.1"]), "Group").keys() == of_kind(before, "Group").keys()
+
+
+@pytest.mark.parametrize(
+    ("fewer", "more"),
+    [
+        ({}, {"sizes": [*GENERAL_SIZES, "32x128"]}),
+        ({"sizes": GENERAL_SIZES[1:]}, {"sizes": GENERAL_SIZES}),
+        ({"instance_types": ["r5.xlarge"]}, {"instance_types": ["r5.xlarge", "r4.xlarge"]}),
+        ({"like": "r5.xlarge"}, {"like": ["r5.xlarge", "r4.xlarge"]}),
+    ],
+)
+def test_a_pool_that_is_asked_for_more_keeps_every_group(fewer, more):
+    assert of_kind(with_pool(**fewer), "Group").keys() <= of_kind(with_pool(**more), "Group").keys()

@@ -161,6 +161,7 @@ def test_a_pool_brings_its_own_taints(wrap):
         (lambda: placement.do_not_disrupt().apply(IN_KUBERNETES["spec"]), "give the template"),
         (lambda: placement.prefer_spot().apply({"name": "web"}), "give a pod spec"),
         (lambda: placement.spread_across_zones(APP, min_zones=3), "add required=True"),
+        (lambda: placement.spread_across_zones(APP) | placement.spread_across_zones(APP, max_skew=2), "already"),
         (lambda: placement.spread_across_zones(APP, max_skew=0), "max_skew is 0"),
         (lambda: placement.same_zone_different_nodes(APP, zone="us east"), "zone"),
     ],
@@ -168,3 +169,16 @@ def test_a_pool_brings_its_own_taints(wrap):
 def test_a_mistake_is_named(attempt, message):
     with pytest.raises(BadInput, match=message):
         attempt()
+
+
+def test_a_rules_arguments_may_be_outputs():
+    def placed(given):
+        where = (
+            placement.same_zone_different_nodes(given(APP), zone=given("us-east-1a"))
+            | placement.one_per_node({"app": given("web")})
+            | placement.spread_across_zones(APP, required=True, max_skew=given(2), min_zones=given(3))
+            | placement.on_pool(given("builds"), taints={"ci": given("true:NoSchedule")})
+        )
+        return where.apply(IN_KUBERNETES)
+
+    assert sent(lambda: placed(pulumi.Output.from_input)) == placed(lambda value: value)

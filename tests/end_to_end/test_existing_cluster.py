@@ -51,11 +51,11 @@ def test_what_is_lacking_is_named_in_preview_and_the_scaler_has_a_way_in_and_out
     assert "is CONFIG_MAP, which has no access entries" in lab.stack.pulumi("preview", succeeds=False)
     lab.stack.write(SCALER)
     assert "eks-pod-identity-agent was not found on theirs" in lab.stack.pulumi("preview", succeeds=False)
+    lab.stack.configure(nodeRoleArn=foreign.role_arn, mode="observe")
     lab.stack.write(ON_PULUMI_EKS)
     assert "prod-eks-pod-identity-agent" in lab.stack.pulumi("preview")
 
     lab.stack.write(BOTH)
-    lab.stack.configure(nodeRoleArn=foreign.role_arn, mode="observe")
     lab.stack.up()
     lab.deploy(workload("web", "300m", "1Gi", replicas=4, start_time="30s"))
     assert [name.split("-us-")[0] for name in lab.launched_groups()] == ["general-spot-8x32"]
@@ -80,6 +80,7 @@ def test_what_is_lacking_is_named_in_preview_and_the_scaler_has_a_way_in_and_out
     lab.stack.configure(mode="observe")
     lab.stack.up()
     assert (text_of(lab), marked_nodes(lab)) == (SECOND_TEXT, [])
+    assert "the scaler was stopped" in lab.config_map("eks-spot-state")["data"]["state"]
     assert availability.finish()[0] == {"web": 3}
 
     lab.stack.configure(mode="on")

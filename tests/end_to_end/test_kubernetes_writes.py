@@ -6,7 +6,7 @@ import pytest
 
 from eks_spot.controller.actions import Evict, Terminate
 from eks_spot.kube import wire
-from eks_spot.kube.api import Api, TryLater
+from eks_spot.kube.api import Api, NotFound, TryLater
 from eks_spot.kube.lease import Lease
 from eks_spot.kube.nodes import get_node, list_pods, mark_node
 from eks_spot.kube.priority_map import Priorities, PriorityMap, read_priorities
@@ -172,17 +172,21 @@ def test_the_lease_never_has_two_holders(api):
 
 
 def test_the_users_priorities_are_kept_followed_and_put_back(plane, api):
-    collection, priority_map = "/api/v1/namespaces/default/configmaps", PriorityMap(api, "default")
+    collection, priority_map = "/api/v1/namespaces/default/configmaps", PriorityMap(api, "default", creates=False)
     path, theirs = f"{collection}/{keys.PRIORITY_CONFIG_MAP}", "# ours\r\n10: ['.*']  \n"
 
     def stored():
         return read_priorities(api.get(path, wire.ConfigMap))
 
     assert not priority_map.hand_back()
+    with pytest.raises(NotFound):
+        priority_map.publish("never")
     plane.create(collection, {"metadata": {"name": keys.PRIORITY_CONFIG_MAP}, "data": {"priorities": theirs}})
     priority_map.publish("first")
     priority_map.publish("second")
     assert stored() == Priorities("second", tiers=theirs)
+    plane.patch(path, {"data": {"priorities": "# a note\n" + plane.get(path)["data"]["priorities"]}})
+    priority_map.publish("second")
     assert priority_map.hand_back()
     assert plane.get(path)["data"] == {"priorities": theirs}
 

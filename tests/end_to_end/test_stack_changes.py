@@ -18,6 +18,7 @@ cluster = SpotCluster(
     zones=["us-east-1b", "us-east-1c"],
     nat_gateways=2,
     sizes=["2x8", "8x32"],
+    priorities=pulumi.Config().get_object("priorities"),
     scaler=ScalerSettings(mode=pulumi.Config().require("scalerMode"), preset="eager", image="scaler:1"),
 )
 """
@@ -75,8 +76,10 @@ def test_a_pool_is_added_a_killed_scalers_move_is_resumed_and_the_scaler_is_turn
 
     priorities_uid = lab.config_map("cluster-autoscaler-priority-expander")["metadata"]["uid"]
     lab.stack.write(PROGRAM + BUILDS_POOL)
+    lab.stack.configure(priorities='{"1": ["-8x32-"]}')
     lab.stack.pulumi("up", "--refresh", "--yes", "--skip-preview")
     lab.wait_for("the new pool to be ranked", lambda: lab.priorities()[0][0].startswith("builds-spot"))
+    assert ["-8x32-" in name for tier in lab.priorities() for name in tier] == [False] * 4 + [True] * 4 + [False] * 4
     lab.wait_for("the autoscaler's rollout", lambda: len(lab.containers) == 3)
     lab.deploy(
         workload(
@@ -90,7 +93,7 @@ def test_a_pool_is_added_a_killed_scalers_move_is_resumed_and_the_scaler_is_turn
     lab.stack.configure(scalerMode="off")
     lab.stack.up()
     lab.wait_for("the scalers to stop", lambda: len(lab.containers) == 1)
-    assert [len(tier) for tier in lab.priorities()] == [2, 2, 4, 4]
+    assert [len(tier) for tier in lab.priorities()] == [2, 2, 2, 2, 1, 2, 2]
     assert lab.config_map("cluster-autoscaler-priority-expander")["metadata"]["uid"] == priorities_uid
     assert len(lab.group_nodes()) == 2
     lab.stack.pulumi("preview", "--refresh", "--expect-no-changes")
@@ -99,7 +102,8 @@ def test_a_pool_is_added_a_killed_scalers_move_is_resumed_and_the_scaler_is_turn
     grown = PROGRAM.replace('"us-east-1b", "us-east-1c"', '"us-east-1c", "us-east-1a", "us-east-1b"')
     grown = grown.replace('"2x8", "8x32"', '"8x32", "4x16", "2x8"').replace("nat_gateways=2", "nat_gateways=3")
     lab.stack.write(grown + BUILDS_POOL)
-    steps = json.loads(lab.stack.pulumi("preview", "--json"))["steps"]
+    printed = lab.stack.pulumi("preview", "--json")
+    steps = json.loads(printed[printed.index("{") :])["steps"]
     changed = {
         (step["op"], step["urn"].split("::")[2].rpartition(":")[2])
         for step in steps

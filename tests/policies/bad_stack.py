@@ -86,7 +86,7 @@ k8s.policy.v1.PodDisruptionBudget(
 k8s.core.v1.ConfigMap(
     "expander",
     metadata={"name": "cluster-autoscaler-priority-expander"},
-    data={"priorities": "50: ['^workers$']"},
+    data={"priorities": json.dumps({50: ["^workers$"]})},
     opts=on_cluster,
 )
 k8s.core.v1.ConfigMap("unreadable-expander", data={"priorities": "10: ['^((?!spot).)*$']"}, opts=on_cluster)

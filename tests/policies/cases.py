@@ -53,11 +53,17 @@ SCRIPT = BOOTSTRAP.format("team=data", "db=true:NoSchedule")
 USER_DATA = [SCRIPT, SCRIPT.replace("\n", "\r\n"), gzip.compress(SCRIPT.encode()), NODE_CONFIG, BOTTLEROCKET]
 TRUE_TAGS = {"labels": {"team": "data"}, "taints": {"db": "true:NoSchedule"}}
 SUBNETS = [Given("aws:ec2/subnet:Subnet", name, {"availabilityZone": "us-east-1a"}) for name in "ab"]
+OWN_NAMESPACE = {"name": "OWN", "valueFrom": {"fieldRef": {"fieldPath": "metadata.namespace"}}}
 ENCRYPTED = {"blockDeviceMappings": [{"deviceName": "/dev/xvda", "ebs": {"encrypted": "true"}}]}
 
 
-def by_attributes(vcpus, memory):
-    return {"instanceRequirements": {"vcpuCount": vcpus, "memoryMib": memory}}
+def by_attributes(vcpus, memory, **more):
+    return {"instanceRequirements": {"vcpuCount": vcpus, "memoryMib": memory, **more}}
+
+
+def attached_tag(to, key, value):
+    inputs = {"autoscalingGroupName": UNKNOWN, "tag": {"key": key, "value": value}}
+    return Given("aws:autoscaling/tag:Tag", key, inputs, depends_on=[to.urn])
 
 
 def pod_autoscaler(fewest, most):
@@ -96,6 +102,8 @@ FAILING = {
         ([managed(types=["m5.xlarge", "g4dn.xlarge"])], "differ in GPU count"),
         ([group(types=["m5.xlarge", UNKNOWN, "c5.xlarge"])], "differ in memory"),
         ([group(types=[by_attributes({"min": 2, "max": 8}, {"min": 8192, "max": 8192})])], "vcpuCount from 2 to 8"),
+        ([template(**by_attributes({"min": 2}, {"min": 8192}))], "vcpuCount from 2 up"),
+        ([group(types=[by_attributes({"min": 2}, {}, allowedInstanceTypes=["m5.*"])])], "differ in vCPUs"),
     ],
     "instance-weights": [
         ([group(types=[{"instanceType": "m5.large", "weightedCapacity": "2"}])], "weightedCapacity of 2"),
@@ -111,6 +119,7 @@ FAILING = {
             ],
             "only m5.large",
         ),
+        ([managed(types=[])], "only t3.medium"),
     ],
     "fragile-allocation-strategy": [
         ([group(distribution={"spotAllocationStrategy": "lowest-price"})], "use price-capacity-optimized"),
@@ -120,6 +129,15 @@ FAILING = {
         ([group(on_demand=None)], "default of 100"),
         ([group(on_demand=100, labels={"lifecycle": "Ec2Spot"})], "labels its nodes as spot"),
         ([managed(capacityType=None, labels={"lifecycle": "spot"})], "set it to SPOT"),
+        ([group(distribution={"onDemandBaseCapacity": 10})], "never grow past"),
+        ([template(BOOTSTRAP.format("lifecycle=Ec2Spot", "")), ON_DEMAND], "buys on-demand"),
+        (
+            [
+                template(),
+                group(mixedInstancesPolicy=None, launchTemplate={"id": "nodes-id"}, labels={"lifecycle": "spot"}),
+            ],
+            "buys on-demand",
+        ),
     ],
     "mixed-purchase-options": [
         ([group(distribution={"onDemandBaseCapacity": 1})], "a base of 1"),
@@ -140,16 +158,19 @@ FAILING = {
         ([group(), group("tainted", on_demand=100, taints={"db": ":NoSchedule"})], "no on-demand group"),
         ([group(types=["m6g.large"]), ON_DEMAND], "architecture"),
         ([group(), group("fixed", on_demand=100, minSize=10)], "no on-demand group"),
+        ([group(), group("bastion", on_demand=100, tags={})], "no on-demand group"),
+        ([group(types=["m5.8xlarge"]), ON_DEMAND], "size"),
     ],
     "template-tags-wrong": [
-        *(([template(each), group(labels={"team": "web"})], "its user data says 'data'") for each in USER_DATA),
-        *(([template(each), group(taints={"db": "true:NoExecute"})], "says 'true:NoSchedule'") for each in USER_DATA),
+        *(([template(each), group(labels={"team": "web"})], "its nodes get 'data'") for each in USER_DATA),
+        *(([template(each), group(taints={"db": "true:NoExecute"})], "get 'true:NoSchedule'") for each in USER_DATA),
         ([group(taints={"db": "NoSchedule"})], "write VALUE:EFFECT"),
         ([group(tags={f"{TEMPLATE}/resources/memory": "16GB"})], "memory is '16GB'"),
         (
             [template(SCRIPT), group(labels={"team": "web"}, template_id=UNKNOWN, depends_on=[template().urn])],
-            "its user data says",
+            "its nodes get",
         ),
+        ([managed(), attached_tag(managed(), f"{TEMPLATE}/taint/db", "true:NO_SCHEDULE")], "write VALUE:EFFECT"),
     ],
     "template-tags-incomplete": [
         *(
@@ -157,11 +178,13 @@ FAILING = {
             for each in USER_DATA
         ),
         ([template(SCRIPT), group(**{**TRUE_TAGS, "labels": {"team": "data", "gpu": "no"}})], "does not set"),
+        ([managed(tags={f"{TEMPLATE}/label/team": "data"})], "never reach"),
     ],
     "vcpu-ceiling": [
         ([group(types=["m5.24xlarge"], maxSize=200), ON_DEMAND], "can reach 19220 vCPUs"),
         ([group(maxSize=9000), autoscaler("--max-nodes-total=8500")], "can reach 17000 vCPUs"),
         ([group(maxSize=9000), autoscaler(FOR_PROD + "2", "--max-nodes-total=5")], "can reach 18000 vCPUs"),
+        ([group(maxSize=9000), group("undecided", [UNKNOWN])], "can reach 18000 vCPUs"),
     ],
     "price-expander": [
         ([autoscaler("--cloud-provider=aws", "--expander=priority,price")], "use --expander=priority"),
@@ -171,6 +194,9 @@ FAILING = {
             "price",
         ),
         ([release(extraArgs={"expander": "price"})], "--expander=price"),
+        ([autoscaler("--cloud-provider=aws", UNKNOWN, "--expander=price")], "--expander=price"),
+        ([release(autoDiscovery={"clusterName": UNKNOWN}, extraArgs={"expander": "price"})], "--expander=price"),
+        ([release(customArgs=["--expander=price"])], "--expander=price"),
     ],
     "autoscaler-version": [
         ([cluster(), autoscaler(tag="v1.34.5")], "runs v1.34.5 on Kubernetes 1.35"),
@@ -206,6 +232,7 @@ FAILING = {
         ([priorities(namespace=None)], "names no namespace"),
     ],
     "priorities-unused": [([priorities(), autoscaler("--expander=least-waste")], "not read by ca")],
+    "priorities-quoted": [([priorities(json.dumps({10: [".*"]})), autoscaler(tag="v1.34.5")], "plain numbers")],
     "unmatched-group": [
         ([priorities("10: ['^spot$']"), group()], "is named spot-1a2b3c4"),
         ([priorities("10: ['^managed']"), managed(), autoscaler(FOR_PROD)], "is named eks-managed-"),
@@ -220,6 +247,7 @@ FAILING = {
         ([budget(minAvailable="80%"), deployment(replicas=4)], "can have only 4"),
         ([budget(minAvailable=3), deployment(replicas=None), pod_autoscaler(2, 3)], "can have only 3"),
         ([budget(maxUnavailable=1), budget("second", minAvailable=1), deployment()], "two budgets"),
+        ([budget(minAvailable=2), deployment(), deployment(UNKNOWN, namespace="other")], "can have only 2"),
     ],
     "no-requests": [
         ([deployment(container={"resources": None})], "no cpu or memory"),
@@ -232,14 +260,16 @@ FAILING = {
         ([deployment(replicas=None, kind="StatefulSet")], "run two"),
         ([deployment(replicas=3), pod_autoscaler(1, 5), group()], "one replica"),
         ([deployment(replicas=1, nodeSelector={"topology.kubernetes.io/zone": "us-east-1a"}), group()], "may run on"),
+        ([deployment(replicas=1, nodeSelector={"eks.amazonaws.com/nodegroup": "managed"}), managed()], "may run on"),
     ],
     "imdsv1": [([template()], "httpTokens"), ([template(metadataOptions={"httpTokens": "optional"})], "required")],
     "unencrypted-disks": [
-        ([template()], "describe the root disk"),
+        ([template()], "leaves its root disk"),
         ([template(blockDeviceMappings=[{"deviceName": "/dev/xvdb", "ebs": {"encrypted": "false"}}])], "/dev/xvdb"),
         ([Given("aws:ec2/launchConfiguration:LaunchConfiguration", "old", {})], "the root disk"),
         ([managed()], "no launch template"),
         ([storage_class(type="gp3")], "parameters.encrypted"),
+        ([template(blockDeviceMappings=[{"deviceName": "/dev/sdf", "ebs": {"encrypted": "true"}}])], "its root disk"),
     ],
     "unscoped-scaling-rights": [
         ([rights()], "SetDesiredCapacity on any"),
@@ -253,6 +283,16 @@ FAILING = {
             [Given("aws:iam/role:Role", "r", {"managedPolicyArns": ["arn:aws:iam::aws:policy/AutoScalingFullAccess"]})],
             "Full",
         ),
+        (
+            [
+                Given(
+                    "aws:iam/rolePolicyAttachment:RolePolicyAttachment",
+                    "a",
+                    {"policyArn": "arn:aws:iam::aws:policy/AmazonEC2FullAccess"},
+                )
+            ],
+            "any group",
+        ),
     ],
     "open-endpoint": [
         ([cluster(vpcConfig={})], "publicAccessCidrs"),
@@ -265,6 +305,9 @@ PASSING = {
         [group(types=["r4.2xlarge", "r5.2xlarge"])],
         [managed()],
         [group(types=[by_attributes({"min": 2, "max": 2}, {"min": 8192, "max": 8192})])],
+        [group(types=[by_attributes({"min": 4}, {"min": 1}, allowedInstanceTypes=["m5.xlarge", "m6i.xlarge"])])],
+        [group(types=[by_attributes({"min": 4, "max": 4}, {"min": 1}, memoryGibPerVcpu={"min": 4, "max": 4})])],
+        [group(types=["t3.medium", "t3.large"], minSize=10)],
     ],
     "instance-weights": [[group(types=[{"instanceType": "m5.large", "weightedCapacity": "1"}])]],
     "too-few-types": [[group()], [group(types=["m5.large"], on_demand=100)], [group(types=["g5g.xlarge"])]],
@@ -286,7 +329,13 @@ PASSING = {
         [group(desiredCapacity=10, minSize=10)],
         [managed(ignore_changes=["scalingConfig"])],
     ],
-    "missing-discovery-tags": [[group()], [group(tags={}, minSize=10)], [managed()]],
+    "missing-discovery-tags": [
+        [group()],
+        [group(tags={}, minSize=10)],
+        [managed()],
+        [group(tags={}), *(attached_tag(group(), key, value) for key, value in DISCOVERY.items())],
+        [group(tags={"AmazonECSManaged": "true"})],
+    ],
     "no-on-demand-fallback": [
         [group(labels={"lifecycle": "Ec2Spot"}, taints={"spot": "true:PreferNoSchedule"}), ON_DEMAND],
         [managed(), managed("fallback", capacityType="ON_DEMAND")],
@@ -296,6 +345,9 @@ PASSING = {
         [template(BOOTSTRAP.format("team=${TEAM}", "")), group(**TRUE_TAGS)],
         [template(SCRIPT + "# --node-labels=team=old\n"), group(**TRUE_TAGS)],
         [template(SCRIPT, name="another"), group(labels={"team": "web"})],
+        [template(SCRIPT + BOOTSTRAP.format("team=web", "db=true:NoExecute")), group(**TRUE_TAGS)],
+        [template("bootstrap.sh --node-labels=team=data; echo"), group(labels={"team": "data"})],
+        [template(SCRIPT), group(labels={"team": "web"}, template_id="lt-elsewhere")],
     ],
     "template-tags-incomplete": [
         *([template(each), group(**TRUE_TAGS)] for each in USER_DATA),
@@ -338,8 +390,16 @@ PASSING = {
         [priorities(namespace="scaling")],
         [Given("kubernetes:core/v1:ConfigMap", "autoscaler-notes", {"data": {"owner": "platform"}})],
         [replace(priorities(namespace=None), provider_inputs={"namespace": "kube-system"}), autoscaler(PRIORITY)],
+        [
+            priorities(),
+            deployment(
+                namespace="kube-system",
+                container={"image": "cluster-autoscaler", "args": ["--namespace=$(OWN)"], "env": [OWN_NAMESPACE]},
+            ),
+        ],
     ],
     "priorities-unused": [[priorities(), autoscaler(PRIORITY)], [priorities()]],
+    "priorities-quoted": [[priorities()], [priorities(json.dumps({10: [".*"]})), autoscaler()]],
     "unmatched-group": [
         [priorities("10: ['^spot-']\n0: ['^eks-managed-']"), group(), managed()],
         [priorities("10: ['^x']"), group(minSize=10), group("untagged", tags={})],
@@ -352,6 +412,7 @@ PASSING = {
         [budget(minAvailable=2), deployment(), pod_autoscaler(2, 3)],
         [budget(minAvailable=2, namespace="other"), deployment()],
         [budget(minAvailable=1), deployment(replicas=0)],
+        [budget(minAvailable=3), deployment(replicas=1), deployment(replicas=5, kind="Rollout")],
     ],
     "no-requests": [
         [deployment(container={"resources": {"limits": REQUESTS["requests"]}}, initContainers=[{"name": "once"}])],
@@ -362,6 +423,7 @@ PASSING = {
         [deployment(replicas=1), ON_DEMAND],
         [deployment(replicas=None), pod_autoscaler(2, 5), group()],
         [deployment(replicas=1, **placement.on_demand_only().spec)],
+        [deployment(replicas=1, nodeSelector={"kubernetes.io/arch": "arm64"}), group()],
     ],
     "imdsv1": [
         [template(metadataOptions={"httpTokens": "required"})],
@@ -381,3 +443,25 @@ PASSING = {
         [cluster(vpcConfig={"publicAccessCidrs": ["203.0.113.0/24"]})],
     ],
 }
+
+IN_DOUBT = [
+    ("budget-blocks-eviction", [budget(minAvailable=1), deployment(replicas=None)], "something outside the stack"),
+    (
+        "budget-blocks-eviction",
+        [budget(minAvailable=2), replace(deployment(), ignore_changes=["spec.replicas"])],
+        "outside",
+    ),
+    ("priorities-misplaced", [priorities(), autoscaler("--namespace=$(SOME)")], "only settled in the pod"),
+    (
+        "priorities-misplaced",
+        [priorities(namespace="a"), replace(autoscaler(), provider="new", provider_inputs={"kubeconfig": UNKNOWN})],
+        "on the same cluster",
+    ),
+    (
+        "priorities-missing",
+        [autoscaler(PRIORITY), Given("kubernetes:core/v1:ConfigMap", "dns-autoscaler", {"data": UNKNOWN})],
+        "data",
+    ),
+    ("autoscaler-version", [cluster(), autoscaler(tag="latest")], "names no version"),
+]
+"""What may be a mistake, and must be neither refused nor passed."""

@@ -60,7 +60,7 @@ def run_pack(resources, config=None, only=None, **options):
 
     final = {each.urn: PolicyResource(*_described(each, _outputs(each)), None, [], {}) for each in resources}
     for each in resources:
-        final[each.urn].dependencies = [final[urn] for urn in each.depends_on if urn in final]
+        final[each.urn].property_dependencies = {"any": [final[urn] for urn in each.depends_on if urn in final]}
     for policy in sorted(pack, key=lambda each: not isinstance(each, ResourceValidationPolicy)):
         settings = (config or {}).get(policy.name)
         if isinstance(policy, ResourceValidationPolicy):

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pulumi_eks_spot_policies import RULES
-from tests.policies.cases import FAILING, PASSING
+from tests.policies.cases import FAILING, IN_DOUBT, PASSING
 from tests.policies.engine import UNKNOWN, Given, autoscaler, group, managed, run_pack
 
 EVERY_FAILING = [(rule, *case) for rule, cases in FAILING.items() for case in cases]
@@ -28,6 +28,13 @@ def test_a_mistake_is_named_with_its_remedy(rule, stack, words):
 def test_a_near_miss_is_checked_and_passes(rule, stack):
     report = run_pack(stack)
     assert (report.findings.get(rule), report.doubts.get(rule)) == (None, None)
+
+
+@pytest.mark.parametrize(("rule", "stack", "words"), IN_DOUBT)
+def test_what_the_stack_cannot_settle_is_reported_as_not_checked(rule, stack, words):
+    report = run_pack(stack)
+    assert rule not in report.findings
+    assert words in report.doubts[rule][0]
 
 
 def places(value, path=()):

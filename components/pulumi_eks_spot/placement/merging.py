@@ -14,7 +14,7 @@ import pulumi
 
 from eks_spot.model import keys
 from eks_spot.model.errors import BadInput
-from pulumi_eks_spot.inputs import derive
+from pulumi_eks_spot.inputs import derive, holds_output
 
 Target = TypeVar("Target")
 
@@ -30,7 +30,7 @@ class Placement:
     """Parts of a pod, as plain dicts with Kubernetes' keys."""
 
     spec: dict[str, Any] = field(default_factory=dict)
-    labels: dict[str, Any] = field(default_factory=dict)
+    labels: Any = field(default_factory=dict)
     """Those by which its rules find the pod's fellows."""
     annotations: dict[str, Any] = field(default_factory=dict)
     shares_a_zone: bool = False
@@ -101,6 +101,12 @@ def _merged(name: str, present: Any, added: Any) -> Any:
         narrowed = [[_merged("term", term, extra) for extra in added] for term in present]
         kept = ([term] if term in each else each for term, each in zip(present, narrowed, strict=True))
         return [term for each in kept for term in each] or _copied(added)
+    if name == "topologySpreadConstraints":
+        for spread in (each for each in added if each not in present):
+            if any(
+                all(_get(own, key) == spread[key] for key in ("topologyKey", "whenUnsatisfiable")) for own in present
+            ):
+                raise BadInput(f"the pod has a spread by {spread['topologyKey']} already, and may have one; drop one")
     if isinstance(added, list):
         return [*present, *(_copied(item) for item in added if item not in present)]
     for key, value in added.items():
@@ -120,7 +126,8 @@ def _has_claims(spec: Any) -> bool:
         mount for container in _known_items(spec, "containers") for mount in _known_items(container, "volumeMounts")
     ]
     # A mount with no volume is one of a StatefulSet's claim templates.
-    unlisted = {_get(mount, "name") for mount in mounts} - {_get(volume, "name") for volume in volumes}
+    mounted, listed = ([_get(each, "name") for each in items] for items in (mounts, volumes))
+    unlisted = not holds_output([mounted, listed]) and {*mounted} - {*listed}
     return bool(unlisted) or any(_get(volume, "persistentVolumeClaim") is not None for volume in volumes)
 
 

@@ -20,7 +20,7 @@ from pulumi_eks_spot.placement.merging import Placement
 if TYPE_CHECKING:
     from pulumi_eks_spot.node_pool import SpotNodePool
 
-Labels = Mapping[str, pulumi.Input[str]]
+Labels = pulumi.Input[Mapping[str, pulumi.Input[str]]]
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
@@ -35,7 +35,7 @@ def one_per_node(labels: Labels, *, across_rollouts: bool = False) -> Placement:
     """
     # A spread by host would let them collapse onto one node once the others are gone.
     term = _term(labels, keys.HOSTNAME_LABEL, by_revision=not across_rollouts)
-    return Placement({"affinity": {"podAntiAffinity": {_REQUIRED: [term]}}}, dict(labels))
+    return Placement({"affinity": {"podAntiAffinity": {_REQUIRED: [term]}}}, _checked(labels))
 
 
 def same_zone_different_nodes(
@@ -53,12 +53,16 @@ def same_zone_different_nodes(
         kind: {_REQUIRED: [term]} if required else {_PREFERRED: [{"weight": _STRONGEST, "podAffinityTerm": term}]}
         for kind, term in terms.items()
     }
-    together = Placement({"affinity": affinity}, dict(labels), shares_a_zone=True)
+    together = Placement({"affinity": affinity}, _checked(labels), shares_a_zone=True)
     return together if zone is None else together | _selecting("zone", keys.ZONE_LABEL, zone)
 
 
 def spread_across_zones(
-    labels: Labels, *, required: bool = False, max_skew: int = 1, min_zones: int | None = None
+    labels: Labels,
+    *,
+    required: bool = False,
+    max_skew: pulumi.Input[int] = 1,
+    min_zones: pulumi.Input[int] | None = None,
 ) -> Placement:
     """As evenly as the nodes allow.
 
@@ -67,25 +71,27 @@ def spread_across_zones(
     """
     spread = {
         **_term(labels, keys.ZONE_LABEL, by_revision=True),
-        "maxSkew": whole_number("max_skew", max_skew, 1, 1_000_000),
+        "maxSkew": derive(whole_number, "max_skew", max_skew, 1, 1_000_000),
         "whenUnsatisfiable": "DoNotSchedule" if required else "ScheduleAnyway",
         # Otherwise a zone with only a tainted node, such as a system node, counts as one that the pods could use.
         "nodeTaintsPolicy": "Honor",
     }
     if required:
-        spread["minDomains"] = whole_number("min_zones", 2 if min_zones is None else min_zones, 1, 10)
+        spread["minDomains"] = derive(whole_number, "min_zones", 2 if min_zones is None else min_zones, 1, 10)
     elif min_zones is not None:
         raise BadInput(f"min_zones is {min_zones!r}, which only a required spread can have; add required=True")
-    return Placement({"topologySpreadConstraints": [spread]}, dict(labels))
+    return Placement({"topologySpreadConstraints": [spread]}, _checked(labels))
 
 
-def on_pool(pool: SpotNodePool | pulumi.Input[str], *, taints: Mapping[str, str] | None = None) -> Placement:
+def on_pool(
+    pool: SpotNodePool | pulumi.Input[str], *, taints: pulumi.Input[Mapping[str, pulumi.Input[str]]] | None = None
+) -> Placement:
     """On that pool's nodes, tolerating its taints.
 
     :param pool: A SpotNodePool, or the name of one in another stack.
     :param taints: With a name, the pool's taints, as they were given to it.
     """
-    given = checked_taints(taints or {})
+    given = derive(checked_taints, {} if taints is None else taints)
     name, own = (pool.name, pool.taints) if isinstance(pool, pulumi.Resource) else (pool, ())
     tolerations = derive(_tolerations, own, given)
     return _selecting("pool", keys.POOL_LABEL, name) | Placement({"tolerations": tolerations} if tolerations else {})
@@ -110,14 +116,20 @@ def do_not_disrupt() -> Placement:
     return Placement(annotations={keys.SAFE_TO_EVICT: "false", keys.DO_NOT_DISRUPT: "true"})
 
 
-def _term(labels: Labels, topology_key: str, *, by_revision: bool) -> dict[str, Any]:
+def _checked(labels: Labels) -> pulumi.Input[dict[str, Any]]:
+    if isinstance(labels, pulumi.Output):
+        return labels.apply(_checked)
     if not isinstance(labels, Mapping) or not labels:
         raise BadInput(f'labels is {labels!r}; give those that the pods share, such as {{"app": "web"}}')
     for key, value in labels.items():
         derive(check_label, "labels", key, value)
+    return dict(labels)
+
+
+def _term(labels: Labels, topology_key: str, *, by_revision: bool) -> dict[str, Any]:
     # A Deployment's new pods then ignore its old ones, and a rollout needs no spare node. Other pods lack the label.
     revision = {"matchLabelKeys": ["pod-template-hash"]} if by_revision else {}
-    return {"labelSelector": {"matchLabels": dict(labels)}, "topologyKey": topology_key, **revision}
+    return {"labelSelector": {"matchLabels": _checked(labels)}, "topologyKey": topology_key, **revision}
 
 
 def _selecting(field: str, key: str, value: object) -> Placement:

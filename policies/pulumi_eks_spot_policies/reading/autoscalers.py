@@ -25,14 +25,28 @@ class Autoscaler:
     """None for a release."""
 
     @cached_property
-    def flags(self) -> dict[str, list[str]]:
+    def _words(self) -> list[Value]:
         if self.container is None:
-            return self._flags_of_release()
-        words = [*self.container["command"].texts(), *self.container["args"].texts()]
-        return _parse_flags(part for word in words for part in _split(word))
+            return self._words_of_release()
+        given = [self.container["command"], self.container["args"]]
+        return [word for each in given for word in (each.each() if each.is_known else [each])]
+
+    @cached_property
+    def _flags(self) -> dict[str, list[str]]:
+        return _parse_flags(part for word in self._words for part in (_split(word.text()) if word.is_known else ["-"]))
+
+    def values_of(self, flag: str) -> list[str]:
+        """A word that is not known matters only to a flag that no other word gives."""
+        if values := list(filter(None, self._flags.get(flag, []))):
+            return [re.sub(r"\$[({]?(\w+)[)}]?", self._variable, value) for value in values]
+        for word in self._words:
+            word.text()
+        if self.container is None and self.resource.inputs["valueYamlFiles"].is_given:
+            raise NotChecked("its values are in files, which a policy cannot read")
+        return []
 
     def flag(self, name: str, default: str = "") -> str:
-        return self.flags.get(name, [default])[-1]
+        return [default, *self.values_of(name)][-1]
 
     @property
     def expanders(self) -> list[str]:
@@ -47,24 +61,40 @@ class Autoscaler:
     @property
     def cluster(self) -> str:
         """The name in its discovery tags, if they are the usual ones."""
-        tags = ",".join(self.flags.get("node-group-auto-discovery", []))
+        tags = ",".join(self.values_of("node-group-auto-discovery"))
         names = re.findall(rf"(?:{re.escape(keys.cluster_tag(''))}|kubernetes\.io/cluster/)([\w-]+)", tags)
         return next((name for name in names if name != "enabled"), "")
 
     def manages(self, group: Group) -> bool:
         return group.is_autoscaled and (not self.cluster or self.cluster in group.discovered_for | group.member_of)
 
-    def _flags_of_release(self) -> dict[str, list[str]]:
-        flags = {
-            "cloud-provider": [self.pod["cloudProvider"].text("aws")],
-            "namespace": [_release_namespace(self.resource)],
-        }
-        if cluster := self.pod["autoDiscovery"]["clusterName"].text():
-            flags["node-group-auto-discovery"] = [keys.cluster_tag(cluster)]
-        flags |= {name: [value.text()] for name, value in self.pod["extraArgs"].entries().items()}
-        if "expander" not in flags and self.resource.inputs["valueYamlFiles"].is_given:
-            raise NotChecked("its values are in files, which a policy cannot read")
-        return flags
+    def _words_of_release(self) -> list[Value]:
+        """As the chart writes them."""
+        values, extra, custom = self.pod, self.pod["extraArgs"], self.pod["customArgs"]
+
+        def word(flag: str, value: Value, default: str = "") -> Value:
+            return Value(f"--{flag}{value.text(default)}") if value.is_known else value
+
+        if not custom.is_known or custom.is_given:
+            return custom.each() if custom.is_known else [custom]
+        cluster = values["autoDiscovery"]["clusterName"]
+        namespace = self.resource.inputs["namespace"]
+        return [
+            word("cloud-provider=", values["cloudProvider"], "aws"),
+            word("namespace=", namespace if namespace.raw else self.resource.provider_inputs["namespace"], "default"),
+            *([word(f"node-group-auto-discovery={keys.cluster_tag('')}", cluster)] if cluster.raw else []),
+            *([word(f"{name}=", value) for name, value in extra.entries().items()] if extra.is_known else [extra]),
+        ]
+
+    def _variable(self, reference: re.Match[str]) -> str:
+        for variable in self.container["env"].each() if self.container else ():
+            if variable["name"].text() != reference[1]:
+                continue
+            if variable["valueFrom"]["fieldRef"]["fieldPath"].text() == "metadata.namespace":
+                return namespace_of(self.resource)
+            if variable["value"].is_given:
+                return variable["value"].text()
+        raise NotChecked(f"a flag holds {reference[0]}, which is only settled in the pod")
 
 
 @dataclass(frozen=True)
@@ -87,6 +117,12 @@ class PriorityMap:
     @property
     def names_its_namespace(self) -> bool:
         return self.resource.inputs["metadata"]["namespace"].is_given
+
+    @property
+    def is_surely_one(self) -> bool:
+        """A ConfigMap whose name or data is not known may be something else, and that raises NotChecked."""
+        known = self.resource.inputs["metadata"]["name"].raw == keys.PRIORITY_CONFIG_MAP
+        return known or (self.priorities.is_given and bool(self.name))
 
     def tiers(self) -> Tiers:
         """Raises BadInput."""

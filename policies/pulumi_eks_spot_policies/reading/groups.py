@@ -1,8 +1,9 @@
 """Auto Scaling groups and managed node groups."""
 
 import base64
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from eks_spot.catalog.instance_types import InstanceType, known_types
@@ -16,6 +17,7 @@ MANAGED_GROUP = "aws:eks/nodeGroup:NodeGroup"
 LAUNCH_TEMPLATE = "aws:ec2/launchTemplate:LaunchTemplate"
 LAUNCH_CONFIGURATION = "aws:ec2/launchConfiguration:LaunchConfiguration"
 
+_TAG = "aws:autoscaling/tag:Tag"
 _CLUSTER_TAG_PREFIX = "kubernetes.io/cluster/"
 _AUTOSCALER_TAG_PREFIX = keys.cluster_tag("")
 _EFFECTS = {"NO_SCHEDULE": "NoSchedule", "NO_EXECUTE": "NoExecute", "PREFER_NO_SCHEDULE": "PreferNoSchedule"}
@@ -81,7 +83,8 @@ class Group:
     @cached_property
     def tags(self) -> dict[str, Value]:
         """Those of its Auto Scaling group, which a managed group's own tags do not reach."""
-        return {} if self.is_managed else {tag["key"].text(): tag["value"] for tag in self.inputs["tags"].each()}
+        own = [] if self.is_managed else self.inputs["tags"].each()
+        return {tag["key"].text(): tag["value"] for tag in (*own, *self.resource.attached_tags)}
 
     def tags_under(self, prefix: str) -> dict[str, str]:
         return {key.removeprefix(prefix): value.text() for key, value in self.tags.items() if key.startswith(prefix)}
@@ -124,7 +127,7 @@ class Group:
                 return template
         # The id of a template that is yet to be made is unknown, but the group then depends on it.
         awaited = [template for template in templates if template.urn in self.resource.depends_on]
-        if len(awaited) == 1:
+        if len(awaited) == 1 and not all(each.is_known for each in named):
             return awaited[0]
         for each in named:
             each.text()
@@ -140,9 +143,17 @@ class Group:
         names = self.listed_types
         if not names and not self.requirements and (template := self.template(stack)):
             names = [template.inputs["instanceType"]]
-        return [described(name) for name in names if name.is_given]
+        default = [Value("t3.medium")] if self.is_managed and not self.inputs["launchTemplate"].is_given else []
+        return [described(name) for name in names or default if name.is_given]
 
     def kubelet(self, stack: Stack) -> Kubelet | None:
+        if self.is_managed:
+            taints = {
+                each["key"].text(): {f"{each['value'].text()}:{_EFFECTS.get(each['effect'].text())}"}
+                for each in self.inputs["taints"].each()
+            }
+            labels = {key: {value} for key, value in self.inputs["labels"].text_entries().items()}
+            return Kubelet(labels, taints, is_complete=False)
         template = self.template(stack)
         if template is None:
             return None
@@ -155,18 +166,19 @@ class Group:
 
     def node(self, stack: Stack) -> tuple[dict[str, str], list[Taint]]:
         """The labels and taints of its nodes, from all that speaks of them."""
-        if self.is_managed:
-            market = {keys.MANAGED_MARKET_LABEL: self.inputs["capacityType"].text("ON_DEMAND")}
-            taints = [
-                Taint(each["key"].text(), each["value"].text(), _EFFECTS.get(each["effect"].text(), ""))
-                for each in self.inputs["taints"].each()
-            ]
-            return self.inputs["labels"].text_entries() | market, taints
-        labels, written = self.tags_under(keys.LABEL_TAG_PREFIX), self.tags_under(keys.TAINT_TAG_PREFIX)
+        labels, taints = self.tags_under(keys.LABEL_TAG_PREFIX), [*self.tags_under(keys.TAINT_TAG_PREFIX).items()]
         # User data is unknown while the cluster is new, so tags that describe the node are taken at their word.
-        if not labels and (kubelet := self.kubelet(stack)):
-            labels, written = kubelet.labels, written | kubelet.taints
-        return labels, [taint for key, text in written.items() if (taint := Taint.parse(key, text))]
+        if (self.is_managed or not labels) and (kubelet := self.kubelet(stack)):
+            labels |= {key: min(values) for key, values in kubelet.labels.items()}
+            taints += [(key, text) for key, texts in kubelet.taints.items() for text in texts]
+        if self.is_managed:
+            labels[keys.MANAGED_MARKET_LABEL] = self.inputs["capacityType"].text("ON_DEMAND")
+            with suppress(NotChecked):
+                labels["eks.amazonaws.com/nodegroup"] = self._name("nodeGroupName")
+        with suppress(NotChecked):
+            if types := self.types(stack):
+                labels[keys.ARCH_LABEL] = types[0].architecture.in_kubernetes
+        return labels, [taint for key, text in taints if (taint := Taint.parse(key, text))]
 
     def _name(self, key: str) -> str:
         prefix = self.inputs[f"{key}Prefix"].text()
@@ -183,11 +195,29 @@ def read_self_managed_group(resource: Resource) -> Group | None:
     return Group(resource) if resource.type == AUTO_SCALING_GROUP else None
 
 
-def is_untagged_group(resource: Resource) -> bool:
+def is_for_something_else(resource: Resource, *, if_untagged: bool) -> bool:
     with suppress(NotChecked):
-        group = read_self_managed_group(resource)
-        return group is not None and not any("k8s.io/" in key or "kubernetes.io/" in key for key in group.tags)
+        if group := read_self_managed_group(resource):
+            untagged = not any("k8s.io/" in key or "kubernetes.io/" in key for key in group.tags)
+            return untagged and (if_untagged or "AmazonECSManaged" in group.tags)
     return False
+
+
+def with_attached_tags(resources: Sequence[Resource]) -> list[Resource]:
+    tags = [each for each in resources if each.type == _TAG]
+
+    def is_of(group: Resource, tag: Resource) -> bool:
+        name = tag.inputs["autoscalingGroupName"]
+        with suppress(NotChecked):
+            return name.text() == Group(group).real_name
+        return group.urn in tag.depends_on
+
+    return [
+        replace(each, attached_tags=[tag.inputs["tag"] for tag in tags if is_of(each, tag)])
+        if read_group(each)
+        else each
+        for each in resources
+    ]
 
 
 def asks_for_spot(template: Resource) -> bool:

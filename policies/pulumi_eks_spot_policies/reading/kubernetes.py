@@ -7,7 +7,7 @@ from typing import Protocol, TypeVar
 from eks_spot.model import keys
 from eks_spot.model.selectors import NOTHING, Requirement, Selector, Taint, Toleration, selecting, selects
 from pulumi_eks_spot_policies.reading.groups import read_group
-from pulumi_eks_spot_policies.resources import Resource, Stack, Value, any_of
+from pulumi_eks_spot_policies.resources import NotChecked, Resource, Stack, Value, any_of
 
 REPLICATED = ("Deployment", "StatefulSet", "ReplicaSet", "ReplicationController")
 _TEMPLATED = (*REPLICATED, "DaemonSet", "Job")
@@ -32,16 +32,17 @@ class Workload:
     def pod(self) -> Value:
         return self.template["spec"]
 
-    def replicas(self, stack: Stack) -> tuple[int, int]:
-        """The fewest and the most, where an autoscaler of pods in the stack may have the say."""
-        for each in stack.resources:
-            target = each.inputs["spec"]["scaleTargetRef"]
-            if each.kind in ("HorizontalPodAutoscaler", "ScaledObject") and self._is(target, each):
+    def replicas(self, stack: Stack) -> tuple[int, int | None]:
+        """The fewest and the most. There is no most if something outside the stack may have the say."""
+        for each in stack.all(_read_pod_autoscaler):
+            if self._is(each.inputs["spec"]["scaleTargetRef"], each):
                 spec = each.inputs["spec"]
                 fewest = spec["minReplicas"].count() or spec["minReplicaCount"].count() or 1
                 return fewest, spec["maxReplicas"].count() or spec["maxReplicaCount"].count() or 100
         count = self.resource.inputs["spec"]["replicas"].count()
-        return (1, 1) if count is None else (count, count)
+        if count is None:
+            return 1, None
+        return count, None if self.resource.ignores("spec.replicas") else count
 
     def _is(self, target: Value, holder: Resource) -> bool:
         if target["kind"].text("Deployment") != self.resource.kind:
@@ -63,6 +64,10 @@ def read_workload(resource: Resource) -> Workload | None:
     return Workload(resource, templates[resource.kind]) if resource.kind in templates else None
 
 
+def _read_pod_autoscaler(resource: Resource) -> Resource | None:
+    return resource if resource.kind in ("HorizontalPodAutoscaler", "ScaledObject") else None
+
+
 def name_of(resource: Resource) -> str:
     """Pulumi adds a suffix to an object that has no name of its own."""
     return resource.inputs["metadata"]["name"].text(f"{resource.name}-<suffix>")
@@ -75,15 +80,24 @@ def namespace_of(resource: Resource) -> str:
 def beside(resource: Resource, candidates: Sequence[Neighbour]) -> list[Neighbour]:
     """Those in the same cluster: those of its provider, or else any whose provider is not known to lead elsewhere."""
     same = [each for each in candidates if each.resource.provider_urn == resource.provider_urn]
-    return same or [each for each in candidates if not _is_elsewhere(resource, each.resource)]
+    return same or [each for each in candidates if _shares_cluster(resource, each.resource) is not False]
 
 
-def _is_elsewhere(one: Resource, other: Resource) -> bool:
-    for key in ("clusterIdentifier", "kubeconfig", "context"):
+def confirm_same_cluster(one: Resource, other: Resource) -> None:
+    """Before a mandatory rule holds the one against the other."""
+    if _shares_cluster(one, other) is None:
+        raise NotChecked(f"whether {other.name} is on the same cluster is not known until the update")
+
+
+def _shares_cluster(one: Resource, other: Resource) -> bool | None:
+    verdict: bool | None = True
+    for key in ("clusterIdentifier", "context", "kubeconfig") if one.provider_urn != other.provider_urn else ():
         values = [each.provider_inputs[key] for each in (one, other)]
-        if all(value.is_known and value.is_given for value in values):
-            return bool(values[0].raw != values[1].raw)
-    return False
+        if not all(value.is_known for value in values):
+            verdict = None
+        elif all(value.is_given for value in values):
+            return bool(values[0].raw == values[1].raw)
+    return verdict
 
 
 def label_selector(selector: Value) -> Selector:

@@ -6,26 +6,31 @@ import gzip
 import re
 import tomllib
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import yaml
 
 from pulumi_eks_spot_policies.resources import NotChecked, Value
 
-_FLAG = re.compile(r"--(node-labels|register-with-taints)[= ][\"'\\]*((?:\$\(.*?\)|`.*?`|[^\s\"'\\])*)")
+_FLAG = re.compile(r"--(node-labels|register-with-taints)[= ][\"'\\]*((?:\$\(.*?\)|`.*?`|[^\s\"'\\;&|)<>])*)")
 
 
 @dataclass
 class Kubelet:
-    labels: dict[str, str] = field(default_factory=dict)
-    taints: dict[str, str] = field(default_factory=dict)
-    """From key to VALUE:EFFECT, as in a template tag."""
+    """A key may have several values, as when a script has branches."""
+
+    labels: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    taints: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    """Each is VALUE:EFFECT, as in a template tag."""
     is_complete: bool = True
     """False if a script works some of them out as the node boots."""
 
 
+@lru_cache(maxsize=256)
 def read_kubelet(encoded: str) -> Kubelet | None:
     """None if nothing in it is seen to start a kubelet."""
     try:
@@ -54,9 +59,10 @@ def _read_bottlerocket(text: str, kubelet: Kubelet) -> bool:
         settings = Value(tomllib.loads(text))["settings"]["kubernetes"]
     except tomllib.TOMLDecodeError:
         return False
-    kubelet.labels |= settings["node-labels"].text_entries()
+    for key, value in settings["node-labels"].text_entries().items():
+        kubelet.labels[key].add(value)
     for key, taint in settings["node-taints"].entries().items():
-        kubelet.taints[key] = next(iter(taint.texts()), taint.text())
+        kubelet.taints[key].update(taint.texts() or [taint.text()])
     return settings.is_given
 
 
@@ -67,7 +73,7 @@ def _read_node_config(text: str, kubelet: Kubelet) -> bool:
     configs = [each["spec"]["kubelet"] for each in documents if each["kind"].text() == "NodeConfig"]
     for config in configs:
         for taint in config["config"]["registerWithTaints"].each():
-            kubelet.taints[taint["key"].text()] = f"{taint['value'].text()}:{taint['effect'].text()}"
+            kubelet.taints[taint["key"].text()].add(f"{taint['value'].text()}:{taint['effect'].text()}")
         _read_flags(" ".join(config["flags"].texts()), kubelet)
     return bool(configs)
 
@@ -88,9 +94,9 @@ def _read_flags(text: str, kubelet: Kubelet) -> bool:
                 kubelet.is_complete = False
             elif flag == "node-labels":
                 key, _, value = item.partition("=")
-                kubelet.labels[key] = value
+                kubelet.labels[key].add(value)
             else:
                 taint, _, effect = item.partition(":")
                 key, _, value = taint.partition("=")
-                kubelet.taints[key] = f"{value}:{effect}"
+                kubelet.taints[key].add(f"{value}:{effect}")
     return bool(flags)

@@ -58,8 +58,7 @@ def _limit(flag: str) -> int:
 
 def _size(group: Group, stack: Stack) -> _Size:
     by_attribute = [each["vcpuCount"]["max"].count() or 0 for each in group.requirements]
-    # A managed group that names no type gets t3.medium.
-    if not (most := max([*(each.vcpus for each in group.types(stack)), *by_attribute, 2 * group.is_managed])):
+    if not (most := max([*(each.vcpus for each in group.types(stack)), *by_attribute], default=0)):
         raise NotChecked("the stack does not say how large its nodes are")
     return _Size(most, group.max_size)
 

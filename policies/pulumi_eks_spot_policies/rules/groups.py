@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from eks_spot.catalog.instance_types import InstanceType
+from eks_spot.catalog.shape import MEMORY_TOLERANCE
 from eks_spot.model import keys
 from eks_spot.model.errors import listed
 from pulumi_eks_spot_policies.reading.groups import Group, read_group, read_self_managed_group
@@ -20,17 +22,29 @@ def fragile_allocation_strategy(group: Group) -> Iterator[str]:
         yield f"{how} the spotAllocationStrategy lowest-price; use price-capacity-optimized"
 
 
-def spot_group_buys_no_spot(group: Group) -> Iterator[str]:
-    if group.is_managed:
-        if group.on_demand_percentage and _says_spot(group.inputs["labels"].text_entries()):
+def spot_group_buys_no_spot(group: Group, stack: Stack) -> Iterator[str]:
+    mixed = group.inputs["mixedInstancesPolicy"].is_given
+    if group.buys_spot(stack):
+        if 0 < group.max_size <= (base := group.distribution["onDemandBaseCapacity"].count() or 0):
+            yield f"can never grow past its onDemandBaseCapacity of {base}; set that to 0"
+    elif mixed and not group.distribution[_PERCENTAGE].is_given and (setting := _spot_setting(group)):
+        yield f"has {setting}, but leaves {_PERCENTAGE} at AWS's default of 100; set it to 0"
+    elif _is_labelled_spot(group, stack):
+        if group.is_managed:
             yield "labels its nodes as spot, but its capacityType is ON_DEMAND; set it to SPOT"
-    elif group.inputs["mixedInstancesPolicy"].is_given and group.on_demand_percentage == 100:
-        given = group.distribution[_PERCENTAGE].is_given
-        spot_settings = [key for key, value in group.distribution.entries().items() if "spot" in key and value.is_given]
-        if spot_settings and not given:
-            yield f"has {spot_settings[0]}, but leaves {_PERCENTAGE} at AWS's default of 100; set it to 0"
-        elif _says_spot(group.tags_under(keys.LABEL_TAG_PREFIX)):
-            yield f"labels its nodes as spot, but its {_PERCENTAGE} is 100; set it to 0"
+        elif mixed or group.template(stack):
+            yield f"labels its nodes as spot, but buys on-demand; give it a mixedInstancesPolicy with {_PERCENTAGE} 0"
+
+
+def _spot_setting(group: Group) -> str:
+    return next((key for key, value in group.distribution.entries().items() if "spot" in key and value.is_given), "")
+
+
+def _is_labelled_spot(group: Group, stack: Stack) -> bool:
+    labels = {key: {value} for key, value in group.tags_under(keys.LABEL_TAG_PREFIX).items()}
+    if (group.is_managed or not labels) and (kubelet := group.kubelet(stack)):
+        labels = kubelet.labels
+    return any(key in labels and labels[key] <= set(values) for key, values in keys.SPOT_LABELS.items())
 
 
 def mixed_purchase_options(group: Group) -> Iterator[str]:
@@ -82,18 +96,20 @@ def missing_discovery_tags(group: Group, _: Stack) -> Iterator[str]:
 
 def no_on_demand_fallback(group: Group, stack: Stack) -> Iterator[str]:
     def stands_in(other: Group) -> bool:
-        return not other.buys_spot(stack) and other.can_grow and _takes_pods_of(other, group, stack)
+        if other.buys_spot(stack) or not other.can_grow or (group.is_autoscaled and not other.is_autoscaled):
+            return False
+        return _takes_pods_of(other, group, stack)
 
     if group.buys_spot(stack) and group.can_grow and not any_of(stack.all(read_group), stands_in):
         yield (
             "buys spot, and no on-demand group in the stack could take its pods; "
-            "add one with the same labels, taints, architecture and GPUs, at a lower priority"
+            "add one with the same labels, taints, architecture and size, at a lower priority"
         )
 
 
 def _takes_pods_of(fallback: Group, spot: Group, stack: Stack) -> bool:
     needed, offered = (group.types(stack) for group in (spot, fallback))
-    if needed and offered and (needed[0].architecture != offered[0].architecture or needed[0].gpus > offered[0].gpus):
+    if needed and offered and not _is_as_good(offered[0], needed[0]):
         return False
     if spot.discovered_for and fallback.discovered_for and not spot.discovered_for & fallback.discovered_for:
         return False
@@ -108,8 +124,9 @@ def _takes_pods_of(fallback: Group, spot: Group, stack: Stack) -> bool:
     return wanted.items() <= own_labels.items() and set(own_taints) <= set(taints)
 
 
-def _says_spot(labels: dict[str, str]) -> bool:
-    return any(labels.get(key) in values for key, values in keys.SPOT_LABELS.items())
+def _is_as_good(offered: InstanceType, needed: InstanceType) -> bool:
+    large_enough = offered.vcpus >= needed.vcpus and offered.memory_mib * (1 + MEMORY_TOLERANCE) >= needed.memory_mib
+    return large_enough and offered.architecture is needed.architecture and offered.gpus >= needed.gpus
 
 
 RULES = (
@@ -126,6 +143,7 @@ RULES = (
         reason="A group that is meant for spot pays the on-demand price.",
         read=read_group,
         check=spot_group_buys_no_spot,
+        needs_stack=True,
         mandatory=True,
     ),
     Rule(

@@ -16,7 +16,19 @@ from pulumi_eks_spot_policies.rule import Rule
 _STORAGE_CLASS = "kubernetes:storage.k8s.io/v1:StorageClass"
 _ROLE = "aws:iam/role:Role"
 _POLICIES = ("aws:iam/policy:Policy", "aws:iam/rolePolicy:RolePolicy", "aws:iam/userPolicy:UserPolicy")
-_ATTACHMENTS = ("aws:iam/rolePolicyAttachment:RolePolicyAttachment", "aws:iam/policyAttachment:PolicyAttachment")
+_ATTACHMENTS = (
+    "aws:iam/rolePolicyAttachment:RolePolicyAttachment",
+    "aws:iam/rolePolicyAttachmentsExclusive:RolePolicyAttachmentsExclusive",
+    "aws:iam/policyAttachment:PolicyAttachment",
+)
+_RESIZING_ANY_GROUP = (
+    "AutoScalingFullAccess",
+    "AutoScalingConsoleFullAccess",
+    "AmazonEC2FullAccess",
+    "PowerUserAccess",
+    "AdministratorAccess",
+)
+_ROOT_DISKS = ("/dev/xvda", "/dev/sda1", "the root disk")
 _SCALING = ("SetDesiredCapacity", "TerminateInstanceInAutoScalingGroup", "UpdateAutoScalingGroup")
 _SCOPE_IT = f"allow it only where aws:ResourceTag/{keys.cluster_tag('CLUSTER')} is owned"
 _THE_WORLD = IPv4Network("0.0.0.0/0")
@@ -36,10 +48,10 @@ def unencrypted_disks(resource: Resource) -> Iterator[str]:
     elif resource.type == _STORAGE_CLASS:
         if "ebs" in inputs["provisioner"].text() and not _is_on(inputs["parameters"]["encrypted"]):
             yield 'makes unencrypted volumes; set parameters.encrypted to "true"'
-    elif not (disks := _disks(resource)):
-        yield "leaves its disk to the image and the account's default; describe the root disk, with encrypted true"
-    elif plain := [name for name, disk in disks if not _is_on(disk["encrypted"])]:
+    elif plain := [name for name, disk in _disks(resource) if not _is_on(disk["encrypted"])]:
         yield f"does not encrypt {listed(plain)}; set encrypted to true"
+    elif not any(name in _ROOT_DISKS for name, _ in _disks(resource)):
+        yield "leaves its root disk to the image and the account's default; describe it, with encrypted true"
 
 
 def unscoped_scaling_rights(resource: Resource) -> Iterator[str]:
@@ -53,9 +65,9 @@ def unscoped_scaling_rights(resource: Resource) -> Iterator[str]:
         ):
             yield f"allows autoscaling:{actions[0]} on any cluster's groups; {_SCOPE_IT}"
     # An ARN that is not known yet is of a policy in the stack, which is judged by itself.
-    attached = [inputs["policyArn"], *inputs["managedPolicyArns"].each()]
-    if any(str(arn.raw).endswith(":aws:policy/AutoScalingFullAccess") for arn in attached):
-        yield f"attaches AutoScalingFullAccess; write a policy for resizing, and {_SCOPE_IT}"
+    for arn in (inputs["policyArn"], *inputs["policyArns"].each(), *inputs["managedPolicyArns"].each()):
+        if (name := str(arn.raw).partition(":aws:policy/")[2]) in _RESIZING_ANY_GROUP:
+            yield f"attaches {name}, which can resize any group; write a policy for that, and {_SCOPE_IT}"
 
 
 def open_endpoint(cluster: Resource) -> Iterator[str]:

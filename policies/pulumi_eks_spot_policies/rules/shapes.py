@@ -1,43 +1,84 @@
 """Rules about the instance types that a group lists."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from fnmatch import fnmatchcase
+from itertools import chain
 
 from eks_spot.catalog.choice import ShapeRequest, choose_shapes, differences
-from eks_spot.catalog.instance_types import InstanceType
+from eks_spot.catalog.instance_types import InstanceType, known_types
 from eks_spot.catalog.shape import MEMORY_TOLERANCE
 from eks_spot.model.errors import BadInput, listed
-from pulumi_eks_spot_policies.reading.groups import Group, described, read_group, read_self_managed_group
-from pulumi_eks_spot_policies.resources import NotChecked, Stack
+from pulumi_eks_spot_policies.reading.groups import (
+    LAUNCH_TEMPLATE,
+    Group,
+    described,
+    read_group,
+    read_self_managed_group,
+)
+from pulumi_eks_spot_policies.resources import NotChecked, Resource, Stack, Value
 from pulumi_eks_spot_policies.rule import Rule, Threshold
 
 
-def unequal_shapes(group: Group, tolerance_percent: float) -> Iterator[str]:
-    tolerance, types, doubt = tolerance_percent / 100, [], None
-    for name in group.listed_types:
+def unequal_shapes(subject: Group | Resource, tolerance_percent: float) -> Iterator[str]:
+    tolerance = tolerance_percent / 100
+    if isinstance(subject, Resource):
+        yield from _unequal_by_attributes(subject.inputs["instanceRequirements"], tolerance)
+        return
+    types, doubt = [], None
+    for name in subject.listed_types:
         try:
             types.append(described(name))
         except NotChecked as reason:
             doubt = reason
+    by_attributes = (found for each in subject.requirements for found in _unequal_by_attributes(each, tolerance))
+    for found in chain(_unequal(types, tolerance), by_attributes):
+        if subject.can_grow:
+            yield found
+            return
+    if doubt:
+        raise doubt
+
+
+def _unequal(types: Sequence[InstanceType], tolerance: float) -> Iterator[str]:
     if types and (found := list(differences(types, tolerance))):
         yield (
-            f"lists types that differ in {listed(found)}; make a group for each shape. "
+            f"takes types that differ in {listed(found)}; make a group for each shape. "
             f"`eks-spot shapes --like {types[0].name}` lists equal ones"
         )
-    elif doubt:
-        raise doubt
-    for requirements in group.requirements:
-        for key, slack in [("vcpuCount", 0), ("memoryMib", tolerance)]:
-            least, most = requirements[key]["min"].count() or 0, requirements[key]["max"].count()
-            if most is None or most > least * (1 + slack):
-                yield f"takes any {key} from {least} {f'to {most}' if most else 'up'}; make its min and max equal"
+
+
+def _unequal_by_attributes(wanted: Value, tolerance: float) -> Iterator[str]:
+    def bounds(key: str) -> tuple[float, float]:
+        return wanted[key]["min"].number() or 0, wanted[key]["max"].number() or math.inf
+
+    def allows(key: str, amount: float) -> bool:
+        return bounds(key)[0] <= amount <= bounds(key)[1]
+
+    if not wanted.is_given:
+        return
+    if patterns := wanted["allowedInstanceTypes"].texts():
+        named = (each for name, each in known_types().items() if any(fnmatchcase(name, one) for one in patterns))
+        sized = [each for each in named if allows("vcpuCount", each.vcpus) and allows("memoryMib", each.memory_mib)]
+        yield from _unequal(sized, tolerance)
+        return
+    for keys, slack in [(["vcpuCount"], 0), (["memoryMib", "memoryGibPerVcpu"], tolerance)]:
+        if all(most > least * (1 + slack) for least, most in map(bounds, keys)):
+            least, most = bounds(keys[0])
+            end = "up" if math.isinf(most) else f"to {most:g}"
+            yield f"takes any {keys[0]} from {least:g} {end}; make its min and max equal"
+
+
+def _read_group_or_template(resource: Resource) -> Group | Resource | None:
+    return resource if resource.type == LAUNCH_TEMPLATE else read_group(resource)
 
 
 def instance_weights(group: Group) -> Iterator[str]:
     weights = {each["weightedCapacity"].text("1") for each in group.overrides} - {"1"}
-    if weights:
+    if weights and group.can_grow:
         yield f"has a weightedCapacity of {listed(sorted(weights))}; remove the weights, and list equal types"
-    if (unit := group.inputs["desiredCapacityType"].text("units")) != "units":
+    if (unit := group.inputs["desiredCapacityType"].text("units")) != "units" and group.can_grow:
         yield f"counts its capacity in {unit}; remove desiredCapacityType"
 
 
@@ -66,7 +107,7 @@ RULES = (
         id="unequal-shapes",
         finds="Types in one group that differ in vCPUs, memory, architecture or GPUs",
         reason="The autoscaler sizes a group from one node, so the instance that arrives may be too small for the pod.",
-        read=read_group,
+        read=_read_group_or_template,
         check=unequal_shapes,
         mandatory=True,
         threshold=Threshold(

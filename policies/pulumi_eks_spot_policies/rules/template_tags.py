@@ -6,7 +6,7 @@ from eks_spot.model import keys
 from eks_spot.model.errors import BadInput, listed
 from eks_spot.model.resources import parse_quantity
 from eks_spot.model.selectors import EFFECTS, Taint
-from pulumi_eks_spot_policies.reading.groups import Group, read_self_managed_group
+from pulumi_eks_spot_policies.reading.groups import Group, read_group
 from pulumi_eks_spot_policies.reading.kubernetes import is_automatic
 from pulumi_eks_spot_policies.resources import Stack
 from pulumi_eks_spot_policies.rule import Rule
@@ -27,11 +27,16 @@ def template_tags_wrong(group: Group, stack: Stack) -> Iterator[str]:
             yield f"has a resource tag that the autoscaler drops: {error}"
     if (labels or readable) and (kubelet := group.kubelet(stack)):
         for kind, tagged, real in [("label", labels, kubelet.labels), ("taint", readable, kubelet.taints)]:
-            for key in sorted(key for key in tagged if real.get(key, tagged[key]) != tagged[key]):
-                yield f"tags the {kind} {key} as {tagged[key]!r}, but its user data says {real[key]!r}; make them agree"
+            for key in sorted(key for key in tagged if key in real and tagged[key] not in real[key]):
+                yield f"tags the {kind} {key} as {tagged[key]!r}, but its nodes get {min(real[key])!r}; make them agree"
 
 
 def template_tags_incomplete(group: Group, stack: Stack) -> Iterator[str]:
+    if group.is_managed:
+        # The autoscaler asks EKS for such a group's labels and taints.
+        if any("/node-template/" in key for key in group.inputs["tags"].entries()):
+            yield "has template tags that never reach its Auto Scaling group; declare them as aws.autoscaling.Tag"
+        return
     if not group.can_grow or not (kubelet := group.kubelet(stack)):
         return
     for kind, prefix, real in [
@@ -40,7 +45,7 @@ def template_tags_incomplete(group: Group, stack: Stack) -> Iterator[str]:
     ]:
         tagged = group.tags_under(prefix)
         if untagged := [key for key in sorted(real.keys() - tagged.keys()) if not is_automatic(key)]:
-            tags = listed(f"{prefix}{key}={real[key]}" for key in untagged)
+            tags = listed(f"{prefix}{key}={min(real[key])}" for key in untagged)
             yield f"gives its nodes the {kind} {listed(untagged)} with no tag to say so; add {tags}"
         promised = [key for key in sorted(tagged.keys() - real.keys()) if not is_automatic(key)]
         if promised and kubelet.is_complete:
@@ -52,7 +57,7 @@ RULES = (
         id="template-tags-wrong",
         finds="A template tag that cannot be read, or that the user data contradicts",
         reason="The autoscaler grows an empty group by its tags, and gets a node that the pod cannot use.",
-        read=read_self_managed_group,
+        read=read_group,
         check=template_tags_wrong,
         mandatory=True,
         needs_stack=True,
@@ -61,7 +66,7 @@ RULES = (
         id="template-tags-incomplete",
         finds="A label or taint in only one of the tags and the user data",
         reason="Tags are all that the autoscaler knows of an empty group, and they do not reach the node.",
-        read=read_self_managed_group,
+        read=read_group,
         check=template_tags_incomplete,
         needs_stack=True,
     ),

@@ -3,40 +3,19 @@
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from eks_spot.model.errors import BadInput, listed
 from eks_spot.model.resources import parse_quantity
-from eks_spot.model.selectors import selects
+from pulumi_eks_spot_policies.reading.budgets import Budget, Coverage, read_budget
 from pulumi_eks_spot_policies.reading.kubernetes import (
     REPLICATED,
     Workload,
-    beside,
-    label_selector,
-    namespace_of,
+    confirm_same_cluster,
     read_workload,
     way_onto_spot,
 )
-from pulumi_eks_spot_policies.resources import Resource, Stack, Value
+from pulumi_eks_spot_policies.resources import NotChecked, Resource, Stack, Value
 from pulumi_eks_spot_policies.rule import Rule
-
-
-@dataclass(frozen=True)
-class Budget:
-    resource: Resource
-
-    @property
-    def spec(self) -> Value:
-        return self.resource.inputs["spec"]
-
-    def covers(self, workload: Workload) -> bool:
-        labels = workload.template["metadata"]["labels"].text_entries()
-        selected = selects(label_selector(self.spec["selector"]), labels)
-        return selected and namespace_of(workload.resource) == namespace_of(self.resource)
-
-
-def read_budget(resource: Resource) -> Budget | None:
-    return Budget(resource) if resource.kind == "PodDisruptionBudget" else None
 
 
 def read_replicated(resource: Resource) -> Workload | None:
@@ -49,18 +28,25 @@ def budget_blocks_eviction(budget: Budget, stack: Stack) -> Iterator[str]:
     if unavailable in ("0", "0%") or available == "100%":
         yield f"has {f'maxUnavailable {unavailable}' if unavailable else 'minAvailable 100%'}; {remedy}"
         return
-    covered = list(filter(budget.covers, beside(budget.resource, stack.all(read_replicated))))
-    for other in beside(budget.resource, stack.all(read_budget)):
-        if other != budget and (shared := next(filter(other.covers, covered), None)):
+    coverage = stack.once(Coverage)
+    covered = coverage.workloads_of(budget)
+    for workload in covered:
+        for other in (each for each in coverage.budgets_of[workload.resource] if each != budget):
+            confirm_same_cluster(budget.resource, other.resource)
             yield (
-                f"and {other.resource.name} both select {shared.resource.name}, and the eviction API refuses a pod "
+                f"and {other.resource.name} both select {workload.resource.name}, and the eviction API refuses a pod "
                 "with two budgets; keep one"
             )
     if least := re.fullmatch(r"([0-9]{1,9})(%?)", available):
-        most = sum(workload.replicas(stack)[1] for workload in covered)
-        if 0 < most <= (math.ceil(most * int(least[1]) / 100) if least[2] else int(least[1])):
+        counts = [workload.replicas(stack) for workload in covered]
+        total = sum(fewest if most is None else most for fewest, most in counts)
+        if 0 < total <= (math.ceil(total * int(least[1]) / 100) if least[2] else int(least[1])):
             names = listed(workload.resource.name for workload in covered)
-            yield f"has minAvailable {available}, and {names} can have only {most}; {remedy}"
+            if any(most is None for _, most in counts):
+                raise NotChecked(f"it blocks every eviction unless something outside the stack scales {names} up")
+            for workload in covered:
+                confirm_same_cluster(budget.resource, workload.resource)
+            yield f"has minAvailable {available}, and {names} can have only {total}; {remedy}"
 
 
 def no_requests(workload: Workload) -> Iterator[str]:

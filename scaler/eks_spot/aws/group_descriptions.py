@@ -29,6 +29,7 @@ class _Instance(_Wire):
     instance_type: str = ""
     availability_zone: str = ""
     lifecycle_state: str = "InService"
+    protected_from_scale_in: bool = True
 
 
 class _Override(_Wire):
@@ -67,6 +68,7 @@ class _Group(_Wire):
     tags: tuple[_Tag, ...] = ()
     mixed_instances_policy: _Policy | None = None
     suspended_processes: tuple[_Process, ...] = ()
+    new_instances_protected_from_scale_in: bool = True
 
 
 class _Reply(_Wire):
@@ -96,11 +98,18 @@ def _group(group: _Group) -> Group:
         max_size=group.max_size,
         desired=group.desired_capacity,
         instances=tuple(
-            Instance(each.instance_id, each.instance_type, each.availability_zone, each.lifecycle_state)
+            Instance(
+                each.instance_id,
+                each.instance_type,
+                each.availability_zone,
+                each.lifecycle_state,
+                each.protected_from_scale_in,
+            )
             for each in group.instances
         ),
         launches_cheapest=policy is not None and _launches_cheapest(policy.instances_distribution, market),
         rebalances_zones=len(zones) > 1 and "AZRebalance" not in suspended,
+        protects_instances=group.new_instances_protected_from_scale_in,
         pool=tags.get(keys.POOL_TAG, ""),
         pool_max_nodes=_whole_number(tags.get(keys.POOL_MAX_NODES_TAG, "")),
         priority=_whole_number(tags.get(keys.PRIORITY_TAG, "")) or 0,

@@ -1,5 +1,6 @@
 """A set of instance types that the scheduler cannot tell apart, and what a node of it offers to pods."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -52,6 +53,9 @@ class Shape:
         """Such as 4x16, 4x16-arm64 or 48x192-4gpu. Resources are named after it."""
         arm = "-arm64" if self.architecture is Architecture.ARM64 else ""
         _, memory_mib = min((member.edition, member.memory_mib) for member in self.types)
+        # 30.5 GiB counts as 32, so that a group keeps its name when an older type joins it.
+        nominal = 2 ** math.ceil(math.log2(memory_mib))
+        memory_mib = nominal if nominal <= memory_mib * (1 + MEMORY_TOLERANCE) else memory_mib
         return f"{self.vcpus}x{memory_mib / 1024:g}{arm}" + (f"-{self.gpus}gpu" if self.gpus else "")
 
     @property

@@ -47,8 +47,9 @@ def run(
         read_prices(prices, time.time())  # a bad file is refused now, not logged later
     api, session = Api.from_environment(), new_session()
     source: PriceSource = (lambda _, now: read_prices(prices, now)) if prices else LivePrices(session)
-    settings = replace(Settings.of(preset, mode), standalone=standalone)
-    runtime = Runtime(api, AutoScaling(session, cluster), PriorityMap(api, autoscaler_namespace), source, settings)
+    settings = replace(Settings.of(preset, mode), standalone=standalone, launches_unprotected=False)
+    priority_map = PriorityMap(api, autoscaler_namespace, creates=not standalone)
+    runtime = Runtime(api, AutoScaling(session, cluster), priority_map, source, settings)
 
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     log = logging.getLogger("eks_spot")

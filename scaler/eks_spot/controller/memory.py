@@ -34,7 +34,8 @@ def refreshed(snapshot: Snapshot) -> State:
         overfull={
             group.name: state.overfull.get(group.name, now)
             for group in snapshot.groups
-            if group.desired < len(group.members) <= group.max_size
+            # AWS trims an unprotected group itself, as after it has launched ahead of a rebalance or a refresh.
+            if group.is_protected and group.desired < len(group.members) <= group.max_size
         },
         cooldowns=_unexpired(state.cooldowns, now),
         retired=_unexpired(state.retired, now),

@@ -96,8 +96,17 @@ def tick(view: View, state: State, now: float, settings: Settings) -> Step:
         actions.append(Replan())
     # A new phase may have something to do at once.
     changed_phase = (state.move and state.move.phase) != (snapshot.state.move and snapshot.state.move.phase)
-    status = progress.status and progress.status + ("" if has_a_reader else _NO_CONFIG_MAP)
+    status = progress.status
+    if status and not state.move:
+        status += _unprotected(view.groups, settings) + ("" if has_a_reader else _NO_CONFIG_MAP)
     return Step(state, tuple(actions), now if changed_phase else now + pause, status)
+
+
+def _unprotected(groups: Sequence[Group], settings: Settings) -> str:
+    names = sorted(group.name for group in groups if group.template and not group.is_protected)
+    if settings.launches_unprotected or not names:
+        return ""
+    return f". No launch into groups without scale-in protection: {len(names)}, such as {names[0]}"
 
 
 def _repairs(snapshot: Snapshot, groups_read_at: float) -> list[Resize]:

@@ -1,5 +1,6 @@
 """The expander's ConfigMap. The scaler writes its ranking there, and keeps the priorities that the user had written."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from threading import Event
 
@@ -9,7 +10,8 @@ from eks_spot.kube.watch import Watch
 from eks_spot.model import keys
 
 # By this line the scaler tells its own text from one that the user, Helm or Terraform has applied since.
-_HEADER = "# Ranked by eks-spot, which undoes edits. For new tiers, replace the whole text, this line included.\n"
+_MARK = "# Ranked by eks-spot"
+_HEADER = f"{_MARK}, which undoes edits. For new tiers, replace the whole text, this line included.\n"
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,12 +25,12 @@ class Priorities:
 def read_priorities(config_map: wire.ConfigMap) -> Priorities:
     text, annotations = config_map.data.get(keys.PRIORITY_KEY, ""), config_map.metadata.annotations
     saved = annotations.get(keys.DECLARED_TIERS, annotations.get(keys.ADOPTED_TIERS, ""))
-    return Priorities(text.removeprefix(_HEADER), text if _is_the_users(config_map) else saved)
+    return Priorities(text.replace(_HEADER, "", 1), text if _is_the_users(config_map) else saved)
 
 
 class PriorityMap:
-    def __init__(self, api: Api, namespace: str = keys.NAMESPACE) -> None:
-        self._api, self._collection = api, f"/api/v1/namespaces/{namespace}/configmaps"
+    def __init__(self, api: Api, namespace: str = keys.NAMESPACE, *, creates: bool = True) -> None:
+        self._api, self._creates, self._collection = api, creates, f"/api/v1/namespaces/{namespace}/configmaps"
         self._path = f"{self._collection}/{keys.PRIORITY_CONFIG_MAP}"
 
     def watch(self, changed: Event) -> Watch[Priorities]:
@@ -39,12 +41,14 @@ class PriorityMap:
         try:
             stored = self._api.get(self._path, wire.ConfigMap)
         except NotFound:
+            if not self._creates:
+                raise  # its owner may be about to make it anew
             body = {"metadata": {"name": keys.PRIORITY_CONFIG_MAP}, "data": {keys.PRIORITY_KEY: _HEADER + ranking}}
             self._api.create(self._collection, body, wire.Present)
             return
         # In the same write, so that the user's text is never in neither place.
         saved = {keys.ADOPTED_TIERS: stored.data.get(keys.PRIORITY_KEY, "")} if _is_the_users(stored) else {}
-        self._write(stored, _HEADER + ranking, {**saved})
+        self._write(stored, _HEADER + ranking, saved)
 
     def hand_back(self) -> bool:
         """Puts the user's own text back, if the scaler had taken its place."""
@@ -56,11 +60,11 @@ class PriorityMap:
             self._write(stored, read_priorities(stored).tiers, {keys.ADOPTED_TIERS: None})
         return adopted
 
-    def _write(self, stored: wire.ConfigMap, text: str, annotations: dict[str, str | None]) -> None:
+    def _write(self, stored: wire.ConfigMap, text: str, annotations: Mapping[str, str | None]) -> None:
         metadata = {"resourceVersion": stored.metadata.resource_version, "annotations": annotations}
         self._api.patch(self._path, {"metadata": metadata, "data": {keys.PRIORITY_KEY: text}}, wire.Present)
 
 
 def _is_the_users(config_map: wire.ConfigMap) -> bool:
     declared = keys.DECLARED_TIERS in config_map.metadata.annotations
-    return not declared and not config_map.data.get(keys.PRIORITY_KEY, "").startswith(_HEADER)
+    return not declared and _MARK not in config_map.data.get(keys.PRIORITY_KEY, "")

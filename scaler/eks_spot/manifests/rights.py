@@ -97,7 +97,8 @@ def _policy(cluster: str, reading: Sequence[str], *, resizes: bool) -> Manifest:
     # AWS cannot narrow reading to some resources.
     statements: list[Manifest] = [{"Effect": "Allow", "Action": list(reading), "Resource": "*"}]
     if resizes:
-        ours = {"StringEquals": {f"aws:ResourceTag/{keys.cluster_tag(cluster)}": "owned"}}
+        # With any value, as in discovery. Otherwise a node could be drained that may not then be ended.
+        ours = {"StringLike": {f"aws:ResourceTag/{keys.cluster_tag(cluster)}": "*"}}
         statements.append({"Effect": "Allow", "Action": list(_RESIZING), "Resource": "*", "Condition": ours})
     return {"Version": "2012-10-17", "Statement": statements}
 

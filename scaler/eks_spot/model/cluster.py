@@ -50,7 +50,7 @@ class Term(Struct, frozen=True, cache_hash=True):
     key: str
 
 
-class Spread(Struct, frozen=True, kw_only=True):
+class Spread(Struct, frozen=True, kw_only=True, cache_hash=True):
     term: Term
     max_skew: int
     min_domains: int

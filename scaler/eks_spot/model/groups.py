@@ -19,6 +19,7 @@ class Instance(Struct, frozen=True):
     type: str
     zone: str
     state: str = "InService"
+    protected: bool = True
 
     @property
     def counts(self) -> bool:
@@ -49,6 +50,8 @@ class Group(Struct, frozen=True, kw_only=True):
     launches_cheapest: bool = False
     rebalances_zones: bool = False
     """AWS would answer a removal by ending a node in another zone, undrained."""
+    protects_instances: bool = True
+    """From scale-in. Otherwise AWS ends a node, undrained, when a raised capacity is overwritten."""
     pool: str = ""
     pool_max_nodes: int | None = None
     priority: int = 0
@@ -56,3 +59,8 @@ class Group(Struct, frozen=True, kw_only=True):
     @property
     def members(self) -> tuple[Instance, ...]:
         return tuple(instance for instance in self.instances if instance.counts)
+
+    @property
+    def is_protected(self) -> bool:
+        """An instance gets its protection as it goes into service."""
+        return self.protects_instances and all(each.protected for each in self.instances if each.state == "InService")

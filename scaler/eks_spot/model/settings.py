@@ -24,6 +24,8 @@ class Settings:
     mode: Mode = Mode.ON
     standalone: bool = False
     """It runs beside an autoscaler that the user owns: it creates no ConfigMap for it, and leaves nothing behind."""
+    launches_unprotected: bool = True
+    """Into groups without scale-in protection. A plan may count on that; a running scaler may not."""
     max_nodes_per_move: int = 10
     min_saving_share: float = 0.15
     """Of what the removed nodes cost."""

@@ -40,6 +40,7 @@ class Fleet:
             group.name: Offer(group, host, price)
             for group in sorted(snapshot.groups, key=lambda group: group.name)
             if can_launch(snapshot, group)
+            and (group.is_protected or settings.launches_unprotected)
             and (host := hosts.of_group(group))
             and (price := snapshot.launch_price(group))
         }

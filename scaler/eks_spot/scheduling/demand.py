@@ -52,7 +52,8 @@ def unmet_demand(snapshot: Snapshot, hosts: Hosts) -> Demand:
         waiting = len(rest)
         for index, (host, labels) in enumerate(room):
             taken, rest = _fill(host, rest, topology, labels)
-            room[index] = host.holding(total(pod.pod_class.requests for pod in taken)), labels
+            if taken:
+                room[index] = host.holding(total(pod.pod_class.requests for pod in taken)), labels
     return Demand(hardest_first(unjudged + rest), topology) if unjudged or rest else Demand()
 
 
@@ -62,11 +63,15 @@ def _fill(
     if topology is None:
         return fill(host, pods)
     taken, rest = [], []
+    refused = None
     for pod in pods:
-        if host.takes(pod.pod_class) and topology.allows(pod, labels):
+        # Replicas come in a row, and what refuses one refuses the next.
+        kind = (pod.pod_class, pod.owner or pod.uid)
+        if kind != refused and host.takes(pod.pod_class) and topology.allows(pod, labels):
             host = host.holding(pod.pod_class.requests)
             topology.place(pod, labels)
             taken.append(pod)
         else:
+            refused = kind
             rest.append(pod)
     return taken, rest

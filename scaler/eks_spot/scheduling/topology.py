@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from eks_spot.model import keys
-from eks_spot.model.cluster import Cluster, Pod, Spread, Term
+from eks_spot.model.cluster import Cluster, Pod, PodClass, Spread, Term
 from eks_spot.scheduling.hosts import Gate, Host
 
 
@@ -20,6 +20,7 @@ class Topology:
     def __init__(self, sites: Iterable[_Site], placed: Iterable[tuple[Pod, Mapping[str, str]]]) -> None:
         self._sites, self._placed = list(sites), list(placed)
         self._counts: dict[Term, Counter[str]] = {}
+        self._domains: dict[tuple[Spread, PodClass], set[str]] = {}
         self._barred: dict[Term, set[str]] = {}
         for pod, labels in self._placed:
             self._bar(pod, labels)
@@ -30,12 +31,19 @@ class Topology:
         return Topology(sites.values(), ((pod, sites[pod.node].labels) for pod in cluster.pods if pod.node in sites))
 
     def copy(self) -> "Topology":
-        return Topology(self._sites, self._placed)
+        copied = Topology(self._sites, ())
+        copied._placed = list(self._placed)
+        copied._counts = {term: counts.copy() for term, counts in self._counts.items()}
+        copied._domains = {key: domains.copy() for key, domains in self._domains.items()}
+        copied._barred = {term: domains.copy() for term, domains in self._barred.items()}
+        return copied
 
     def add_node(self, host: Host) -> Mapping[str, str]:
         """A node that is yet to be launched. Returns its labels."""
-        self._sites.append(_site(f"new/{len(self._sites)}", host.gate.labels, host.gate))
-        return self._sites[-1].labels
+        self._sites.append(site := _site(f"new/{len(self._sites)}", host.gate.labels, host.gate))
+        for (spread, pod_class), domains in self._domains.items():
+            domains |= _domains_among([site], spread, pod_class)
+        return site.labels
 
     def place(self, pod: Pod, labels: Mapping[str, str]) -> None:
         self._placed.append((pod, labels))
@@ -63,7 +71,8 @@ class Topology:
         key, counts = spread.term.key, self._count(spread.term)
         if key not in labels:
             return False
-        domains = {site.labels[key] for site in self._sites if key in site.labels and _counts_for(spread, pod, site)}
+        if (domains := self._domains.get((spread, pod.pod_class))) is None:
+            domains = self._domains[spread, pod.pod_class] = _domains_among(self._sites, spread, pod.pod_class)
         fewest = min(counts[domain] for domain in domains) if len(domains) >= max(spread.min_domains, 1) else 0
         return counts[labels[key]] + spread.term.pods.selects(pod) - fewest <= spread.max_skew
 
@@ -90,7 +99,11 @@ def _site(name: str, labels: Mapping[str, str], gate: Gate) -> _Site:
     return _Site({keys.HOSTNAME_LABEL: name, **labels}, gate)
 
 
-def _counts_for(spread: Spread, pod: Pod, site: _Site) -> bool:
-    return (not spread.honours_affinity or site.gate.is_selected_by(pod.pod_class)) and (
-        not spread.honours_taints or site.gate.is_tolerated_by(pod.pod_class)
-    )
+def _domains_among(sites: Iterable[_Site], spread: Spread, pod: PodClass) -> set[str]:
+    return {
+        site.labels[spread.term.key]
+        for site in sites
+        if spread.term.key in site.labels
+        and (not spread.honours_affinity or site.gate.is_selected_by(pod))
+        and (not spread.honours_taints or site.gate.is_tolerated_by(pod))
+    }

@@ -19,7 +19,7 @@ from tests.lab.cloud.market import Market
 
 
 class Cloud:
-    def __init__(self, plane):
+    def __init__(self, plane=None):
         os.environ["MOTO_IAM_LOAD_MANAGED_POLICIES"] = "true"
         logging.getLogger("werkzeug").setLevel(logging.ERROR)
         BackendDict.reset()
