@@ -11,6 +11,16 @@ from tests.lab.programs import CHECKOUT
 pytestmark = pytest.mark.lab
 
 BAD_STACK = (CHECKOUT / "tests/policies/bad_stack.py").read_text()
+NO_PERCENTAGE = """
+import pulumi_aws as aws
+
+template = {"launch_template_id": aws.ec2.LaunchTemplate("nodes", image_id="ami-1").id, "version": "1"}
+policy = {
+    "launch_template": {"launch_template_specification": template, "overrides": [{"instance_type": "m5.large"}]},
+    "instances_distribution": {"spot_allocation_strategy": "price-capacity-optimized"},
+}
+aws.autoscaling.Group("nodes", min_size=0, max_size=1, availability_zones=["us-east-1a"], mixed_instances_policy=policy)
+"""
 
 
 def reported(output):
@@ -41,6 +51,15 @@ def test_the_engine_refuses_a_bad_stack_and_honours_config_and_exemptions(lab):
     assert "exempt.nodes" in lab.stack.pulumi(
         "preview", *lab.stack.policy_pack(), f"--policy-pack-config={path}", succeeds=False
     )
+
+
+def test_the_provider_makes_a_distribution_with_no_percentage_wholly_spot(lab):
+    """AWS documents a default of 100. The rules go by what the provider really sends."""
+    from tests.lab.cloud.auto_scaling import groups
+
+    lab.stack.write(NO_PERCENTAGE)
+    lab.stack.up()
+    assert groups()[0].mixed_instances_policy["InstancesDistribution"]["OnDemandPercentageAboveBaseCapacity"] == 0
 
 
 def test_an_organisations_pack_can_hold_the_rules(lab):

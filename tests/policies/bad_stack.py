@@ -50,7 +50,7 @@ group(
     max_size=5000,
     desired_capacity=3,
 )
-group("thrifty", [{"instance_type": "m6g.large"}], {"spot_allocation_strategy": "price-capacity-optimized"}, {})
+group("thrifty", [{"instance_type": "m6g.large"}], None, {f"{TEMPLATE}/label/lifecycle": "spot"})
 # Its second type is not known in preview, and its size is fixed.
 group(
     "undecided",

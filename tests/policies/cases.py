@@ -126,9 +126,12 @@ FAILING = {
         ([group(distribution={"spotAllocationStrategy": None})], "defaults to"),
     ],
     "spot-group-buys-no-spot": [
-        ([group(on_demand=None)], "default of 100"),
         ([group(on_demand=100, labels={"lifecycle": "Ec2Spot"})], "labels its nodes as spot"),
         ([managed(capacityType=None, labels={"lifecycle": "spot"})], "set it to SPOT"),
+        (
+            [group(on_demand=None, distribution={"spotAllocationStrategy": None}, labels={"lifecycle": "spot"})],
+            "on-demand",
+        ),
         ([group(distribution={"onDemandBaseCapacity": 10})], "never grow past"),
         ([template(BOOTSTRAP.format("lifecycle=Ec2Spot", "")), ON_DEMAND], "buys on-demand"),
         (
@@ -139,6 +142,7 @@ FAILING = {
             "buys on-demand",
         ),
     ],
+    "market-unstated": [([group(on_demand=None)], "set it to 0 for spot")],
     "mixed-purchase-options": [
         ([group(distribution={"onDemandBaseCapacity": 1})], "a base of 1"),
         ([group(on_demand=50)], "then 50%"),
@@ -315,8 +319,9 @@ PASSING = {
     "spot-group-buys-no-spot": [
         [group(labels={"lifecycle": "Ec2Spot"})],
         [ON_DEMAND],
-        [group(on_demand=None, distribution={"spotAllocationStrategy": None})],
+        [group(on_demand=None, labels={"lifecycle": "spot"})],
     ],
+    "market-unstated": [[group()], [ON_DEMAND], [group(mixedInstancesPolicy=None)]],
     "mixed-purchase-options": [[group()], [group(on_demand=100, distribution={"onDemandBaseCapacity": 2})]],
     "zone-rebalancing": [
         [group()],

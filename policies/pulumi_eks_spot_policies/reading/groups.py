@@ -17,6 +17,8 @@ MANAGED_GROUP = "aws:eks/nodeGroup:NodeGroup"
 LAUNCH_TEMPLATE = "aws:ec2/launchTemplate:LaunchTemplate"
 LAUNCH_CONFIGURATION = "aws:ec2/launchConfiguration:LaunchConfiguration"
 
+PERCENTAGE = "onDemandPercentageAboveBaseCapacity"
+
 _TAG = "aws:autoscaling/tag:Tag"
 _CLUSTER_TAG_PREFIX = "kubernetes.io/cluster/"
 _AUTOSCALER_TAG_PREFIX = keys.cluster_tag("")
@@ -77,8 +79,8 @@ class Group:
     def on_demand_percentage(self) -> int:
         if self.is_managed:
             return 0 if self.inputs["capacityType"].text() == "SPOT" else 100
-        given = self.distribution["onDemandPercentageAboveBaseCapacity"].count()
-        return 100 if given is None else given
+        # AWS's default is 100, but the provider sends 0 for it whenever the rest of the distribution is given.
+        return self.distribution[PERCENTAGE].count() or (0 if self.distribution.is_given else 100)
 
     @cached_property
     def tags(self) -> dict[str, Value]:

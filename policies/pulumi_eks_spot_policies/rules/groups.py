@@ -7,12 +7,10 @@ from eks_spot.catalog.instance_types import InstanceType
 from eks_spot.catalog.shape import MEMORY_TOLERANCE
 from eks_spot.model import keys
 from eks_spot.model.errors import listed
-from pulumi_eks_spot_policies.reading.groups import Group, read_group, read_self_managed_group
+from pulumi_eks_spot_policies.reading.groups import PERCENTAGE, Group, read_group, read_self_managed_group
 from pulumi_eks_spot_policies.reading.kubernetes import is_automatic
 from pulumi_eks_spot_policies.resources import Stack, any_of
 from pulumi_eks_spot_policies.rule import Rule
-
-_PERCENTAGE = "onDemandPercentageAboveBaseCapacity"
 
 
 def fragile_allocation_strategy(group: Group) -> Iterator[str]:
@@ -27,17 +25,16 @@ def spot_group_buys_no_spot(group: Group, stack: Stack) -> Iterator[str]:
     if group.buys_spot(stack):
         if 0 < group.max_size <= (base := group.distribution["onDemandBaseCapacity"].count() or 0):
             yield f"can never grow past its onDemandBaseCapacity of {base}; set that to 0"
-    elif mixed and not group.distribution[_PERCENTAGE].is_given and (setting := _spot_setting(group)):
-        yield f"has {setting}, but leaves {_PERCENTAGE} at AWS's default of 100; set it to 0"
     elif _is_labelled_spot(group, stack):
         if group.is_managed:
             yield "labels its nodes as spot, but its capacityType is ON_DEMAND; set it to SPOT"
         elif mixed or group.template(stack):
-            yield f"labels its nodes as spot, but buys on-demand; give it a mixedInstancesPolicy with {_PERCENTAGE} 0"
+            yield f"labels its nodes as spot, but buys on-demand; give it a mixedInstancesPolicy with {PERCENTAGE} 0"
 
 
-def _spot_setting(group: Group) -> str:
-    return next((key for key, value in group.distribution.entries().items() if "spot" in key and value.is_given), "")
+def market_unstated(group: Group) -> Iterator[str]:
+    if group.inputs["mixedInstancesPolicy"].is_given and not group.distribution[PERCENTAGE].is_given:
+        yield f"leaves out {PERCENTAGE}; set it to 0 for spot, or to 100 for on-demand"
 
 
 def _is_labelled_spot(group: Group, stack: Stack) -> bool:
@@ -139,12 +136,19 @@ RULES = (
     ),
     Rule(
         id="spot-group-buys-no-spot",
-        finds="Spot settings or labels on a group that is wholly on-demand",
+        finds="Nodes labelled as spot that are bought on-demand, or an on-demand base that fills the group",
         reason="A group that is meant for spot pays the on-demand price.",
         read=read_group,
         check=spot_group_buys_no_spot,
         needs_stack=True,
         mandatory=True,
+    ),
+    Rule(
+        id="market-unstated",
+        finds="A mixed instances policy with no on-demand percentage",
+        reason="AWS's default buys no spot, while the provider sends 0, which buys only spot, if given a distribution.",
+        read=read_self_managed_group,
+        check=market_unstated,
     ),
     Rule(
         id="mixed-purchase-options",
