@@ -23,7 +23,11 @@ def with_pool(account=None, **arguments):
 
 
 def of_kind(declared, kind):
-    return {each.name: each for each in declared if each.type.endswith(f":{kind}")}
+    found = [each for each in declared if each.type.endswith((f":{kind}", f"/{kind}"))]
+    by_name = {each.name: each for each in found}
+    # Resources register in no fixed order, so either of two namesakes could be the one that is kept.
+    assert len(by_name) == len(found), f"two of kind {kind} share a name: give more of the type, as in v1:Role"
+    return by_name
 
 
 def only(declared, kind):
@@ -70,7 +74,7 @@ def waits_for(declared, resource):
 def rights(declared):
     rules = [
         rule
-        for kind in ("ClusterRole", "Role")
+        for kind in ("ClusterRole", "v1:Role")
         for each in of_kind(declared, kind).values()
         for rule in each.inputs.get("rules", [])
     ]

@@ -112,7 +112,7 @@ def test_the_scaler_starts_with_no_right_to_change_anything():
     assert "SetDesiredCapacity" not in only(observing, "RolePolicy").inputs["policy"]
     assert containers_of(observing)["scaler"]["args"][2] == "--mode=observe"
     assert {("nodes", "patch"), ("pods/eviction", "create")} <= rights(acting)
-    assert of_kind(acting, "Role")["s-eks-spot-write-priorities"].inputs["metadata"]["namespace"] == "scaling"
+    assert of_kind(acting, "v1:Role")["s-eks-spot-write-priorities"].inputs["metadata"]["namespace"] == "scaling"
     assert containers_of(acting)["scaler"]["args"][-2:] == ["--standalone", "--autoscaler-namespace=scaling"]
     assert [each.inputs["metadata"]["name"] for each in of_kind(acting, "ConfigMap").values()] == ["eks-spot-state"]
 
