@@ -65,6 +65,8 @@ def test_the_provider_makes_a_distribution_with_no_percentage_wholly_spot(lab):
 def test_an_organisations_pack_can_hold_the_rules(lab):
     lab.stack.write(BAD_STACK)
     pack = lab.stack.policy_pack(CHECKOUT / "examples/own_policy_pack.py")
-    levels = reported(lab.stack.pulumi("preview", *pack, succeeds=False))
+    output = lab.stack.pulumi("preview", *pack, succeeds=False)
+    levels = reported(output)
     assert (levels["imdsv1"], levels["unequal-shapes"]) == ("mandatory", "mandatory")
-    assert "missing-discovery-tags" not in levels
+    # The one group with no Kubernetes tag, which the whole pack has something to say about.
+    assert "not checked for undecided" not in output

@@ -78,8 +78,10 @@ def test_a_pool_is_added_a_killed_scalers_move_is_resumed_and_the_scaler_is_turn
     lab.stack.write(PROGRAM + BUILDS_POOL)
     lab.stack.configure(priorities='{"1": ["-8x32-"]}')
     lab.stack.pulumi("up", "--refresh", "--yes", "--skip-preview")
-    lab.wait_for("the new pool to be ranked", lambda: lab.priorities()[0][0].startswith("builds-spot"))
-    assert ["-8x32-" in name for tier in lab.priorities() for name in tier] == [False] * 4 + [True] * 4 + [False] * 4
+    lab.wait_for("the new pool to be ranked", lambda: sum(map(len, lab.priorities())) == 13)
+    order = [name for tier in lab.priorities() for name in tier]
+    assert order[0].startswith("builds-spot")
+    assert ["-8x32-" in name for name in order if name != "eks-lab-system"] == [False] * 4 + [True] * 4 + [False] * 4
     lab.wait_for("the autoscaler's rollout", lambda: len(lab.containers) == 3)
     lab.deploy(
         workload(

@@ -88,10 +88,13 @@ def tick(view: View, state: State, now: float, settings: Settings) -> Step:
         state = memory.after(progress, snapshot, settings)
         actions += [*mark_changes(snapshot, state), *progress.writes, *_repairs(snapshot, view.groups_read_at)]
 
-    busy = acting and (state.move or waiting or actions or (view.advice and view.advice.move))
+    # A new pod that no known group takes may be meant for a new one, which the autoscaler must find in the ranking.
+    new_demand = any(pod.created_at > view.groups_read_at - RETRY_SECONDS for pod in view.cluster.pending_pods)
+    busy = acting and (state.move or waiting or new_demand or actions or (view.advice and view.advice.move))
     pause = RETRY_SECONDS if busy else _IDLE_SECONDS
-    if now - view.groups_read_at >= pause:
+    if (next_read_at := view.groups_read_at + pause) <= now:
         actions.append(ReadGroups())
+        next_read_at = now + pause
     if replan:
         actions.append(Replan())
     # A new phase may have something to do at once.
@@ -99,7 +102,7 @@ def tick(view: View, state: State, now: float, settings: Settings) -> Step:
     status = progress.status
     if status and not state.move:
         status += _unprotected(view.groups, settings) + ("" if has_a_reader else _NO_CONFIG_MAP)
-    return Step(state, tuple(actions), now if changed_phase else now + pause, status)
+    return Step(state, tuple(actions), now if changed_phase else next_read_at, status)
 
 
 def _unprotected(groups: Sequence[Group], settings: Settings) -> str:
