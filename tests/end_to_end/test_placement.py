@@ -1,6 +1,7 @@
 """The placement rules and priorities, on pools and an autoscaler that a second stack adds to a first one's cluster."""
 
 import json
+import time
 from collections import Counter
 
 import pytest
@@ -99,8 +100,14 @@ def homes(lab, name, label="kubernetes.io/hostname"):
 
 def test_twenty_heavy_pods_get_twenty_nodes_at_once_which_go_when_the_pods_finish(lab):
     # Two would fit on the small shape, and eight on the large one.
-    nodes = run(lab, placement.one_per_node({"app": "heavy"}), "heavy", 20, cpu="1800m")
-    assert list(nodes.values()) == [1] * 20
+    heavy = placement.one_per_node({"app": "heavy"}).apply(job("heavy", "1800m", 20))
+    # The autoscaler counts a pod from five seconds old, so a scan could fall between the Job's first pod and its last.
+    with lab.autoscaler_paused():
+        lab.plane.create(JOBS, heavy)
+        lab.wait_for("the Job's pods", lambda: len(lab.plane.items(PODS)) == 20)
+        time.sleep(5)
+    lab.wait_for_ready("heavy", 20)
+    assert list(homes(lab, "heavy").values()) == [1] * 20
     ((group, added),) = lab.cloud.auto_scaling.raises
     assert (group.split("-us-")[0], added) == ("general-spot-4x16", 20)
     for pod in lab.plane.items(PODS):

@@ -81,7 +81,7 @@ def test_a_pool_is_added_a_killed_scalers_move_is_resumed_and_the_scaler_is_turn
     lab.wait_for("the new pool to be ranked", lambda: sum(map(len, lab.priorities())) == 13)
     order = [name for tier in lab.priorities() for name in tier]
     assert order[0].startswith("builds-spot")
-    assert ["-8x32-" in name for name in order if name != "eks-lab-system"] == [False] * 4 + [True] * 4 + [False] * 4
+    assert ["-8x32-" in name for name in order if name != "eks-lab"] == [False] * 4 + [True] * 4 + [False] * 4
     lab.wait_for("the autoscaler's rollout", lambda: len(lab.containers) == 3)
     lab.deploy(
         workload(

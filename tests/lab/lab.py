@@ -1,5 +1,6 @@
 """The whole lab, started and stopped as one."""
 
+import signal
 import threading
 import traceback
 from contextlib import ExitStack, contextmanager
@@ -81,6 +82,16 @@ class Lab:
     def scale(self, name, replicas):
         self.plane.patch(f"{DEPLOYMENTS}/{name}", {"spec": {"replicas": replicas}})
         self.wait_for_ready(name, replicas)
+
+    @contextmanager
+    def autoscaler_paused(self):
+        """For a few seconds at most, or the real one loses its Lease."""
+        (autoscaler,) = (child for name, child in self.containers.items() if name.startswith("cluster-autoscaler-"))
+        autoscaler.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            autoscaler.send_signal(signal.SIGCONT)
 
     def wait_for_ready(self, name, replicas):
         def ready():
