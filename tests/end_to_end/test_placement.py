@@ -118,7 +118,8 @@ def test_twenty_heavy_pods_get_twenty_nodes_at_once_which_go_when_the_pods_finis
 def test_a_rollout_of_one_pod_per_node_needs_no_spare_node(lab):
     lab.deploy(placement.one_per_node({"app": "web"}).apply(workload("web", "1", "1Gi", replicas=3)))
     lab.plane.patch(f"{DEPLOYMENTS}/web", {"spec": {"template": {"metadata": {"labels": {"release": "2"}}}}})
-    lab.wait_for("the rollout", lambda: homes(lab, "web").total() == homes(lab, "web,release=2").total() == 3)
+    lab.wait_for_ready("web,release=2", 3)
+    lab.wait_for("the old pods to go", lambda: homes(lab, "web").total() == 3)
     assert list(homes(lab, "web").values()) == [1, 1, 1]
     assert len(lab.launched_groups()) == 3
 
