@@ -13,9 +13,8 @@ from eks_spot.manifests import Manifest
 from eks_spot.model.errors import BadInput
 from eks_spot.model.settings import Mode
 from pulumi_eks_spot import machines
+from pulumi_eks_spot.lookups import aws_provider_of
 from pulumi_eks_spot.pool_registry import PoolRegistry
-
-_ANY_AWS_RESOURCE = "aws:index:Provider"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,7 +121,7 @@ def named_provider(opts: pulumi.ResourceOptions | None, package: str) -> pulumi.
 
 def in_account_of(resource: pulumi.Resource, opts: pulumi.ResourceOptions | None) -> pulumi.ResourceOptions | None:
     """What belongs to a cluster is in that cluster's account and region, unless it names an AWS provider itself."""
-    provider = resource.get_provider(_ANY_AWS_RESOURCE)
+    provider = aws_provider_of(resource)
     if provider is None or named_provider(opts, "aws"):
         return opts
     return pulumi.ResourceOptions.merge(opts, pulumi.ResourceOptions(providers=[provider]))

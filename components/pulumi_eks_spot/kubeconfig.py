@@ -5,10 +5,12 @@ import json
 import pulumi
 import pulumi_aws as aws
 
+from pulumi_eks_spot.lookups import aws_provider_of
+
 
 def chosen_profile(resource: pulumi.Resource) -> pulumi.Input[str | None]:
     """One named in the provider or the config. AWS_PROFILE is left out: it reaches kubectl anyway, and is personal."""
-    provider = resource.get_provider("aws:index:Provider")
+    provider = aws_provider_of(resource)
     if not isinstance(provider, aws.Provider):
         return pulumi.Config("aws").get("profile")
     # A preview takes a profile that is not set for an unknown one, which would show a new kubeconfig each time.

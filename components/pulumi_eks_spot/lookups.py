@@ -1,4 +1,4 @@
-"""Lookups in AWS that may find nothing."""
+"""Lookups that may find nothing."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -6,6 +6,11 @@ from contextlib import contextmanager
 import pulumi
 
 from eks_spot.model.errors import Unavailable
+
+
+def aws_provider_of(resource: pulumi.Resource) -> pulumi.ProviderResource | None:
+    """None for the default one. Pulumi asks by the type of any resource in the package."""
+    return resource.get_provider("aws:index:Provider")
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 
 from eks_spot.controller.marks import how_to_lift, mark_changes
+from eks_spot.controller.progress import give_up
 from eks_spot.kube.api import Api
 from eks_spot.kube.nodes import list_nodes, mark_node
 from eks_spot.kube.priority_map import PriorityMap
@@ -42,8 +43,7 @@ def _release_nodes(api: Api, groups: Sequence[Group]) -> None:
     state = store.load()
     if state.move and state.move.phase is not Phase.UNDOING:
         # Or a scaler that starts again would cordon the nodes once more.
-        stopped = replace(state.move, phase=Phase.UNDOING, progress_at=now, failure="the scaler was stopped")
-        store.save(replace(state, move=stopped))
+        store.save(replace(state, move=give_up(state.move, now, "the scaler was stopped").move))
     snapshot = Snapshot(now=now, cluster=Cluster(list_nodes(api)), groups=groups, prices=Prices())
     for change in mark_changes(snapshot, replace(state, move=None)):
         mark_node(api, change.node, change.marks)

@@ -108,7 +108,7 @@ def differences(types: Sequence[InstanceType], memory_tolerance: float = MEMORY_
         "GPU count": [str(member.gpus) for member in types],
     }
     memory = [member.memory_mib for member in types]
-    if max(memory) > min(memory) * (1 + memory_tolerance):
+    if max(memory) > _most_memory(min(memory), memory_tolerance):
         dimensions["memory"] = [f"{mib / 1024:g} GiB" for mib in memory]
     for dimension, values in dimensions.items():
         examples = {value: types[values.index(value)].name for value in values}
@@ -116,8 +116,8 @@ def differences(types: Sequence[InstanceType], memory_tolerance: float = MEMORY_
             yield f"{dimension} ({', '.join(f'{name} has {value}' for value, name in examples.items())})"
 
 
-def _most_memory(least: float) -> float:
-    return least * (1 + MEMORY_TOLERANCE)
+def _most_memory(least: float, tolerance: float = MEMORY_TOLERANCE) -> float:
+    return least * (1 + tolerance)
 
 
 def _check_combination(request: ShapeRequest) -> None:
