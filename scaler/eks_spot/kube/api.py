@@ -83,6 +83,9 @@ class Api:
         headers = {"Content-Type": "application/merge-patch+json"}
         return self._call("PATCH", path, kind, json=body, params=_FIELD_MANAGER, headers=headers)
 
+    def delete(self, path: str) -> None:
+        self._call("DELETE", path, wire.Present)
+
     def pages(self, path: str, kind: type[Item], fields: str = "") -> Iterator[tuple[list[Item], str]]:
         """Each page's items, and the resource version to watch from."""
         params = {"limit": _PAGE_SIZE, "fieldSelector": fields}
