@@ -7,6 +7,8 @@ PRIORITY_CONFIG_MAP = "cluster-autoscaler-priority-expander"
 PRIORITY_KEY = "priorities"
 STATE_CONFIG_MAP = "eks-spot-state"
 STATE_KEY = "state"
+PAUSE_CONFIG_MAP = "eks-spot-pause"
+"""While it exists, nothing is moved. Pulumi never declares it, so that it outlives `pulumi up`."""
 SCALER_LEASE = "eks-spot"
 SCALER = "eks-spot"
 """Names the Deployment, service account and roles of a scaler that runs apart from the autoscaler."""
@@ -19,6 +21,8 @@ RESOURCE_TAG_PREFIX = "k8s.io/cluster-autoscaler/node-template/resources/"
 POOL_TAG = "eks-spot/pool"
 POOL_MAX_NODES_TAG = "eks-spot/pool-max-nodes"
 PRIORITY_TAG = "eks-spot/priority"
+SETTING_TAG_PREFIX = "eks-spot/setting/"
+"""With a setting's name, the tag that overrides it for the group's nodes."""
 
 EXEMPTION_PREFIX = "eks-spot/exempt."
 """With a rule's id, the tag or annotation whose value says why the policy pack should pass a resource."""
@@ -45,6 +49,7 @@ REGION_LABEL = "topology.kubernetes.io/region"
 INSTANCE_TYPE_LABEL = "node.kubernetes.io/instance-type"
 EBS_ZONE_LABEL = "topology.ebs.csi.aws.com/zone"
 ACCELERATOR_LABEL = "k8s.amazonaws.com/accelerator"
+NO_LOAD_BALANCERS_LABEL = "node.kubernetes.io/exclude-from-external-load-balancers"
 OLDER_LABELS = {
     OS_LABEL: "beta.kubernetes.io/os",
     ARCH_LABEL: "beta.kubernetes.io/arch",
@@ -54,6 +59,9 @@ OLDER_LABELS = {
 }
 """Nodes still carry these twins, and old charts still select on them."""
 
+# Labels on pods
+TEMPLATE_HASH_LABEL = "pod-template-hash"
+
 GPU = "nvidia.com/gpu"
 """Both the resource and the taint of GPU nodes."""
 
@@ -61,11 +69,18 @@ GPU = "nvidia.com/gpu"
 SYSTEM_TAINT = "CriticalAddonsOnly"
 DRAINING_TAINT = "status-taint.cluster-autoscaler.kubernetes.io/eks-spot-draining"
 """The prefix keeps it out of the autoscaler's node templates, where it would block the group's scale-up."""
+CLOSED_TAINT = "status-taint.cluster-autoscaler.kubernetes.io/eks-spot-closed"
+AVOIDED_TAINT = "status-taint.cluster-autoscaler.kubernetes.io/eks-spot-avoided"
+UNSCHEDULABLE_TAINT = "node.kubernetes.io/unschedulable"
 AUTOSCALER_DELETION_TAINT = "ToBeDeletedByClusterAutoscaler"
 
 # Annotations
 MARKS = "eks-spot/marks"
 """What the scaler has set on a node, so that it lifts that and nothing of the user's."""
+RELEASED = "eks-spot/released"
+"""On a pod that the scaler has taken out of its ReplicaSet, so that its successor starts first."""
+SINGLE_REPLICA = "eks-spot/single-replica"
+"""On a pod: overrides the setting single_replicas."""
 DECLARED_TIERS = "eks-spot/tiers"
 """On the priority ConfigMap: the priorities that a Pulumi program gives. With it, the text is never the user's."""
 ADOPTED_TIERS = "eks-spot/original-priorities"

@@ -1,7 +1,15 @@
 """The scaler's modes, presets and settings."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from functools import lru_cache
+from typing import Annotated, get_type_hints
+
+from eks_spot.model import keys
+from eks_spot.model.setting_parser import PerCluster, PerPool, read_settings
+from eks_spot.model.setting_values import any_of, choice, count, dollars, flag, kinds, seconds, share
+from eks_spot.model.windows import Windows
 
 
 class Mode(StrEnum):
@@ -19,6 +27,22 @@ class Preset(StrEnum):
     CALM = "calm"
 
 
+class OptOut(StrEnum):
+    """Whose annotation says that a pod must not be moved."""
+
+    AUTOSCALER = "autoscaler"
+    KARPENTER = "karpenter"
+
+
+class SingleReplicas(StrEnum):
+    SURGE = "surge"
+    """Its successor is ready before it is evicted."""
+    KEEP = "keep"
+    """It keeps its node."""
+    EVICT = "evict"
+    """It is evicted like any other pod, and is down until its successor is ready."""
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Settings:
     mode: Mode = Mode.ON
@@ -26,19 +50,44 @@ class Settings:
     """It runs beside an autoscaler that the user owns: it creates no ConfigMap for it, and leaves nothing behind."""
     launches_unprotected: bool = True
     """Into groups without scale-in protection. A plan may count on that; a running scaler may not."""
-    max_nodes_per_move: int = 10
-    min_saving_share: float = 0.15
+
+    windows: Annotated[Windows, PerCluster(Windows.parse)] = field(default_factory=Windows)
+    """When moving is allowed."""
+    max_moves_per_hour: Annotated[int, PerCluster(count(0, 1000))] = 12
+    """0 is no limit."""
+    max_nodes_per_move: Annotated[int, PerCluster(count(1, 50))] = 10
+    """Also the limit on nodes at once, since one move runs at a time."""
+    min_saving_share: Annotated[float, PerCluster(share)] = 0.15
     """Of what the removed nodes cost."""
-    min_saving_usd_per_hour: float = 0.005
-    min_node_age_seconds: float = 900
+    min_saving_usd_per_hour: Annotated[float, PerCluster(dollars)] = 0.005
+    min_node_age_seconds: Annotated[float, PerCluster(seconds())] = 900
     """A young node was bought for a peak that may not be over."""
-    workload_cooldown_seconds: float = 1800
-    launch_timeout_seconds: float = 600
+    workload_cooldown_seconds: Annotated[float, PerCluster(seconds())] = 1800
+    launch_timeout_seconds: Annotated[float, PerCluster(seconds(1, 14 * 60))] = 600
     """Under the 15 minutes after which the autoscaler gives up on an instance."""
-    drain_timeout_seconds: float = 600
+    drain_timeout_seconds: Annotated[float, PerCluster(seconds(1))] = 600
     """How long a drain may go without an eviction before it is undone."""
-    backoff_seconds: float = 600
+    backoff_seconds: Annotated[float, PerCluster(seconds(1))] = 600
     """The wait after a failed move. It doubles with each further failure."""
+
+    movable_kinds: Annotated[tuple[str, ...], PerPool(kinds)] = ()
+    """Owners beyond ReplicaSet, ReplicationController and StatefulSet whose pods may be evicted. Pod is a bare pod."""
+    evict_local_data: Annotated[bool, PerPool(flag)] = False
+    move_during_rollouts: Annotated[bool, PerPool(flag)] = False
+    """Also covers workloads that are short of ready replicas."""
+    wait_for_budgets: Annotated[bool, PerPool(flag)] = False
+    """Start a move although a disruption budget is spent, and wait up to the drain's limit. None is ever bypassed."""
+    ignore_opt_outs: Annotated[tuple[OptOut, ...], PerPool(any_of(OptOut))] = ()
+    """On pods only; a node's annotations always hold."""
+    single_replicas: Annotated[SingleReplicas, PerPool(choice(SingleReplicas))] = SingleReplicas.SURGE
+    keep_preferences: Annotated[bool, PerPool(flag)] = False
+    """Preferred scheduling rules are never given up."""
+    run_dry_seconds: Annotated[float, PerPool(seconds())] = 3600
+    """How long a dear node that only running Jobs hold may be closed to new pods. 0 is never."""
+    volume_wait_seconds: Annotated[float, PerPool(seconds())] = 300
+    """The longest that a drained node is kept for its volumes to detach."""
+    load_balancer_wait_seconds: Annotated[float, PerPool(seconds())] = 300
+    """The longest that a drained node is kept for load balancers to deregister it."""
 
     @staticmethod
     def of(preset: Preset, mode: Mode = Mode.ON) -> "Settings":
@@ -46,6 +95,7 @@ class Settings:
             case Preset.EAGER:
                 return Settings(
                     mode=mode,
+                    max_moves_per_hour=0,
                     min_saving_share=0,
                     min_saving_usd_per_hour=0,
                     min_node_age_seconds=0,
@@ -56,14 +106,42 @@ class Settings:
             case Preset.CALM:
                 return Settings(
                     mode=mode,
+                    max_moves_per_hour=2,
                     max_nodes_per_move=1,
                     min_saving_share=0.35,
                     min_saving_usd_per_hour=0.03,
                     min_node_age_seconds=3600,
                     workload_cooldown_seconds=6 * 3600,
+                    single_replicas=SingleReplicas.KEEP,
+                    run_dry_seconds=0,
                 )
+
+    def with_written(self, written: Iterable[tuple[str, str]], where: str) -> "Settings":
+        """With a user's names and values. For messages, `where` says where they stand, with {} for the name."""
+        return replace(self, **read_settings(written, SETTABLE, where))
+
+    def with_pool(self, written: tuple[tuple[str, str], ...]) -> "Settings":
+        """With the names and values in a group's tags."""
+        return _with_pool(self, written) if written else self
+
+    def may_move_kind(self, kind: str) -> bool:
+        """Whether `movable_kinds` lists it."""
+        return any(kind.lower() == movable.lower() for movable in self.movable_kinds)
 
     def worth_it(self, cost_before: float, cost_after: float) -> bool:
         # A millionth of a dollar is below any real price step, and above the noise of summing floats.
         least = max(1e-6, self.min_saving_usd_per_hour, self.min_saving_share * cost_before)
         return cost_before - cost_after >= least
+
+
+SETTABLE: dict[str, PerCluster] = {
+    name: hint.__metadata__[0]
+    for name, hint in get_type_hints(Settings, include_extras=True).items()
+    if hasattr(hint, "__metadata__")
+}
+
+
+@lru_cache(maxsize=1024)
+def _with_pool(settings: Settings, written: tuple[tuple[str, str], ...]) -> Settings:
+    where = f"the tag {keys.SETTING_TAG_PREFIX}{{}}"
+    return replace(settings, **read_settings(written, SETTABLE, where, of_pool=True))

@@ -1,0 +1,86 @@
+"""The kinds of value that settings take. A reader raises BadInput with only the remedy; its caller names the rest."""
+
+import re
+from collections.abc import Callable
+from decimal import Decimal
+
+from eks_spot.model.durations import duration_text, go_duration
+from eks_spot.model.errors import BadInput, Choice, listed
+
+_NUMBER = re.compile(r"([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
+_TRUTH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
+_MONTH_SECONDS = 30 * 24 * 3600
+
+
+def flag(text: str) -> bool:
+    if text.lower() not in _TRUTH:
+        raise BadInput("use true or false")
+    return _TRUTH[text.lower()]
+
+
+def count(least: int, most: int) -> Callable[[str], int]:
+    def read(text: str) -> int:
+        number = _number(text)
+        if number is None or not number.is_integer() or not least <= number <= most:
+            raise BadInput(f"give a whole number from {least} to {most}")
+        return int(number)
+
+    return read
+
+
+def seconds(least: float = 0, most: float = _MONTH_SECONDS) -> Callable[[str], float]:
+    def read(text: str) -> float:
+        length = float(text) if _NUMBER.fullmatch(text) else go_duration(text)
+        if length is None or not least <= length <= most:
+            span = f"from {duration_text(least)} to {duration_text(most)}"
+            raise BadInput(f"give seconds, or a duration such as 90s or 10m, {span}")
+        return length
+
+    return read
+
+
+def share(text: str) -> float:
+    number = _number(text.removesuffix("%"))
+    if number is not None and text.endswith("%"):
+        number = float(Decimal(str(number)) / 100)
+    if number is None or number > 1:
+        raise BadInput("give a share from 0 to 1, such as 0.15 or 15%")
+    return number
+
+
+def dollars(text: str) -> float:
+    number = _number(text)
+    if number is None or number > 1000:
+        raise BadInput("give a number of dollars from 0 to 1000, such as 0.05")
+    return number
+
+
+def choice(choices: type[Choice]) -> Callable[[str], Choice]:
+    def read(text: str) -> Choice:
+        try:
+            return choices(text.lower())
+        except ValueError:
+            raise BadInput(f"use {listed(choices, 'or')}") from None
+
+    return read
+
+
+def any_of(choices: type[Choice]) -> Callable[[str], tuple[Choice, ...]]:
+    return lambda text: tuple(dict.fromkeys(map(choice(choices), _words(text))))
+
+
+def kinds(text: str) -> tuple[str, ...]:
+    for word in _words(text):
+        if not re.fullmatch("[A-Za-z][-A-Za-z0-9]{0,62}", word):
+            raise BadInput("list the kinds of the pods' owners, without an API group, as in Job,Workflow,Pod")
+        if word.lower() == "cronjob":
+            raise BadInput("a CronJob's pods are owned by its Jobs; write Job")
+    return tuple(dict.fromkeys(_words(text)))
+
+
+def _number(text: str) -> float | None:
+    return float(text) if _NUMBER.fullmatch(text) else None
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\s,;]+", text)
