@@ -55,6 +55,12 @@ config:
     type: string
     default: balanced
     description: "How large a saving is worth a move: `eager`, `balanced` or `calm`."
+  scalerSettings:
+    type: object
+    default: {}
+    description: >-
+      Overrides of the preset, which docs/settings.md lists. Set one with
+      `pulumi config set --path scalerSettings.max_moves_per_hour 4`.
   scalerImage:
     type: string
     default: ""

@@ -26,6 +26,7 @@ try:
         scaler=ScalerSettings(
             mode=config.require("scalerMode"),
             preset=config.require("scalerPreset"),
+            settings=config.get_object("scalerSettings"),
             image=config.get("scalerImage") or None,
         ),
     )

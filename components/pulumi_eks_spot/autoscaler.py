@@ -70,7 +70,7 @@ class ClusterAutoscaler(pulumi.ComponentResource):
         installation = Installation(name, cluster, keys.AUTOSCALER, policy_for, cluster.provider_for(opts), self)
         self.role = installation.role
         rules = derive(manifests.cluster_rules, cluster.kubernetes_version, mode)
-        access = [installation.declare(each) for each in manifests.access(rules, mode)]
+        access = installation.declare_access(manifests.access(rules, mode))
         records = [installation.declare(each) for each in manifests.records(mode)]
 
         pools = cluster.pools.when_complete()
@@ -90,7 +90,9 @@ class ClusterAutoscaler(pulumi.ComponentResource):
         )
         sidecar = None
         if mode is not Mode.OFF:
-            arguments = derive(manifests.scaler_args, cluster.cluster_name, mode, scaler.checked_preset())
+            arguments = derive(
+                manifests.scaler_args, cluster.cluster_name, mode, scaler.checked_preset(), scaler.checked_texts()
+            )
             sidecar = manifests.Container(installation.scaler_image(scaler), arguments)
         self.deployment = installation.deploy(
             manifests.deployment(cluster.region, autoscaler, sidecar, site.placement),

@@ -28,6 +28,7 @@ from pulumi_eks_spot.kubeconfig import chosen_profile, with_identity
 from pulumi_eks_spot.network import Network
 from pulumi_eks_spot.node_pool import DEFAULT_MAX_NODES, MOST_NODES, SpotNodePool
 from pulumi_eks_spot.scaler_settings import ScalerSettings
+from pulumi_eks_spot.setting_arguments import SettingsInput, setting_tags
 from pulumi_eks_spot.subnet_plan import choose_zones, parse_vpc_cidr
 from pulumi_eks_spot.system_nodes import SYSTEM_NODE_COUNT, system_nodes, zones_for
 
@@ -40,6 +41,7 @@ class SpotCluster(Cluster):
     :param general_pool: With False, the only pools are those that the program adds.
     :param sizes: The general pool's shapes, such as "4x16". By default, six that suit most workloads.
     :param max_nodes: The general pool's limit.
+    :param general_pool_settings: Overrides of the scaler's settings for the general pool's nodes alone.
     :param autoscaler: With False, the program declares a ClusterAutoscaler itself.
     :param autoscaler_image: By default, the release that matches `kubernetes_version`.
     :param priorities: Patterns for the names of groups that no pool made, on the same scale as a pool's `priority`.
@@ -63,6 +65,7 @@ class SpotCluster(Cluster):
         general_pool: bool = True,
         sizes: Sequence[str] | None = None,
         max_nodes: pulumi.Input[int] = DEFAULT_MAX_NODES,
+        general_pool_settings: SettingsInput | None = None,
         autoscaler: bool = True,
         autoscaler_image: pulumi.Input[str] | None = None,
         scaler: ScalerSettings | None = None,
@@ -82,6 +85,9 @@ class SpotCluster(Cluster):
         scaler = checked_settings(scaler)
         derive(whole_number, "max_nodes", max_nodes, 1, MOST_NODES)
         choose_shapes(ShapeRequest(sizes=as_list("sizes", sizes, str)))
+        derive(setting_tags, "general_pool_settings", general_pool_settings)
+        if general_pool_settings is not None and not general_pool:
+            raise BadInput("general_pool is False; give general_pool_settings to a SpotNodePool, as its settings")
         checked_priorities(priorities)
         checked_limit(max_nodes_total)
         if autoscaler:
@@ -130,7 +136,12 @@ class SpotCluster(Cluster):
         self.autoscaler: ClusterAutoscaler | None = None
         if general_pool:
             self.general_pool = SpotNodePool(
-                f"{name}-general", cluster=self, sizes=sizes, max_nodes=max_nodes, opts=child
+                f"{name}-general",
+                cluster=self,
+                sizes=sizes,
+                max_nodes=max_nodes,
+                settings=general_pool_settings,
+                opts=child,
             )
         if autoscaler:
             self.autoscaler = ClusterAutoscaler(

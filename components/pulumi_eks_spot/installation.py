@@ -26,6 +26,8 @@ _CLASSES: Mapping[str, Callable[..., pulumi.CustomResource]] = {
     "Role": k8s.rbac.v1.Role,
     "RoleBinding": k8s.rbac.v1.RoleBinding,
     "ServiceAccount": k8s.core.v1.ServiceAccount,
+    "ValidatingAdmissionPolicy": k8s.admissionregistration.v1.ValidatingAdmissionPolicy,
+    "ValidatingAdmissionPolicyBinding": k8s.admissionregistration.v1.ValidatingAdmissionPolicyBinding,
 }
 _PARAMETERS = {"apiVersion": "api_version", "roleRef": "role_ref"}
 
@@ -64,6 +66,12 @@ class Installation:
             **{_PARAMETERS.get(key, key): value for key, value in manifest.items()},
             opts=pulumi.ResourceOptions(parent=self._parent, provider=self._provider, **options),
         )
+
+    def declare_access(self, objects: Sequence[Manifest]) -> list[pulumi.CustomResource]:
+        """The admission policy comes before the rights that it narrows, and goes after them."""
+        policy = [each for each in objects if each["kind"].startswith("ValidatingAdmission")]
+        first = [self.declare(each) for each in policy]
+        return [*first, *(self.declare(each, depends_on=first) for each in objects if each not in policy)]
 
     def deploy(
         self,

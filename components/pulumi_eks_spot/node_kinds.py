@@ -26,7 +26,7 @@ _OURS = (
     keys.EBS_ZONE_LABEL,
     keys.ACCELERATOR_LABEL,
 )
-_MOST_LABELS_AND_TAINTS = 30  # a group has 50 tags, and the rest are ours
+_MOST_USER_TAGS = 30  # a group has 50 tags, and the rest are ours
 _LONGEST_KEY = 128 - len(keys.LABEL_TAG_PREFIX)
 
 
@@ -38,10 +38,11 @@ class NodeSettings:
     taints: tuple[Taint, ...]
     disk_gib: int
     max_pods: int | None
+    setting_tags: Mapping[str, str]
 
     def __post_init__(self) -> None:
-        if (count := len(self.labels) + len(self.taints)) > _MOST_LABELS_AND_TAINTS:
-            raise BadInput(f"labels and taints have {count} entries; a group has tags for {_MOST_LABELS_AND_TAINTS}")
+        if (count := len(self.labels) + len(self.taints) + len(self.setting_tags)) > _MOST_USER_TAGS:
+            raise BadInput(f"labels, taints and settings have {count} entries; a group has tags for {_MOST_USER_TAGS}")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -29,6 +29,7 @@ from pulumi_eks_spot.node_kinds import (
     with_gpu_taint,
 )
 from pulumi_eks_spot.pool_registry import PoolEntry
+from pulumi_eks_spot.setting_arguments import SettingsInput, setting_tags
 from pulumi_eks_spot.user_data import user_data
 
 DEFAULT_MAX_NODES = 50
@@ -53,6 +54,7 @@ class SpotNodePool(pulumi.ComponentResource):
     :param max_pods: For each node. By default, the most that each type of a shape holds without prefix delegation.
     :param ami_id: By default EKS's recommended image, as of each update. A change only reaches new nodes.
     :param device_plugin: With False, a GPU pool counts on an NVIDIA device plugin that the cluster already runs.
+    :param settings: Overrides of the scaler's settings for this pool's nodes, such as {"movable_kinds": ["Job"]}.
     """
 
     def __init__(
@@ -79,6 +81,7 @@ class SpotNodePool(pulumi.ComponentResource):
         max_pods: pulumi.Input[int] | None = None,
         ami_id: pulumi.Input[str] | None = None,
         device_plugin: bool = True,
+        settings: SettingsInput | None = None,
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
         check_name(name, longest=48)
@@ -88,6 +91,7 @@ class SpotNodePool(pulumi.ComponentResource):
         self._disk_gib = derive(whole_number, "disk_gib", disk_gib, 20, 16_384)
         user_labels = derive(checked_labels, {} if labels is None else labels)
         user_taints = derive(checked_taints, {} if taints is None else taints)
+        overrides = derive(setting_tags, "settings", settings)
         check_flag("on_demand_fallback", on_demand_fallback)
         check_flag("device_plugin", device_plugin)
         request = ShapeRequest(
@@ -110,8 +114,8 @@ class SpotNodePool(pulumi.ComponentResource):
             )
         if ami_id is not None and len({shape.architecture for _, shape in shapes}) > 1:
             raise BadInput("ami_id is given, but the pool has two architectures; make a pool for each")
-        settings = derive(NodeSettings, user_labels, user_taints, self._disk_gib, max_pods)
-        kinds = [derive(_launchable_kind, name, market, shape, settings) for market, shape in shapes]
+        shared = derive(NodeSettings, user_labels, user_taints, self._disk_gib, max_pods, overrides)
+        kinds = [derive(_launchable_kind, name, market, shape, shared) for market, shape in shapes]
         self._cluster, self._site = cluster, cluster.node_site
         offered = [_offered_by_zone(shape, cluster) for _, shape in shapes]
 
@@ -234,6 +238,7 @@ def _tags(
         keys.cluster_tag(cluster_name): "owned",
         keys.POOL_MAX_NODES_TAG: str(max_nodes),
         keys.PRIORITY_TAG: str(priority),
+        **kind.settings.setting_tags,
         **kind.template_tags(zone),
     }
     return [{"key": key, "value": tags[key], "propagate_at_launch": key in on_instances} for key in sorted(tags)]

@@ -16,6 +16,7 @@ from pulumi_eks_spot.inputs import derive
 from pulumi_eks_spot.installation import Installation
 from pulumi_eks_spot.placement import Placement
 from pulumi_eks_spot.scaler_settings import ScalerSettings
+from pulumi_eks_spot.setting_arguments import SettingsInput
 
 
 class Scaler(pulumi.ComponentResource):
@@ -25,6 +26,7 @@ class Scaler(pulumi.ComponentResource):
 
     :param mode: "observe" only logs what it would do, and has no right to do more. "on" ranks and consolidates.
     :param preset: How large a saving is worth a move: "eager", "balanced" or "calm".
+    :param settings: Overrides of the preset, such as {"max_moves_per_hour": 4}.
     :param image: An image that is already built. Without it, Docker builds one into a new ECR repository.
     :param autoscaler_namespace: Where your priority ConfigMap is.
     :param placement: For its pod, which in any case keeps off nodes that are labelled as spot.
@@ -37,6 +39,7 @@ class Scaler(pulumi.ComponentResource):
         cluster: Cluster,
         mode: str = "observe",
         preset: pulumi.Input[str] = "balanced",
+        settings: SettingsInput | None = None,
         image: pulumi.Input[str] | None = None,
         autoscaler_namespace: pulumi.Input[str] = keys.NAMESPACE,
         placement: Placement | None = None,
@@ -44,26 +47,30 @@ class Scaler(pulumi.ComponentResource):
     ) -> None:
         check_name(name, longest=48)
         check_cluster(cluster)
-        settings = ScalerSettings(mode=mode, preset=preset, image=image)
+        scaler = ScalerSettings(mode=mode, preset=preset, settings=settings, image=image)
         if (chosen := one_of(Mode, "mode", mode)) is Mode.OFF:
             raise BadInput("mode is 'off', in which there is nothing to deploy; use observe or on, or drop the Scaler")
         namespace = derive(check_namespace, "autoscaler_namespace", autoscaler_namespace)
         site = cluster.pod_site
         cluster.claim("a scaler", name)
-        if settings.builds_image:
+        if scaler.builds_image:
             require_docker()
 
         super().__init__("eks-spot:index:Scaler", name, None, in_account_of(cluster, opts))
         policy_for = partial(manifests.scaler_iam_policy, mode=chosen)
         installation = Installation(name, cluster, keys.SCALER, policy_for, cluster.provider_for(opts), self)
         self.role = installation.role
-        needed = [*manifests.scaler_access(chosen, namespace), *manifests.scaler_records()]
-        arguments = derive(manifests.scaler_args, cluster.cluster_name, chosen, settings.checked_preset(), namespace)
-        container = manifests.Container(installation.scaler_image(settings), arguments)
+        access = installation.declare_access(manifests.scaler_access(chosen, namespace))
+        records = [installation.declare(each) for each in manifests.scaler_records()]
+        overrides = scaler.checked_texts()
+        arguments = derive(
+            manifests.scaler_args, cluster.cluster_name, chosen, scaler.checked_preset(), overrides, namespace
+        )
+        container = manifests.Container(installation.scaler_image(scaler), arguments)
         self.deployment = installation.deploy(
             manifests.scaler_deployment(cluster.region, container, site.placement),
-            settings,
+            scaler,
             placement,
-            after=[installation.declare(each) for each in needed],
+            after=[*access, *records],
         )
         self.register_outputs({"role_arn": self.role.arn})

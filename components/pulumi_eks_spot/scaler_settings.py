@@ -6,7 +6,8 @@ import pulumi
 
 from eks_spot.model.errors import BadInput, one_of
 from eks_spot.model.settings import Mode, Preset
-from pulumi_eks_spot.inputs import derive
+from pulumi_eks_spot.inputs import derive, holds_output
+from pulumi_eks_spot.setting_arguments import SettingsInput, checked_texts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,6 +17,8 @@ class ScalerSettings:
     By default `on` in a SpotCluster, and `observe` on any other cluster."""
     preset: pulumi.Input[str] = "balanced"
     """How large a saving is worth a move: `eager`, `balanced` or `calm`."""
+    settings: SettingsInput | None = None
+    """Overrides of the preset, such as {"windows": "Mon-Fri 10:00-16:00 Europe/Berlin", "movable_kinds": ["Job"]}."""
     image: pulumi.Input[str] | None = None
     """An image that is already built. Without it, Docker builds one into a new ECR repository."""
 
@@ -26,11 +29,16 @@ class ScalerSettings:
             one_of(Mode, "the scaler's mode", self.mode)
         if not isinstance(self.preset, pulumi.Output):
             self.checked_preset()
+        if not holds_output(self.settings):
+            self.checked_texts()
         if isinstance(self.image, str) and len(self.image.split()) != 1:
             raise BadInput(f"the scaler's image is {self.image!r}; give an image reference, or leave it out")
 
     def checked_preset(self) -> pulumi.Input[Preset]:
         return derive(one_of, Preset, "the scaler's preset", self.preset)
+
+    def checked_texts(self) -> pulumi.Input[dict[str, str]]:
+        return derive(checked_texts, "the scaler's settings", self.settings)
 
     @property
     def builds_image(self) -> bool:

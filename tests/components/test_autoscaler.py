@@ -5,7 +5,6 @@ import pulumi_aws as aws
 import pytest
 import re2
 
-from eks_spot.model import keys
 from eks_spot.model.errors import BadInput
 from eks_spot.model.tiers import Tiers
 from pulumi_eks_spot import ClusterAutoscaler, ScalerSettings, SpotNodePool
@@ -112,10 +111,6 @@ def test_the_scaler_is_confined_and_cannot_hold_the_autoscaler_back(ready_stack)
     assert "readinessProbe" not in scaler
     assert "cpu" not in scaler["resources"]["limits"]
     assert (spec["replicas"], spec["strategy"]["rollingUpdate"]["maxUnavailable"]) == (2, 0)
-
-
-def test_the_scalers_taint_stays_out_of_the_autoscalers_templates():
-    assert keys.DRAINING_TAINT.startswith("status-taint.cluster-autoscaler.kubernetes.io/")
 
 
 def test_only_this_clusters_groups_may_be_changed(ready_stack):

@@ -18,7 +18,8 @@ def program(given):
         system_instance_type=given("t4g.medium"),
         sizes=["2x8"],
         max_nodes=given(7),
-        scaler=ScalerSettings(preset=given("calm"), image=given("scaler:1")),
+        general_pool_settings=given({"evict_local_data": "true"}),
+        scaler=ScalerSettings(preset=given("calm"), settings={"max_moves_per_hour": given(4)}, image=given("scaler:1")),
         priorities=given({"50": ["^reserved-"]}),
         public_access_cidrs=[given("203.0.113.0/24")],
     )
@@ -33,6 +34,7 @@ def program(given):
         disk_gib=given(100),
         max_pods=given(40),
         ami_id=given("ami-1"),
+        settings={"movable_kinds": [given("Job")]},
     )
     other = ExistingCluster(
         "other",
@@ -52,7 +54,14 @@ def program(given):
         max_nodes_total=given(9),
         flags={"scan-interval": given("5s")},
     )
-    Scaler("s", cluster=other, image=given("s:1"), preset=given("eager"), autoscaler_namespace=given("scaling"))
+    Scaler(
+        "s",
+        cluster=other,
+        image=given("s:1"),
+        preset=given("eager"),
+        settings=given({"windows": "01:00-02:00"}),
+        autoscaler_namespace=given("scaling"),
+    )
 
 
 def from_the_engine(value):

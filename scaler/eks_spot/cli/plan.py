@@ -4,8 +4,8 @@ from typing import Annotated
 import typer
 
 from eks_spot import planner
-from eks_spot.cli.options import AsJson, PresetOption, print_json
-from eks_spot.model.settings import Preset, Settings
+from eks_spot.cli.options import AsJson, PresetOption, SetOption, chosen_settings, print_json
+from eks_spot.model.settings import Preset
 from eks_spot.report.plan import plan_json, print_plan
 from eks_spot.report.tables import new_console
 from eks_spot.snapshot import read_snapshot
@@ -14,10 +14,12 @@ from eks_spot.snapshot import read_snapshot
 def plan(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A snapshot folder.")],
     preset: PresetOption = Preset.BALANCED,
+    assignments: SetOption = None,
     as_json: AsJson = False,
 ) -> None:
     """Show the moves that would make a saved cluster cheaper, and why the other nodes stay."""
-    result = planner.plan(read_snapshot(folder), Settings.of(preset))
+    settings = chosen_settings(preset, assignments)
+    result = planner.plan(read_snapshot(folder), settings)
     if as_json:
         print_json(plan_json(result))
     else:

@@ -7,11 +7,11 @@ from typing import Annotated
 
 import typer
 
-from eks_spot.cli.options import PresetOption
+from eks_spot.cli.options import PresetOption, SetOption, chosen_settings
 from eks_spot.model import keys
 from eks_spot.model.errors import BadInput
 from eks_spot.model.names import check_namespace
-from eks_spot.model.settings import Mode, Preset, Settings
+from eks_spot.model.settings import Mode, Preset
 from eks_spot.price_file import read_prices
 
 
@@ -19,6 +19,7 @@ def run(
     cluster: Annotated[str, typer.Option(metavar="NAME", help="The EKS cluster's name, as in its groups' tags.")],
     mode: Annotated[Mode, typer.Option(help="on acts; observe only logs what it would do.")] = Mode.OBSERVE,
     preset: PresetOption = Preset.BALANCED,
+    assignments: SetOption = None,
     prices: Annotated[Path | None, typer.Option(metavar="FILE", help="Read prices from a CSV file, not AWS.")] = None,
     standalone: Annotated[
         bool,
@@ -43,11 +44,11 @@ def run(
     if mode is Mode.OFF:
         raise BadInput("--mode is 'off', in which there is no scaler to run; use on or observe")
     check_namespace("--autoscaler-namespace", autoscaler_namespace)
+    settings = replace(chosen_settings(preset, assignments, mode), standalone=standalone, launches_unprotected=False)
     if prices:
         read_prices(prices, time.time())  # a bad file is refused now, not logged later
     api, session = Api.from_environment(), new_session()
     source: PriceSource = (lambda _, now: read_prices(prices, now)) if prices else LivePrices(session)
-    settings = replace(Settings.of(preset, mode), standalone=standalone, launches_unprotected=False)
     priority_map = PriorityMap(api, autoscaler_namespace, creates=not standalone)
     runtime = Runtime(api, AutoScaling(session, cluster), priority_map, source, settings)
 
@@ -55,6 +56,8 @@ def run(
     log = logging.getLogger("eks_spot")
     log.setLevel(logging.INFO)
     log.info("Scaler for %s, in mode %s with preset %s", cluster, mode, preset)
+    for assignment in assignments or ():
+        log.info("Set %s", assignment)
     for ending in (signal.SIGTERM, signal.SIGINT):
         signal.signal(ending, lambda *_: runtime.stop())
     runtime.run()

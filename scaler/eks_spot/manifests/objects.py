@@ -15,7 +15,7 @@ def labels_of(app: str) -> dict[str, str]:
 def new_object(
     api_version: str, kind: str, name: str, app: str, namespace: object = keys.NAMESPACE, **body: object
 ) -> Manifest:
-    place = {} if kind.startswith("Cluster") else {"namespace": namespace}
+    place = {} if kind.startswith(("Cluster", "ValidatingAdmission")) else {"namespace": namespace}
     metadata = {"name": name, **place, "labels": labels_of(app)}
     return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **body}
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from eks_spot.manifests.admission import pod_update_policy
 from eks_spot.manifests.objects import Manifest, new_object
 from eks_spot.model import keys
 from eks_spot.model.settings import Mode
@@ -17,6 +18,7 @@ def access(rules_in_cluster: object, mode: Mode) -> list[Manifest]:
     name = keys.AUTOSCALER
     return [
         new_object("v1", "ServiceAccount", name, name),
+        *(pod_update_policy(name) if mode is Mode.ON else []),
         *_granted("ClusterRole", name, name, rules_in_cluster),
         *_granted("Role", name, name, _namespace_rules(mode)),
     ]
@@ -27,7 +29,7 @@ def cluster_rules(kubernetes_version: str, mode: Mode) -> list[Manifest]:
     storage = ["storageclasses", "csinodes", "csidrivers", "csistoragecapacities", "volumeattachments"]
     rules = [
         _rule("", core, _READ),
-        _rule("", ["nodes"], [*_READ, "update", *(["patch"] if mode is Mode.ON else [])]),
+        _rule("", ["nodes"], [*_READ, "update"]),
         _rule("", ["pods/eviction"], ["create"]),
         _rule("", ["events"], ["create", "patch"]),
         _rule("apps", ["statefulsets", "replicasets", "daemonsets"], _READ),
@@ -38,6 +40,11 @@ def cluster_rules(kubernetes_version: str, mode: Mode) -> list[Manifest]:
     # From 1.35 it never starts its loop without these, yet reports itself healthy. 1.34 is where they became stable.
     if int(kubernetes_version.split(".")[1]) >= 34:
         rules.append(_rule("resource.k8s.io", ["deviceclasses", "resourceslices", "resourceclaims"], _READ))
+    if mode is not Mode.OFF:
+        rules += [_rule("", ["resourcequotas"], _READ), _rule("apps", ["deployments"], _READ)]
+    # The autoscaler writes nodes with `update` and the scaler with `patch`, so one account can withhold the latter.
+    if mode is Mode.ON:
+        rules.append(_rule("", ["nodes", "pods"], ["patch"]))
     return rules
 
 
@@ -48,11 +55,17 @@ def scaler_access(mode: Mode, autoscaler_namespace: object) -> list[Manifest]:
     """
     app = keys.SCALER
     watching = [
-        _rule("", ["nodes", "pods", "replicationcontrollers"], _READ),
-        _rule("apps", ["statefulsets", "replicasets", "daemonsets"], _READ),
+        _rule("", ["nodes", "pods", "replicationcontrollers", "services", "namespaces", "resourcequotas"], _READ),
+        _rule("", ["persistentvolumeclaims", "persistentvolumes"], _READ),
+        _rule("apps", ["deployments", "statefulsets", "replicasets", "daemonsets"], _READ),
         _rule("policy", ["poddisruptionbudgets"], _READ),
+        _rule("storage.k8s.io", ["csinodes", "volumeattachments"], _READ),
     ]
-    own = [_rule("", ["configmaps"], ["get"], keys.STATE_CONFIG_MAP), *_lease_rules(keys.SCALER_LEASE, "patch")]
+    own = [
+        _rule("", ["configmaps"], ["get"], keys.STATE_CONFIG_MAP),
+        _rule("", ["configmaps"], _READ, keys.PAUSE_CONFIG_MAP),
+        *_lease_rules(keys.SCALER_LEASE, "patch"),
+    ]
     priorities = [_rule("", ["configmaps"], _READ, keys.PRIORITY_CONFIG_MAP)]
     objects = [
         new_object("v1", "ServiceAccount", app, app),
@@ -61,10 +74,11 @@ def scaler_access(mode: Mode, autoscaler_namespace: object) -> list[Manifest]:
         *_granted("Role", f"{app}-read-priorities", app, priorities, autoscaler_namespace),
     ]
     if mode is Mode.ON:
-        draining = [_rule("", ["nodes"], ["patch"]), _rule("", ["pods/eviction"], ["create"])]
+        draining = [_rule("", ["nodes", "pods"], ["patch"]), _rule("", ["pods/eviction", "events"], ["create"])]
         state = [_rule("", ["configmaps"], ["patch"], keys.STATE_CONFIG_MAP), _rule("", ["configmaps"], ["create"])]
         ranking = [_rule("", ["configmaps"], ["patch"], keys.PRIORITY_CONFIG_MAP)]
         objects += [
+            *pod_update_policy(app),
             *_granted("ClusterRole", f"{app}-drain", app, draining),
             *_granted("Role", f"{app}-write-state", app, state),
             *_granted("Role", f"{app}-write-priorities", app, ranking, autoscaler_namespace),

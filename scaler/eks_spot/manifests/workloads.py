@@ -63,14 +63,21 @@ def autoscaler_args(cluster: str, mode: Mode, max_nodes_total: int, extra: Mappi
         flags |= {"new-pod-scale-up-delay": "5s"}
     if taken := sorted(flags.keys() & extra.keys()):
         raise BadInput(f"flags has {taken[0]!r}, which the component sets itself; leave it out")
-    # The kubelet would take $(NAME) for a variable.
-    return [f"--{name}={value.replace('$', '$$')}" for name, value in (flags | dict(sorted(extra.items()))).items()]
+    return [_literal(f"--{name}={value}") for name, value in (flags | dict(sorted(extra.items()))).items()]
 
 
-def scaler_args(cluster: str, mode: Mode, preset: Preset, autoscaler_namespace: str | None = None) -> list[str]:
+def scaler_args(
+    cluster: str, mode: Mode, preset: Preset, settings: Mapping[str, str], autoscaler_namespace: str | None = None
+) -> list[str]:
     """With a namespace, for a scaler that runs apart from the autoscaler in that namespace."""
     apart = ["--standalone", f"--autoscaler-namespace={autoscaler_namespace}"] if autoscaler_namespace else []
-    return ["run", f"--cluster={cluster}", f"--mode={mode}", f"--preset={preset}", *apart]
+    written = [_literal(f"--set={name}={value}") for name, value in settings.items()]
+    return ["run", f"--cluster={cluster}", f"--mode={mode}", f"--preset={preset}", *written, *apart]
+
+
+def _literal(argument: str) -> str:
+    # The kubelet would take $(NAME) for a variable.
+    return argument.replace("$", "$$")
 
 
 def disruption_budget() -> Manifest:

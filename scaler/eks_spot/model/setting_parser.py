@@ -26,7 +26,7 @@ def read_settings(
     allowed = [name for name, setting in known.items() if isinstance(setting, PerPool) or not of_pool]
     values = {}
     for spelling, text in written:
-        name, field = spelling.strip().replace("-", "_"), where.format(spelling)
+        name, field = field_name(spelling), where.format(spelling)
         try:
             if name not in known:
                 raise BadInput(f"there is no such setting; {_suggestion(name, known, allowed)}")
@@ -38,6 +38,10 @@ def read_settings(
         except BadInput as remedy:
             raise BadInput(f"{field} is {text!r}; {remedy}") from None
     return values
+
+
+def field_name(spelling: str) -> str:
+    return spelling.strip().replace("-", "_")
 
 
 def _suggestion(name: str, known: Iterable[str], allowed: Iterable[str]) -> str:
