@@ -1,12 +1,15 @@
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import pytest
+
+from tests.lab.control_plane import KUBERNETES_VERSION
+from tests.lab.light import running_light_lab
 
 
 @contextmanager
 def started_lab(folder):
     # Imported here, since it patches moto and is slow to load.
-    from tests.lab.lab import KUBERNETES_VERSION, running_lab
+    from tests.lab.lab import running_lab
 
     with running_lab(folder) as started:
         started.stack.create(kubernetesVersion=KUBERNETES_VERSION, scalerPreset="eager")
@@ -18,6 +21,22 @@ def started_lab(folder):
 def lab(tmp_path):
     with started_lab(tmp_path) as started:
         yield started
+
+
+@pytest.fixture
+def light_lab(tmp_path):
+    """Starts a light lab from a snapshot's folder or from `builders.files(...)`, with running_light_lab's options."""
+    with ExitStack() as cleanup:
+
+        def start(snapshot, **options):
+            if hasattr(snapshot, "write"):
+                (tmp_path / "snapshot").mkdir()
+                snapshot = snapshot.write(tmp_path / "snapshot")
+            lab = cleanup.enter_context(running_light_lab(tmp_path, snapshot, **options))
+            cleanup.callback(lab.check)
+            return lab
+
+        yield start
 
 
 @pytest.fixture

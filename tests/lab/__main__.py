@@ -9,7 +9,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.lab.lab import KUBERNETES_VERSION, running_lab
+from tests.lab.control_plane import KUBERNETES_VERSION
+from tests.lab.lab import running_lab
 from tests.loopback import OFFLINE, go_offline
 
 

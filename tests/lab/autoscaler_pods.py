@@ -4,7 +4,7 @@ import os
 import signal
 
 from tests.lab.cloud import backends
-from tests.lab.programs import REAL_AUTOSCALER, free_port, python_module, terminate
+from tests.lab.programs import autoscaler_command, python_module, terminate
 from tests.lab.workloads import is_ready
 from tests.loopback import OFFLINE
 
@@ -16,18 +16,10 @@ _AUTOSCALER_IMAGE = "registry.k8s.io/autoscaling/cluster-autoscaler:"
 class AutoscalerPods:
     def __init__(self, folder, cloud, plane, processes, problems):
         self._cloud, self._plane, self._processes, self._problems = cloud, plane, processes, problems
-        self._cloud_config = folder / "cloud-config.ini"
+        self._folder = folder
         self._arrival = {}
         self.running = {}
         """By container. One that a test kills is restarted; any other exit is a problem."""
-        # The real autoscaler ignores AWS_ENDPOINT_URL.
-        self._cloud_config.write_text(
-            "".join(
-                f'[ServiceOverride "{number}"]\nService = {service}\nRegion = {backends.REGION}\n'
-                f"URL = {cloud.url}\nSigningRegion = {backends.REGION}\n"
-                for number, service in enumerate(["autoscaling", "ec2", "eks"], 1)
-            )
-        )
 
     def reconcile(self):
         pods = self._plane.items(_PODS, labelSelector="app.kubernetes.io/name in (cluster-autoscaler,eks-spot)")
@@ -80,15 +72,7 @@ class AutoscalerPods:
             return python_module("eks_spot")
         if container.get("command") != ["/cluster-autoscaler"]:
             self._problems.append("the autoscaler's image has no entry point; its container needs a command")
-        if not REAL_AUTOSCALER:
-            return python_module("tests.lab.model_autoscaler")
-        return [
-            REAL_AUTOSCALER,
-            f"--kubeconfig={kubeconfig}",
-            f"--cloud-config={self._cloud_config}",
-            f"--address=127.0.0.1:{free_port()}",
-            "--aws-use-static-instance-list=true",  # the listing would bypass the overrides
-        ]
+        return autoscaler_command(self._folder, kubeconfig, self._cloud.url, backends.REGION)
 
     def _has_pod_identity(self, account):
         children = self._cloud.eks.children

@@ -13,6 +13,9 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from tests.lab.programs import free_port, installed, wait_for
 
 SERVICE_CIDR = "172.20.0.0/16"
+KUBERNETES_VERSION = "1.35"
+"""What the labs ask the product for. The control plane is 1.34, which serves all that the 1.35 autoscaler watches."""
+SCORINGS = ("default", "MostAllocated")
 
 
 class ControlPlane:
@@ -21,8 +24,14 @@ class ControlPlane:
         self._certificate = folder / "certificates" / "apiserver.crt"
         self.server = f"https://127.0.0.1:{self._port}"
         self.kubeconfig = folder / "kubeconfig"
+        self._resources = {}
 
-    def start(self):
+    def start(self, scoring="default"):
+        self.start_api_server()
+        self.start_kubelets()
+        self.start_controllers(scoring)
+
+    def start_api_server(self):
         self.token = token = secrets.token_hex()
         self._start_api_server(token)
         wait_for("the API server's certificate", self._certificate.with_suffix(".key").exists)
@@ -33,18 +42,33 @@ class ControlPlane:
             timeout=60,
         )
         wait_for("the API server", self._is_ready)
-        self._write_kubeconfig(self.kubeconfig, token)
-        admin = f"--kubeconfig={self.kubeconfig}"
-        common = [admin, "--leader-elect=false", "--secure-port=0", "--kube-api-qps=200", "--kube-api-burst=400"]
-        stages = Path(__file__).with_name("kwok.yaml")
-        self._processes.start("scheduler", [installed("kube-scheduler"), *common])
-        self._processes.start("controllers", [installed("kube-controller-manager"), *common])
+        self.write_kubeconfig(self.kubeconfig, {"token": token})
+
+    def start_kubelets(self):
+        admin, stages = f"--kubeconfig={self.kubeconfig}", Path(__file__).with_name("kwok.yaml")
         self._processes.start(
             "kwok",
             [installed("kwok"), admin, f"--config={stages}", "--manage-all-nodes", "--node-lease-duration-seconds=40"],
             {"HOME": str(self._folder)},
         )
-        wait_for("the controllers", lambda: self.get("/api/v1/namespaces/default/serviceaccounts/default"))
+
+    def start_controllers(self, scoring="default"):
+        common = ["--leader-elect=false", "--secure-port=0", "--kube-api-qps=200", "--kube-api-burst=400"]
+        self._processes.start(
+            "scheduler", [installed("kube-scheduler"), f"--config={self._scheduler_config(scoring)}", *common]
+        )
+        self._processes.start(
+            "controllers", [installed("kube-controller-manager"), f"--kubeconfig={self.kubeconfig}", *common]
+        )
+        wait_for("the controllers", lambda: self.get("/api/v1/namespaces/kube-public/serviceaccounts/default"))
+
+    def restart_api_server(self):
+        self._api_server.kill()
+        self._api_server.wait()
+        # A new cache starts with no history. From etcd, the record of availability can resume with no gap.
+        command = [*self._api_server.args, "--watch-cache-sizes=pods#0"]
+        self._api_server = self._processes.start("kube-apiserver", command)
+        wait_for("the API server", self._is_ready)
 
     @property
     def authority(self):
@@ -67,11 +91,51 @@ class ControlPlane:
         if (reply := self.api.delete(path)).status_code != 404:
             _checked(reply)
 
+    def add(self, manifest):
+        """Creates an object of any kind."""
+        return self.create(self.collection_of(manifest), manifest)
+
+    def collection_of(self, manifest):
+        version = manifest["apiVersion"]
+        prefix = f"/apis/{version}" if "/" in version else f"/api/{version}"
+        if prefix not in self._resources:
+            self._resources[prefix] = [each for each in self.get(prefix)["resources"] if "/" not in each["name"]]
+        (resource,) = (each for each in self._resources[prefix] if each["kind"] == manifest["kind"])
+        if resource["namespaced"]:
+            prefix += f"/namespaces/{manifest['metadata'].get('namespace', 'default')}"
+        return f"{prefix}/{resource['name']}"
+
+    def token_of(self, namespace, service_account, **spec):
+        path = f"/api/v1/namespaces/{namespace}/serviceaccounts/{service_account}/token"
+        return self.create(path, {"spec": {"expirationSeconds": 86_400, **spec}})["status"]["token"]
+
     def kubeconfig_of(self, namespace, service_account):
-        request = {"spec": {"expirationSeconds": 86_400}}
-        issued = self.create(f"/api/v1/namespaces/{namespace}/serviceaccounts/{service_account}/token", request)
         path = self._folder / f"kubeconfig-{service_account}-{secrets.token_hex(3)}"
-        self._write_kubeconfig(path, issued["status"]["token"])
+        self.write_kubeconfig(path, {"token": self.token_of(namespace, service_account)})
+        return path
+
+    def write_kubeconfig(self, path, user, server=None):
+        cluster = {"server": server or self.server, "certificate-authority-data": self.authority}
+        config = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": "lab",
+            "clusters": [{"name": "lab", "cluster": cluster}],
+            "users": [{"name": "lab", "user": user}],
+            "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": "lab"}}],
+        }
+        path.write_text(json.dumps(config))
+
+    def _scheduler_config(self, scoring):
+        assert scoring in SCORINGS, f"scoring is {scoring!r}; use one of {SCORINGS}"
+        fit = {"name": "NodeResourcesFit", "args": {"scoringStrategy": {"type": scoring}}}
+        config = {
+            "apiVersion": "kubescheduler.config.k8s.io/v1",
+            "kind": "KubeSchedulerConfiguration",
+            "clientConnection": {"kubeconfig": str(self.kubeconfig), "qps": 200, "burst": 400},
+            "profiles": [{"pluginConfig": [] if scoring == "default" else [fit]}],
+        }
+        (path := self._folder / "scheduler.json").write_text(json.dumps(config))
         return path
 
     def _start_api_server(self, token):
@@ -105,27 +169,17 @@ class ControlPlane:
             "service-account-signing-key-file": here / "accounts.key",
             "feature-gates": "SizeBasedListCostEstimate=false,WatchList=false",  # Debian's etcd is too old for these
         }
-        for name, flags in [("etcd", etcd), ("kube-apiserver", api_server)]:
-            self._processes.start(name, [installed(name), *(f"--{flag}={value}" for flag, value in flags.items())])
+        self._start("etcd", etcd)
+        self._api_server = self._start("kube-apiserver", api_server)
+
+    def _start(self, name, flags):
+        return self._processes.start(name, [installed(name), *(f"--{flag}={value}" for flag, value in flags.items())])
 
     def _is_ready(self):
         try:
             return self.api.get("/readyz").is_success
         except httpx2.TransportError:
             return False
-
-    def _write_kubeconfig(self, path, token):
-        config = {
-            "apiVersion": "v1",
-            "kind": "Config",
-            "current-context": "lab",
-            "clusters": [
-                {"name": "lab", "cluster": {"server": self.server, "certificate-authority-data": self.authority}}
-            ],
-            "users": [{"name": "lab", "user": {"token": token}}],
-            "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": "lab"}}],
-        }
-        path.write_text(json.dumps(config))
 
 
 def _checked(reply):

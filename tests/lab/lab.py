@@ -1,8 +1,6 @@
 """The whole lab, started and stopped as one."""
 
 import signal
-import threading
-import traceback
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
@@ -13,12 +11,9 @@ from tests.lab.autoscaler_pods import AutoscalerPods
 from tests.lab.cloud.server import Cloud
 from tests.lab.control_plane import ControlPlane
 from tests.lab.machines import Machines
-from tests.lab.programs import Processes, wait_for
+from tests.lab.programs import Processes, repeating, wait_for
 from tests.lab.stack import Stack
 from tests.lab.workloads import DEPLOYMENTS, PODS, is_ready
-
-KUBERNETES_VERSION = "1.35"
-"""What the stack asks for. The control plane is 1.34, which serves all that the 1.35 autoscaler watches."""
 
 _DECLARED_KINDS = {
     "/api/v1": "configmaps serviceaccounts",
@@ -116,24 +111,14 @@ class Lab:
 @contextmanager
 def running_lab(folder):
     with ExitStack() as cleanup:
-        processes, problems, stopping = Processes(folder / "logs"), [], threading.Event()
+        processes, problems = Processes(folder / "logs"), []
         cleanup.callback(processes.stop)
         plane = ControlPlane(folder, processes)
         plane.start()
         cloud = Cloud(plane)
         cleanup.callback(cloud.stop)
 
-        def keep_reconciling(part):
-            while not stopping.wait(0.5):
-                try:
-                    part.reconcile()
-                except Exception:  # noqa: BLE001 - reported to the test
-                    problems.append(traceback.format_exc())
-
         pods = AutoscalerPods(folder, cloud, plane, processes, problems)
         for part in (Machines(cloud, plane, problems), Addons(cloud, plane), pods):
-            thread = threading.Thread(target=keep_reconciling, args=[part], daemon=True)
-            thread.start()
-            cleanup.callback(thread.join)
-        cleanup.callback(stopping.set)
+            cleanup.enter_context(repeating(part.reconcile, problems))
         yield Lab(cloud, plane, Stack(folder, cloud, plane), processes, pods.running, problems)

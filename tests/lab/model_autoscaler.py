@@ -13,11 +13,13 @@ from eks_spot.kube.api import Api
 from eks_spot.kube.objects import KINDS, cluster_of
 from eks_spot.kube.priority_map import PriorityMap
 from eks_spot.kube.watch import Watch
+from eks_spot.model.errors import Unavailable
 from eks_spot.model.prices import Prices
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.sim.autoscaler import Autoscaler
 
 _SCAN_SECONDS = 3
+_ONLY_THE_SCALERS = ("Deployment", "ResourceQuota")
 _ALSO_WATCHED = {
     "/api/v1": "namespaces services persistentvolumes persistentvolumeclaims",
     "/apis/batch/v1": "jobs",
@@ -73,7 +75,8 @@ def main():
     assert enabled == "k8s.io/cluster-autoscaler/enabled"
     groups = AutoScaling(new_session(), cluster_tag.removeprefix("k8s.io/cluster-autoscaler/"))
     check_rights(api)
-    watches = [Watch(api, kind.path, kind.wire_type, kind.read, changed) for kind in KINDS.values()]
+    kinds = [kind for name, kind in KINDS.items() if name not in _ONLY_THE_SCALERS]
+    watches = [Watch(api, kind.path, kind.wire_type, kind.read, changed) for kind in kinds]
     priorities = PriorityMap(api).watch(changed)
     for watch in (*watches, priorities):
         Thread(target=watch.run, args=[Event()], daemon=True).start()
@@ -83,10 +86,8 @@ def main():
         unneeded_seconds=flags.scale_down_unneeded_time,
         max_nodes_total=flags.max_nodes_total,
     )
-    while True:
-        time.sleep(_SCAN_SECONDS)
-        if not all(watch.current for watch in watches):
-            continue
+
+    def scan():
         found = groups.groups()
         cluster = cluster_of(each for watch in watches for each in watch.objects())
         snapshot = Snapshot(now=time.time(), cluster=cluster, groups=found, prices=Prices())
@@ -96,6 +97,14 @@ def main():
         for node in model.unneeded(snapshot):
             print(f"Scale-down: {node.name} is empty", flush=True)
             groups.terminate(node.instance_id)
+
+    while True:
+        time.sleep(_SCAN_SECONDS)
+        try:
+            if all(watch.current for watch in watches):
+                scan()
+        except Unavailable as error:
+            print(f"Failed: {error}", flush=True)
 
 
 if __name__ == "__main__":

@@ -4,8 +4,10 @@ import os
 import socket
 import subprocess
 import sys
+import threading
 import time
-from contextlib import suppress
+import traceback
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 CHECKOUT = Path(__file__).parents[2]
@@ -38,6 +40,48 @@ def wait_for(what, condition, seconds=120):
             raise TimeoutError(f"waited {seconds} s for {what}")
         time.sleep(0.25)
     return result
+
+
+@contextmanager
+def repeating(job, problems):
+    """Twice a second, on a thread of its own."""
+    stopping = threading.Event()
+
+    def repeat():
+        while not stopping.wait(0.5):
+            try:
+                job()
+            except Exception:  # noqa: BLE001 - reported to the test
+                problems.append(traceback.format_exc())
+
+    thread = threading.Thread(target=repeat, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stopping.set()
+        thread.join()
+
+
+def autoscaler_command(folder, kubeconfig, aws_url, region):
+    """The real autoscaler, aimed at the lab, or else the model."""
+    if not REAL_AUTOSCALER:
+        return python_module("tests.lab.model_autoscaler")
+    # It ignores AWS_ENDPOINT_URL.
+    (cloud_config := folder / "cloud-config.ini").write_text(
+        "".join(
+            f'[ServiceOverride "{number}"]\nService = {service}\nRegion = {region}\n'
+            f"URL = {aws_url}\nSigningRegion = {region}\n"
+            for number, service in enumerate(["autoscaling", "ec2", "eks"], 1)
+        )
+    )
+    return [
+        REAL_AUTOSCALER,
+        f"--kubeconfig={kubeconfig}",
+        f"--cloud-config={cloud_config}",
+        f"--address=127.0.0.1:{free_port()}",
+        "--aws-use-static-instance-list=true",  # the listing would bypass the overrides
+    ]
 
 
 class Processes:

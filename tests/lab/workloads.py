@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections import Counter
+from collections import defaultdict
 from contextlib import suppress
 
 import httpx2
@@ -10,6 +10,7 @@ import httpx2
 DEPLOYMENTS = "/apis/apps/v1/namespaces/default/deployments"
 JOBS = "/apis/batch/v1/namespaces/default/jobs"
 PODS = "/api/v1/namespaces/default/pods"
+ALL_PODS = "/api/v1/pods"
 
 
 def workload(name, cpu, memory, replicas=None, start_time="1s", **pod_spec):
@@ -37,33 +38,49 @@ def is_ready(item):
     return ready and "deletionTimestamp" not in item["metadata"]
 
 
-class Availability:
-    """From every change to a pod, the fewest ready pods that each app has had since this was made."""
+def controller_of(item):
+    return next((each for each in item["metadata"].get("ownerReferences", []) if each.get("controller")), {})
 
-    def __init__(self, plane):
-        listing = plane.get(PODS)
-        self._plane, self._version = plane, listing["metadata"]["resourceVersion"]
-        self._pods = {pod["metadata"]["uid"]: pod for pod in listing["items"]}
-        self._fewest, self._evicted = dict(self._ready()), set()
+
+def is_daemon(pod):
+    return controller_of(pod).get("kind") == "DaemonSet"
+
+
+class Availability:
+    """From every change to a pod, the fewest ready pods that each workload has had since this was made.
+
+    Workloads outside the default namespace go by "namespace/name". DaemonSets are left out.
+    """
+
+    def __init__(self, plane, pods=PODS):
+        listing = plane.get(pods)
+        self._plane, self._path, self._version = plane, pods, listing["metadata"]["resourceVersion"]
+        self._workloads, self._ready, self._evicted = {}, defaultdict(set), set()
+        for pod in listing["items"]:
+            self._count(pod, is_ready(pod))
+        self._fewest = {name: len(ready) for name, ready in self._ready.items() if ready}
         self._stopping, self._failure = threading.Event(), None
         self._thread = threading.Thread(target=self._follow, daemon=True)
         self._thread.start()
 
-    def finish(self):
-        """The fewest for each app, and the number of evictions."""
+    def stop(self):
         self._stopping.set()
         self._thread.join()
+
+    def finish(self):
+        """The fewest for each workload, and the number of evictions."""
+        self.stop()
         assert self._failure is None, self._failure
         return self._fewest, len(self._evicted)
 
-    def _ready(self):
-        return Counter(pod["metadata"]["labels"]["app"] for pod in self._pods.values() if is_ready(pod))
-
     def _follow(self):
-        while not self._stopping.is_set() and not self._failure:
+        while not self._stopping.wait(0.1) and not self._failure:
             params = {"watch": "true", "resourceVersion": self._version, "timeoutSeconds": "3"}
-            with suppress(httpx2.TransportError), self._plane.api.stream("GET", PODS, params=params) as reply:
-                for line in reply.iter_lines():
+            with suppress(httpx2.TransportError), self._plane.api.stream("GET", self._path, params=params) as reply:
+                if reply.status_code == 410:
+                    self._failure = reply.read()
+                # An API server that is starting refuses for a moment.
+                for line in reply.iter_lines() if reply.is_success else ():
                     self._note(json.loads(line))
 
     def _note(self, event):
@@ -71,11 +88,24 @@ class Availability:
             self._failure = event
             return
         pod = event["object"]
-        uid, self._version = pod["metadata"]["uid"], pod["metadata"]["resourceVersion"]
-        self._pods[uid] = pod
-        if event["type"] == "DELETED":
-            del self._pods[uid]
+        self._version = pod["metadata"]["resourceVersion"]
+        self._count(pod, event["type"] != "DELETED" and is_ready(pod))
         if any(each.get("reason") == "EvictionByEvictionAPI" for each in pod["status"].get("conditions", [])):
-            self._evicted.add(uid)
-        ready = self._ready()
-        self._fewest = {app: min(fewest, ready[app]) for app, fewest in self._fewest.items()}
+            self._evicted.add(pod["metadata"]["uid"])
+        self._fewest = {name: min(fewest, len(self._ready[name])) for name, fewest in self._fewest.items()}
+
+    def _count(self, pod, ready):
+        if not is_daemon(pod):
+            uid = pod["metadata"]["uid"]
+            # As first seen, since a pod that is released loses its owner and goes on serving.
+            pods = self._ready[self._workloads.setdefault(uid, _workload_of(pod))]
+            (pods.add if ready else pods.discard)(uid)
+
+
+def _workload_of(pod):
+    metadata = pod["metadata"]
+    labels = metadata.get("labels", {})
+    name = controller_of(pod).get("name") or labels.get("app") or metadata["name"]
+    if "pod-template-hash" in labels:
+        name = name.removesuffix(f"-{labels['pod-template-hash']}")
+    return name if metadata["namespace"] == "default" else f"{metadata['namespace']}/{name}"

@@ -12,6 +12,9 @@ class Refused(Exception):
         super().__init__(message)
         self.code = code
 
+    def reply(self):
+        return xml_reply({"ErrorResponse": {"Error": {"Type": "Sender", "Code": self.code, "Message": self}}}, 400)
+
 
 def json_reply(body, status=200, error=None):
     headers = {"X-Amzn-ErrorType": error} if error else {}
@@ -30,4 +33,4 @@ def _xml(value, item):
     if isinstance(value, datetime):
         # The fraction matters: the autoscaler ignores a failure that seems to precede its own request.
         return value.isoformat(timespec="milliseconds").replace("+00:00", "Z")
-    return escape(str(value))
+    return str(value).lower() if isinstance(value, bool) else escape(str(value))

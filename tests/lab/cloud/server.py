@@ -29,7 +29,7 @@ class Cloud:
         self._server = make_server("127.0.0.1", 0, Request.application(self._answer), threaded=True)
         self.url = f"http://127.0.0.1:{self._server.server_port}"
         self.market = Market()
-        self.auto_scaling = auto_scaling.AutoScaling(self.market)
+        self.auto_scaling = auto_scaling.fleet(self.market)
         self.eks = eks.Eks(self.url, plane)
         _publish_images()
         self._at_first = self._inventory()
