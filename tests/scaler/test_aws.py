@@ -64,6 +64,19 @@ def test_it_finds_every_page_of_its_own_clusters_groups_and_no_others(cloud):
     assert [each.name for each in create_groups("many", names).groups()] == names
 
 
+def test_a_sudden_empty_list_of_groups_is_believed_only_once_it_has_lasted(cloud):
+    clock = Mock(return_value=0)
+    groups = AutoScaling(new_session(), "brief", clock)
+    assert groups.groups() == []
+    create_groups("brief", ["brief"])
+    assert len(groups.groups()) == 1
+    new_session().client("autoscaling").delete_auto_scaling_group(AutoScalingGroupName="brief")
+    with pytest.raises(Unavailable, match="lists none"):
+        groups.groups()
+    clock.return_value = 121
+    assert groups.groups() == []
+
+
 def test_resizing_and_terminating_hold_to_their_conditions(cloud):
     groups, cluster_with_no_nodes = create_groups("one", ["one"]), Mock(**{"pages.return_value": []})
 

@@ -1,5 +1,8 @@
 """Reading and resizing one cluster's Auto Scaling groups."""
 
+import math
+import time
+from collections.abc import Callable
 from typing import Any
 
 import boto3
@@ -7,18 +10,28 @@ import boto3
 from eks_spot.aws.group_descriptions import read_groups
 from eks_spot.aws.session import READING, WRITING, aws_errors
 from eks_spot.model import keys
+from eks_spot.model.errors import Unavailable
 from eks_spot.model.groups import Group
+
+# To a move, a list with no groups says that its nodes have ended. One that lasts this long is believed.
+_DOUBT_SECONDS = 120
 
 
 class AutoScaling:
-    def __init__(self, session: boto3.Session, cluster: str) -> None:
+    def __init__(self, session: boto3.Session, cluster: str, clock: Callable[[], float] = time.monotonic) -> None:
         with aws_errors():
             self._reader = session.client("autoscaling", config=READING)
             self._writer = session.client("autoscaling", config=WRITING)
         self._tags = (keys.ENABLED_TAG, keys.cluster_tag(cluster))
+        self._clock, self._found_at = clock, -math.inf
 
     def groups(self) -> list[Group]:
-        return self._describe(Filters=[{"Name": "tag-key", "Values": [tag]} for tag in self._tags])
+        groups = self._describe(Filters=[{"Name": "tag-key", "Values": [tag]} for tag in self._tags])
+        if groups:
+            self._found_at = self._clock()
+        elif self._clock() - self._found_at < _DOUBT_SECONDS:
+            raise Unavailable("AWS lists none of the cluster's groups, where it listed some a moment ago")
+        return groups
 
     def group(self, name: str) -> Group | None:
         return next(iter(self._describe(AutoScalingGroupNames=[name])), None)

@@ -1,8 +1,9 @@
 """HTTP to the API server. Nothing else sees a status code or an httpx error."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import httpx2
@@ -56,6 +57,17 @@ class _Event(Struct):
     object: msgspec.Raw
 
 
+class _TokenFile(httpx2.Auth):
+    """Read for each request. lightkube waits for a 401, and a pod's replaced token is flagged as stale long before."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def auth_flow(self, request: httpx2.Request) -> Generator[httpx2.Request, httpx2.Response, None]:
+        request.headers["Authorization"] = f"Bearer {self._path.read_text().strip()}"
+        yield request
+
+
 class Api:
     def __init__(self, client: httpx2.Client) -> None:
         self._client = client
@@ -67,7 +79,10 @@ class Api:
         try:
             config = (KubeConfig.from_file(path) if path else KubeConfig.from_env()).get()
             assert config is not None
-            return Api(client_adapter.Client(config, client_adapter.ConnectionParams()))
+            client = client_adapter.Client(config, client_adapter.ConnectionParams())
+            if config.user and config.user.token_file:
+                client.auth = _TokenFile(Path(config.abs_file(config.user.token_file)))
+            return Api(client)
         except Exception as error:  # lightkube passes on whatever its parsers and asserts raise
             cause = " ".join(str(error).split())
             raise BadInput(f"no usable Kubernetes configuration ({cause}); point KUBECONFIG at one file") from error
