@@ -7,6 +7,9 @@ from hypothesis import settings
 from tests.loopback import go_offline
 
 SAMPLES = "EKS_SPOT_SAMPLES"
+# Workers take lab tests in order, so the longest go first and the shortest fill the gaps at the end.
+LONGEST = ("test_placement.py", "test_stack_changes.py::test_a_pool_is_added", "test_main_job.py", "test_existing_")
+SHORTEST = ("test_stack_changes.py", "test_policy_pack.py", "test_kubernetes_writes.py")
 
 go_offline(os.environ)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -17,10 +20,28 @@ def pytest_addoption(parser):
     parser.addoption("--lab", action="store_true", help="run the lab tests, on real programs, and no others")
 
 
+def pytest_configure(config):
+    config.option.loadscopereorder = False  # xdist would order by the number of tests
+
+
 def pytest_collection_modifyitems(config, items):
     lab = config.getoption("--lab")
     config.hook.pytest_deselected(items=[item for item in items if bool(item.get_closest_marker("lab")) != lab])
     items[:] = [item for item in items if bool(item.get_closest_marker("lab")) == lab]
+    if lab:
+        for item in filter(_shares_a_lab, items):
+            item.add_marker(pytest.mark.xdist_group(item.path.stem))
+        items.sort(key=_turn)
+
+
+def _shares_a_lab(item):
+    return any(each[-1].scope == "module" for each in item._fixtureinfo.name2fixturedefs.values())
+
+
+def _turn(item):
+    name = item.nodeid.rpartition("/end_to_end/")[2]
+    turns = {**dict(enumerate(LONGEST, -len(LONGEST))), **dict(enumerate(SHORTEST, 1))}
+    return next((turn for turn, prefix in turns.items() if name.startswith(prefix)), 0), not _shares_a_lab(item)
 
 
 def pytest_terminal_summary(terminalreporter, config):
