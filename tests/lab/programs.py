@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 CHECKOUT = Path(__file__).parents[2]
+_PYTHON_PATH = os.pathsep.join(filter(None, [str(CHECKOUT), os.environ.get("PYTHONPATH")]))
 _CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 BIN = Path(os.environ.get("EKS_SPOT_LAB_HOME") or _CACHE / "pulumi-eks-spot" / "lab") / "bin"
 REAL_AUTOSCALER = os.environ.get("EKS_SPOT_LAB_AUTOSCALER")
@@ -99,7 +100,7 @@ class Processes:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                env={**(os.environ if environment is None else environment), "PYTHONPATH": str(CHECKOUT)},
+                env={**(os.environ if environment is None else environment), "PYTHONPATH": _PYTHON_PATH},
                 cwd=self.folder,
             )
         self._children.append(child)
