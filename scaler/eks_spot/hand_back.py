@@ -10,18 +10,22 @@ from eks_spot.controller.marks import how_to_lift, mark_changes
 from eks_spot.controller.progress import give_up
 from eks_spot.kube.api import Api
 from eks_spot.kube.nodes import list_nodes, mark_node
+from eks_spot.kube.pod_calls import list_pods, restore_pod
 from eks_spot.kube.priority_map import PriorityMap
 from eks_spot.kube.state_store import StateStore
-from eks_spot.model.cluster import Cluster
+from eks_spot.model import keys
+from eks_spot.model.cluster import Cluster, Mark, Node
 from eks_spot.model.errors import BadInput, Unavailable
 from eks_spot.model.groups import Group
 from eks_spot.model.prices import Prices
+from eks_spot.model.resources import Resources
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.model.state import Phase
 
 log = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 0.5
+_ANY_NODE = Node(name="NODE", allocatable=Resources(), marks=frozenset(Mark))
 
 
 def hand_back(api: Api, priority_map: PriorityMap, groups: Sequence[Group], may_act: Callable[[], bool]) -> None:
@@ -31,21 +35,33 @@ def hand_back(api: Api, priority_map: PriorityMap, groups: Sequence[Group], may_
         if priority_map.hand_back():
             log.info("Put the original priorities back")
 
-    parts = [restore_priorities, lambda: _release_nodes(api, groups)]
+    parts = [restore_priorities, lambda: _undo_the_move(api, groups)]
     while may_act() and (parts := [part for part in parts if not _succeeds(part)]):
         time.sleep(_RETRY_SECONDS)
     if parts:
-        log.warning("Left without handing everything back. If nodes are marked: %s", how_to_lift(["NODE"]))
+        log.warning(
+            "Left without handing everything back. Look for nodes annotated %s. %s",
+            keys.MARKS,
+            how_to_lift([_ANY_NODE]),
+        )
 
 
-def _release_nodes(api: Api, groups: Sequence[Group]) -> None:
+def _undo_the_move(api: Api, groups: Sequence[Group]) -> None:
     store, now = StateStore(api), time.time()
     state = store.load()
-    if state.move and state.move.phase is not Phase.UNDOING:
-        # Or a scaler that starts again would cordon the nodes once more.
-        store.save(replace(state, move=give_up(state.move, now, "the scaler was stopped").move))
+    move = state.move
+    if move and move.phase is not Phase.UNDOING:
+        move = give_up(move, now, "the scaler was stopped").move
+    # Or a scaler that starts again would mark the nodes once more.
+    if (stopped := replace(state, move=move, drying={})) != state:
+        store.save(stopped)
     snapshot = Snapshot(now=now, cluster=Cluster(list_nodes(api)), groups=groups, prices=Prices())
-    for change in mark_changes(snapshot, replace(state, move=None)):
+    # A released pod is on a node that is still cordoned, so those are opened last.
+    for node in snapshot.cluster.nodes:
+        for pod in list_pods(api, node.name) if Mark.CORDONED in node.marks else ():
+            if pod.released:
+                restore_pod(api, pod)
+    for change in mark_changes(snapshot, replace(stopped, move=None)):
         mark_node(api, change.node, change.marks)
 
 

@@ -59,7 +59,7 @@ def static_ranking(groups: Iterable[Group], tiers: Tiers | None = None) -> list[
 def live_ranking(snapshot: Snapshot) -> list[Rank]:
     """Health, then the user's priority, then what the pods pending now would cost, then the unit price."""
     hosts = Hosts(snapshot.cluster)
-    demand = unmet_demand(snapshot, hosts)
+    demand = unmet_demand(snapshot)
     prices = {group.name: snapshot.launch_price(group) for group in snapshot.groups}
     spot = [group for group in snapshot.groups if group.market is Market.SPOT and group.template]
     # Without every spot price, a cheap-looking on-demand group must not overtake spot.

@@ -19,6 +19,7 @@ from eks_spot.hand_back import hand_back
 from eks_spot.kube.api import Api
 from eks_spot.kube.lease import RENEW_SECONDS, Lease
 from eks_spot.kube.objects import KINDS, cluster_of
+from eks_spot.kube.pause import watch_pause
 from eks_spot.kube.priority_map import PriorityMap
 from eks_spot.kube.state_store import StateStore
 from eks_spot.kube.watch import Watch
@@ -54,7 +55,8 @@ class Runtime:
         self._groups_wanted, self._prices_wanted, self._plan_wanted = Event(), Event(), Event()
         self._watches = [Watch(api, kind.path, kind.wire_type, kind.read, self._changed) for kind in KINDS.values()]
         self._priority_map, self._priorities = priority_map, priority_map.watch(self._changed)
-        self._every_watch: list[Watch[Any]] = [*self._watches, self._priorities]
+        self._pause = watch_pause(api, self._changed)
+        self._every_watch: list[Watch[Any]] = [*self._watches, self._priorities, self._pause]
         self._lease = Lease(api, f"{socket.gethostname()}_{uuid.uuid4().hex[:8]}")
         self._store, self._pacer, self._groups_lock = StateStore(api), Pacer(), Lock()
         self._groups: tuple[Sequence[Group], float] = ((), -math.inf)
@@ -139,6 +141,7 @@ class Runtime:
                 priorities=priorities.text if priorities else None,
                 tiers=priorities.tiers if priorities else "",
                 advice=self._advice,
+                pause=next(iter(self._pause.objects()), None),
             )
         return None
 

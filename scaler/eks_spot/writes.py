@@ -3,9 +3,21 @@
 import logging
 
 from eks_spot.aws.auto_scaling import AutoScaling
-from eks_spot.controller.actions import Evict, MarkNode, PublishPriorities, Resize, Terminate, Write
+from eks_spot.controller.actions import (
+    Announce,
+    Evict,
+    MarkNode,
+    PublishPriorities,
+    Release,
+    Resize,
+    Restore,
+    Terminate,
+    Write,
+)
 from eks_spot.kube.api import Api, NotFound
-from eks_spot.kube.nodes import evict_pod, get_node, list_nodes, list_pods, mark_node
+from eks_spot.kube.events import record_event
+from eks_spot.kube.nodes import get_node, list_nodes, mark_node
+from eks_spot.kube.pod_calls import evict_pod, get_pod, list_pods, release_pod, restore_pod
 from eks_spot.kube.priority_map import PriorityMap
 
 log = logging.getLogger(__name__)
@@ -22,6 +34,13 @@ def carry_out(write: Write, api: Api, auto_scaling: AutoScaling, priority_map: P
             _resize(write, auto_scaling)
         case Evict():
             _evict(write, api)
+        case Release():
+            if pod := write.target_among(get_node(api, write.node), list_pods(api, write.node)):
+                release_pod(api, pod)
+        case Restore():
+            _restore(write, api)
+        case Announce(kind, name, uid, reason, message, at):
+            record_event(api, kind, name, uid, reason, message, at)
         case Terminate():
             _terminate(write, api, auto_scaling)
 
@@ -34,8 +53,17 @@ def _resize(resize: Resize, auto_scaling: AutoScaling) -> None:
 
 
 def _evict(evict: Evict, api: Api) -> None:
-    if pod := evict.target_among(get_node(api, evict.node), list_pods(api, evict.node)):
+    pod = evict.target_among(get_node(api, evict.node), list_pods(api, evict.node))
+    if pod and (not evict.witness or evict.is_borne_out_by(get_pod(api, evict.witness))):
         evict_pod(api, pod)
+
+
+def _restore(write: Restore, api: Api) -> None:
+    if (pod := get_pod(api, write.pod)) and write.holds_for(pod):
+        (evict_pod if write.orphaned else restore_pod)(api, pod)
+        log.info(
+            "Evicted %s, whose ReplicaSet has gone" if write.orphaned else "Gave %s back to its ReplicaSet", pod.key
+        )
 
 
 def _terminate(terminate: Terminate, api: Api, auto_scaling: AutoScaling) -> None:

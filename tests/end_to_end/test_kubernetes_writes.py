@@ -8,7 +8,8 @@ from eks_spot.controller.actions import Evict, Terminate
 from eks_spot.kube import wire
 from eks_spot.kube.api import Api, NotFound, TryLater
 from eks_spot.kube.lease import Lease
-from eks_spot.kube.nodes import get_node, list_pods, mark_node
+from eks_spot.kube.nodes import get_node, mark_node
+from eks_spot.kube.pod_calls import list_pods
 from eks_spot.kube.priority_map import Priorities, PriorityMap, read_priorities
 from eks_spot.kube.state_store import StateStore
 from eks_spot.model import keys
@@ -23,7 +24,7 @@ from tests.lab.workloads import PODS
 
 pytestmark = pytest.mark.lab
 
-BOTH, NEITHER = frozenset(Mark), frozenset()
+BOTH, NEITHER = frozenset([Mark.HELD, Mark.CORDONED]), frozenset()
 STATE = f"/api/v1/namespaces/kube-system/configmaps/{keys.STATE_CONFIG_MAP}"
 
 

@@ -9,7 +9,7 @@ def check_plan(plan, snapshot):
     cluster, groups = snapshot.cluster, snapshot.group_named
     pods = {pod.key: pod for pod in cluster.pods if not pod.goes_with_node and pod.node}
     homes = {key: pod.node for key, pod in pods.items()}
-    daemons = [daemon.pod_class.requests for daemon in cluster.daemon_sets]
+    daemons = [daemon.pod.pod_class.requests for daemon in cluster.daemon_sets]
     nodes = {node.name: (node.allocatable, node.taints) for node in cluster.nodes}
     members = {node.name: member for node in cluster.nodes if (member := snapshot.members.get(node.instance_id))}
     prices = {name: snapshot.price_of(member.instance.id) for name, member in members.items()}

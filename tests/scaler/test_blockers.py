@@ -7,10 +7,6 @@ from eks_spot.planner import Reason, plan
 from tests.builders import BALANCED, BIG, EAGER, NOW, budget, controller, group, node, pod, pods, snapshot
 
 SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
-REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
-AWAY_FROM_WEB = {
-    REQUIRED: [{"labelSelector": {"matchLabels": {"app": "web"}}, "topologyKey": "kubernetes.io/hostname"}]
-}
 SCRATCH = [{"name": "scratch", "emptyDir": {}}]
 
 
@@ -22,7 +18,7 @@ def why_kept(cluster, settings=EAGER):
     ("spec", "reason", "named"),
     [
         ({"owner": None}, Reason.NOT_REPLICATED, "no controller"),
-        ({"owner": "Job"}, Reason.NOT_REPLICATED, "Job"),
+        ({"owner": "Job"}, Reason.RUNNING_DRY, "Job"),
         ({"owner": "Workflow"}, Reason.NOT_REPLICATED, "Workflow"),
         ({"annotations": {SAFE_TO_EVICT: "false"}}, Reason.OPTED_OUT, "safe-to-evict=false"),
         ({"annotations": {SAFE_TO_EVICT: "on-completion"}}, Reason.OPTED_OUT, "on-completion"),
@@ -30,13 +26,8 @@ def why_kept(cluster, settings=EAGER):
         ({"ready": False}, Reason.UNSETTLED, "0 of 2 replicas"),
         ({"volumes": SCRATCH}, Reason.LOCAL_DATA, "scratch"),
         ({"volumes": [{"name": "logs", "hostPath": {"path": "/"}}]}, Reason.LOCAL_DATA, "logs"),
-        ({"volumes": [{"name": "db", "persistentVolumeClaim": {}}]}, Reason.UNJUDGED_RULE, "volume, db"),
-        ({"volumes": [{"name": "new", "kindOfTheFuture": {}}]}, Reason.UNJUDGED_RULE, "volume, new"),
-        ({"affinity": {"podAffinity": AWAY_FROM_WEB}}, Reason.UNJUDGED_RULE, "pod affinity"),
-        ({"affinity": {"podAntiAffinity": AWAY_FROM_WEB}}, Reason.UNJUDGED_RULE, "anti-affinity"),
-        ({"topologySpreadConstraints": [{"whenUnsatisfiable": "DoNotSchedule"}]}, Reason.UNJUDGED_RULE, "spread"),
-        ({"containers": [{"ports": [{"hostPort": 80}]}]}, Reason.UNJUDGED_RULE, "host ports"),
-        ({"containers": [{"resources": {"limits": {"hugepages-2Mi": "2Mi"}}}]}, Reason.UNJUDGED_RULE, "hugepages"),
+        ({"volumes": [{"name": "db", "persistentVolumeClaim": {"claimName": "db"}}]}, Reason.UNJUDGED_RULE, "db"),
+        ({"volumes": [{"name": "new", "kindOfTheFuture": {}}]}, Reason.UNJUDGED_RULE, "kind, new"),
         ({"schedulerName": "volcano"}, Reason.UNJUDGED_RULE, "volcano"),
         ({"resourceClaims": [{"name": "gpu"}]}, Reason.UNJUDGED_RULE, "claims"),
         ({"tolerations": [{"operator": "Exists"}]}, Reason.UNJUDGED_RULE, "straight back"),
@@ -66,18 +57,6 @@ def test_an_ordinary_pod_does_not(spec):
 def test_a_finished_job_keeps_nothing():
     done = {**pod("report", owner="Job"), "status": {"phase": "Succeeded"}}
     assert why_kept(snapshot(node("a", BIG, [*pods(2), done]))) is None
-
-
-def test_a_single_replica_keeps_its_node_and_is_named():
-    assert why_kept(snapshot(node("a", BIG, [pod("api"), *pods(2)]))) == (
-        Reason.SINGLE_REPLICA,
-        "shop/api-1 is the only replica of ReplicaSet shop/api",
-    )
-
-
-def test_another_pods_anti_affinity_keeps_the_node():
-    loner = node("b", BIG, [pod("loner", affinity={"podAntiAffinity": AWAY_FROM_WEB})])
-    assert why_kept(snapshot(node("a", BIG, pods(2)), loner))[0] is Reason.UNJUDGED_RULE
 
 
 @pytest.mark.parametrize(

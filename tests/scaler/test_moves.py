@@ -9,7 +9,7 @@ from hypothesis import given, settings
 
 from eks_spot.controller import View, tick
 from eks_spot.controller.actions import Evict, MarkNode, PublishPriorities, ReadGroups, Replan, Resize, Terminate
-from eks_spot.model.cluster import Owner
+from eks_spot.model.pods import Owner
 from eks_spot.model.prices import Prices
 from eks_spot.model.settings import Mode
 from eks_spot.model.state import Phase
@@ -122,7 +122,7 @@ def test_observing_it_says_how_to_lift_marks_that_a_move_left():
     run_to(simulation, Phase.DRAINING)
     simulation.settings = replace(EAGER, mode=Mode.OBSERVE)
     simulation.run(MINUTE)
-    assert "kubectl uncordon a node-sim00001;" in said(simulation)
+    assert "kubectl uncordon a; kubectl annotate node a node-sim00001 " in said(simulation)
 
 
 def test_a_view_that_lags_behind_an_eviction_leads_to_no_second_one():

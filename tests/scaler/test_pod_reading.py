@@ -4,7 +4,8 @@ import msgspec
 import pytest
 
 from eks_spot.kube import wire
-from eks_spot.kube.objects import read_node, read_pod
+from eks_spot.kube.objects import read_node
+from eks_spot.kube.pods import read_pod
 from eks_spot.model.errors import BadInput
 from eks_spot.model.resources import GIB, parse_quantity
 from tests.builders import pod

@@ -14,7 +14,7 @@ from tests.command import eks_spot, eks_spot_json
 HEADER = "time,zone,instance_type,market,usd_per_hour\n"
 ROWS = "2026-03-01T00:00:00Z,us-east-1a,m5.large,spot,0.04\n2026-03-01T00:00:00Z,,m5.large,on-demand,0.096\n"
 CLEAN = HEADER + ROWS
-SAVED = files(node("a", BIG, pods(2)), node("[bold]b", BIG, [pod("report", "7", owner="Job")]))
+SAVED = files(node("a", BIG, pods(2)), node("[bold]b", BIG, [pod("report", "7800m", owner="Job")]))
 
 
 @pytest.fixture
@@ -37,6 +37,7 @@ def test_the_plan_command_keeps_to_its_format(folder):
                 "launch": [{"name": "new-1", "group": "small", "price": 0.04}],
                 "pods": {"shop/web-1": "new-1", "shop/web-2": "new-1"},
                 "saving": 0.12,
+                "gives_up": [],
             }
         ],
         "kept": [
@@ -69,7 +70,7 @@ def test_bad_input_exits_with_2_and_a_cluster_with_nothing_in_it_with_0(tmp_path
         ("cluster.json", json.dumps({"kind": "List", "items": SAVED.items}).encode("utf-16")),
         ("cluster.json", json.dumps({"kind": "List", "items": SAVED.items * 2}).encode("utf-8-sig")),
         ("cluster.yaml", yaml.safe_dump({"kind": "List", "items": SAVED.items}).encode()),
-        ("cluster.yaml", yaml.safe_dump_all([None, *SAVED.items, {"kind": "Service", "spec": None}]).encode()),
+        ("cluster.yaml", yaml.safe_dump_all([None, *SAVED.items, {"kind": "Ingress", "spec": None}]).encode()),
     ],
     ids=["gzip", "utf-16", "listed twice", "yaml", "many documents"],
 )

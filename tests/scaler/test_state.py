@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import pytest
@@ -12,7 +13,12 @@ VERSION_1 = """{"version": 1, "last_move_ended_at": 5,
     "sources": [{"node": "a", "instance_id": "i-a"}],
     "orders": [{"group": "g", "count": 1, "desired_before": 0, "instances_before": [], "accepted": true,
                 "arrived": ["i-n"], "last_arrival_at": 2, "withdraw_from": null}],
-    "eviction": {"pod": "shop/web-1", "uid": "u", "owner": ["ReplicaSet", "shop", "web"]}},
+    "started_at": 1, "saving": 0.12, "route": [{"node": "b", "pods": ["v"], "group": ""}], "avoided": ["b", "d"],
+    "target": "b", "released": ["u"], "moved": [["ReplicaSet", "shop", "web"]],
+    "unmarked_since": null, "unlisted_at": null,
+    "departure": {"pod": "shop/web-1", "uid": "u", "owner": ["ReplicaSet", "shop", "web"], "replicas": 1,
+                  "blocks_until": 0}},
+  "last_moved": [["StatefulSet", "shop", "db"]], "recent_starts": [1], "drying": {"e": 9}, "dried": {"f": 9},
   "cooldowns": {"Deployment shop/web": 9}, "retired": {"c": 9}, "overfull": {"g": 3},
   "node_backoffs": {"a": {"until": 9, "failures": 2, "why": "stuck"}}, "group_backoffs": {},
   "launches": {"g": [{"at": 1, "instance_id": "i-n", "type": "m5.large"}]}}"""
@@ -20,9 +26,9 @@ VERSION_1 = """{"version": 1, "last_move_ended_at": 5,
 
 def test_version_1_opens_whole():
     state = State.load(VERSION_1)
-    assert (state.move.phase, state.move.newcomers, state.move.eviction.uid) == (Phase.DRAINING, ["i-n"], "u")
+    assert (state.move.phase, state.move.newcomers, state.move.departure.uid) == (Phase.DRAINING, ["i-n"], "u")
     assert (state.recent_types("g"), state.node_backoffs["a"].failures) == (["m5.large"], 2)
-    assert State.load(state.dump()) == state
+    assert json.loads(state.dump()) == json.loads(VERSION_1)
 
 
 def test_a_newer_state_is_told_from_a_broken_one():
@@ -39,7 +45,9 @@ def test_the_state_stays_far_below_a_config_maps_limit():
         dict.fromkeys(names, cluster.now + 1),
         dict.fromkeys(names, Backoff(cluster.now, 1, "x" * 200)),
     )
-    crowded = State(cooldowns=deadlines, retired=deadlines, node_backoffs=backoffs, group_backoffs=backoffs)
+    crowded = State(
+        cooldowns=deadlines, retired=deadlines, dried=deadlines, node_backoffs=backoffs, group_backoffs=backoffs
+    )
     state = refreshed(replace(cluster, state=crowded))
-    assert len(state.dump()) < 900_000
+    assert len(state.dump()) < 600_000  # and a move's route, at 40 bytes a pod
     assert len(state.launches["big"]) == 5

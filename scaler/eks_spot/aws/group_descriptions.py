@@ -11,7 +11,7 @@ from eks_spot.catalog.instance_types import known_types
 from eks_spot.model import keys
 from eks_spot.model.errors import BadInput
 from eks_spot.model.groups import Group, Instance, Market, Template
-from eks_spot.model.resources import Resources
+from eks_spot.model.resources import Resources, extras_among, parse_quantity
 from eks_spot.model.selectors import Taint
 
 
@@ -113,6 +113,7 @@ def _group(group: _Group) -> Group:
         pool=tags.get(keys.POOL_TAG, ""),
         pool_max_nodes=_whole_number(tags.get(keys.POOL_MAX_NODES_TAG, "")),
         priority=_whole_number(tags.get(keys.PRIORITY_TAG, "")) or 0,
+        settings=tuple(sorted(_under(keys.SETTING_TAG_PREFIX, tags).items())),
     )
 
 
@@ -130,9 +131,11 @@ def _launches_cheapest(distribution: _Distribution, market: Market | None) -> bo
 
 
 def _template(tags: Mapping[str, str], types: tuple[str, ...], zones: tuple[str, ...]) -> Template | None:
-    allocatable = Resources()
-    with suppress(BadInput):
-        allocatable = Resources.parse(_under(keys.RESOURCE_TAG_PREFIX, tags))
+    amounts = {}
+    for name, quantity in _under(keys.RESOURCE_TAG_PREFIX, tags).items():
+        with suppress(BadInput):  # the autoscaler skips it too
+            amounts[name] = parse_quantity(name, quantity)
+    allocatable = Resources.among(amounts)
     if not (allocatable.cpu and allocatable.memory and allocatable.pods and zones):
         return None
     labels = {}
@@ -142,7 +145,8 @@ def _template(tags: Mapping[str, str], types: tuple[str, ...], zones: tuple[str,
     if len(architectures) == 1:
         labels[keys.ARCH_LABEL] = architectures.pop().in_kubernetes
     taints = (Taint.parse(key, text) for key, text in _under(keys.TAINT_TAG_PREFIX, tags).items())
-    return Template(allocatable, labels | _under(keys.LABEL_TAG_PREFIX, tags), tuple(filter(None, taints)))
+    labels |= _under(keys.LABEL_TAG_PREFIX, tags)
+    return Template(allocatable, labels, tuple(filter(None, taints)), extras_among(amounts))
 
 
 def _under(prefix: str, tags: Mapping[str, str]) -> dict[str, str]:

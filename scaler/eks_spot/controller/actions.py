@@ -7,8 +7,9 @@ is still right, and whoever carries it out checks that against a fresh read. Doi
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from eks_spot.model.cluster import Mark, Node, Pod
+from eks_spot.model.cluster import Mark, Node
 from eks_spot.model.groups import Group
+from eks_spot.model.pods import Plea, Pod
 
 RETRY_SECONDS = 5
 """The same action is not carried out more often than this."""
@@ -50,18 +51,61 @@ class Resize:
 
 
 @dataclass(frozen=True, slots=True)
-class Evict:
-    """Only if the node is cordoned, and holds no pod that the tick has not seen."""
+class _Departure:
+    """Only if the node is cordoned and holds no pod that the tick has not seen, and the pod has made no new plea."""
 
     pod: str
     uid: str
     node: str
     seen: frozenset[str]
+    pleas: tuple[Plea, ...] = ()
 
     def target_among(self, node: Node, pods: Sequence[Pod]) -> Pod | None:
-        if not node.cordoned or any(pod.uid not in self.seen for pod in pods):
+        if not node.cordoned or node.opt_out or any(pod.uid not in self.seen for pod in pods):
             return None
-        return next((pod for pod in pods if pod.uid == self.uid and not pod.terminating and not pod.opt_out), None)
+        return next(
+            (pod for pod in pods if (pod.uid, pod.pleas) == (self.uid, self.pleas) and not pod.terminating), None
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Evict(_Departure):
+    witness: str = ""
+    """Another replica, which must still be ready."""
+
+    @staticmethod
+    def is_borne_out_by(witness: Pod | None) -> bool:
+        return witness is not None and witness.ready and not witness.terminating
+
+
+@dataclass(frozen=True, slots=True)
+class Release(_Departure):
+    """Takes a single replica from its ReplicaSet, which then makes a successor."""
+
+
+@dataclass(frozen=True, slots=True)
+class Restore:
+    """Gives a released pod back to its ReplicaSet or, if that has gone, evicts it. Only if it is still released."""
+
+    pod: str
+    uid: str
+    orphaned: bool = False
+
+    def holds_for(self, pod: Pod) -> bool:
+        return pod.uid == self.uid and bool(pod.released) and not pod.terminating
+
+
+@dataclass(frozen=True, slots=True)
+class Announce:
+    """A Kubernetes event. One with the same subject, reason and time is only recorded once."""
+
+    kind: str
+    name: str
+    """With its namespace, for a pod."""
+    uid: str
+    reason: str
+    message: str
+    at: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,7 +129,7 @@ class Terminate:
         return ours_to_end and all(pod.goes_with_node for pod in pods)
 
 
-Write = PublishPriorities | MarkNode | Resize | Evict | Terminate
+Write = PublishPriorities | MarkNode | Resize | Evict | Release | Restore | Terminate | Announce
 Action = ReadGroups | Replan | Write
 
 
@@ -93,14 +137,13 @@ class Pacer:
     """Drops the repeats of a write that come too soon."""
 
     def __init__(self) -> None:
-        self._recent: dict[Write, float] = {}
+        self._latest: dict[object, tuple[Write, float]] = {}
 
     def due(self, write: Write, now: float) -> bool:
-        self._recent = {each: at for each, at in self._recent.items() if now - at < RETRY_SECONDS}
-        if write in self._recent:
+        self._latest = {subject: last for subject, last in self._latest.items() if now - last[1] < RETRY_SECONDS}
+        # Going back to the priorities or the marks of a moment ago is a change, not a repeat.
+        subject = write.node if isinstance(write, MarkNode) else None if isinstance(write, PublishPriorities) else write
+        if subject in self._latest and self._latest[subject][0] == write:
             return False
-        if isinstance(write, PublishPriorities):
-            # Going back to the order of a moment ago is a change, not a repeat.
-            self._recent = {each: at for each, at in self._recent.items() if not isinstance(each, PublishPriorities)}
-        self._recent[write] = now
+        self._latest[subject] = write, now
         return True

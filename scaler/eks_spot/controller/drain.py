@@ -1,92 +1,104 @@
-"""Emptying a move's sources without leaving any workload short, and terminating them."""
+"""Emptying a move's sources, a pod at a time, without leaving any workload short."""
+
+import dataclasses
 
 from msgspec.structs import replace
 
-from eks_spot.controller.actions import Evict
-from eks_spot.controller.progress import Progress, give_up, has_room, pods_to_evict, running_sources, termination
-from eks_spot.model.cluster import Owner, Pod
+from eks_spot.controller import surge
+from eks_spot.controller.departures import await_replacement, depart, must_wait, unconfirmed
+from eks_spot.controller.progress import Progress, give_up, node_event, purpose, running_sources
+from eks_spot.controller.route import Route, pods_to_move
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
-from eks_spot.model.state import ActiveMove, Eviction
+from eks_spot.model.state import ActiveMove, Phase
+from eks_spot.planner import Blockers
+from eks_spot.scheduling.packing import Hop
 
 # The scheduler may have chosen a source just before the cordon, and not yet have bound the pod.
 _BINDING_SECONDS = 5
-_REPLACEMENT_SECONDS = 30
+# One node left open among avoided ones draws every new pod of the cluster, so it is not left so for long.
+_OPEN_SECONDS = 5
 
 
-def drain(move: ActiveMove, snapshot: Snapshot, settings: Settings) -> Progress:
-    for source in running_sources(move, snapshot):
-        if not snapshot.cluster.node_named[source.node].cordoned:
-            return give_up(move, snapshot.now, f"someone has uncordoned {source.node}")
-    if move.eviction is None and snapshot.now - move.progress_at < _BINDING_SECONDS:
-        return Progress(move, "Cordoning")
-    progress = _next(move, snapshot)
+def drain(move: ActiveMove, snapshot: Snapshot, settings: Settings, blockers: Blockers) -> Progress:
+    now = snapshot.now
+    if not move.moved and not move.departure and now - move.progress_at < _BINDING_SECONDS:
+        notices = tuple(
+            node_event(move, each.node, "Consolidating", f"Draining: {purpose(move)}") for each in move.sources
+        )
+        return Progress(move, "Cordoning", notices, wake_at=move.progress_at + _BINDING_SECONDS)
+    progress = _next(surge.without_the_departed(move, snapshot), snapshot, settings, blockers)
+    if progress.move is None or progress.move.phase is not Phase.DRAINING:
+        return progress
     # A pod's grace period is its owner's choice, however long, and no sign of trouble.
     stopping = (pod.stops_by or 0 for source in move.sources for pod in snapshot.cluster.pods_on(source.node))
-    if progress.move == move and snapshot.now - max([move.progress_at, *stopping]) > settings.drain_timeout_seconds:
+    if now - max([progress.move.progress_at, *stopping]) > settings.drain_timeout_seconds:
         minutes = settings.drain_timeout_seconds / 60
-        return give_up(move, snapshot.now, f"it got no further for {minutes:g} minutes ({progress.status})")
-    return progress
+        return give_up(move, now, f"it got no further for {minutes:g} minutes ({progress.status})")
+    return dataclasses.replace(progress, writes=(*progress.writes, *surge.succeeded(move, snapshot, blockers)))
 
 
-def _next(move: ActiveMove, snapshot: Snapshot) -> Progress:
-    cluster, now = snapshot.cluster, snapshot.now
-    pods = pods_to_evict(move, snapshot)
-    # Until the view shows the latest eviction, it still counts that pod as ready: touch no other.
-    unconfirmed = next((pod for pod in pods if move.eviction and pod.uid == move.eviction.uid), None)
-    if move.eviction and not unconfirmed and (waiting := _await_replacement(move, move.eviction, snapshot)):
-        return waiting
-    if not pods:
-        return _terminate(move, snapshot)
-    if not has_room(move, snapshot):
-        return _spare_a_source(move, snapshot)
-    pod = unconfirmed or pods[0]
-    if why := _must_wait(pod, snapshot):
-        return Progress(move, f"Waiting to evict {pod.key}: {why}")
-    if not unconfirmed and pod.owner:
-        move = replace(move, eviction=Eviction(pod.key, pod.uid, pod.owner), progress_at=now)
-    seen = frozenset(neighbour.uid for neighbour in cluster.pods_on(pod.node))
-    return Progress(move, f"Evicting {pod.key} from {pod.node}", (Evict(pod.key, pod.uid, pod.node, seen),))
+def _next(move: ActiveMove, snapshot: Snapshot, settings: Settings, blockers: Blockers) -> Progress:
+    asked = unconfirmed(move, snapshot)
+    if move.departure and not asked:
+        if waiting := await_replacement(move, move.departure, snapshot):
+            return waiting
+        move = replace(move, departure=None)
+    if not pods_to_move(move, snapshot):
+        return _finish(replace(move, route=(), avoided=(), target=""), snapshot)
+    if not (route := Route(move, snapshot, settings)).holds:
+        return _spare_a_source(move, snapshot, in_doubt=asked is not None)
+
+    steered = (move.avoided, move.target if move.avoided else "")
+    move = replace(move, route=route.legs, avoided=route.avoided(move.avoided))
+    # While one workload waits for a replica to start, the others go on. Staying with a node saves writes.
+    hops = sorted(route.hops, key=lambda hop: hop.node != move.target)
+    hop, why = _first_free(
+        [hop for hop in hops if not asked or hop.mover.pod is asked], route, snapshot, settings, blockers
+    )
+    if hop is None:
+        idle = snapshot.now - move.progress_at >= _OPEN_SECONDS
+        return Progress(replace(move, target="") if idle else move, why, wake_at=snapshot.now + _OPEN_SECONDS)
+    move = replace(move, target=hop.node)
+    if steered != (move.avoided, move.target if move.avoided else ""):
+        return Progress(move, "")  # the marks first
+    return depart(move, hop.mover.pod, snapshot, settings)
 
 
-def _await_replacement(move: ActiveMove, eviction: Eviction, snapshot: Snapshot) -> Progress | None:
-    owner = Owner(*eviction.owner)
-    workload = snapshot.cluster.workload_of.get(owner)
-    replicas = [pod for pod in snapshot.cluster.pods if pod.owner == owner and not pod.terminating]
-    if workload is None or sum(bool(pod.node) for pod in replicas) >= workload.replicas:
-        return None
-    for pod in replicas:
-        if not pod.node and snapshot.now - pod.created_at > _REPLACEMENT_SECONDS:
-            return give_up(move, snapshot.now, f"{pod.key} found no node")
-    return Progress(move, f"Waiting for the replacement of {eviction.pod} to get a node")
+def _first_free(
+    hops: list[Hop], route: Route, snapshot: Snapshot, settings: Settings, blockers: Blockers
+) -> tuple[Hop | None, str]:
+    reasons: dict[object, str] = {}
+    for hop in hops:
+        pod = hop.mover.pod
+        if (alike := (pod.owner or pod.uid, pod.ready, pod.node, hop.node)) in reasons:
+            continue
+        why = must_wait(pod, snapshot, settings, blockers)
+        if not why and route.may_come_next(hop):
+            return hop, ""
+        reasons[alike] = f"Waiting to evict {pod.key}: {why or 'other pods must go first'}"
+    # Rather a cause than a pod that only waits for the others.
+    return None, min(
+        reasons.values(), key=lambda why: why.endswith("go first"), default="Waiting for the last eviction"
+    )
 
 
-def _must_wait(pod: Pod, snapshot: Snapshot) -> str:
-    cluster = snapshot.cluster
-    workload, ready = cluster.workload_of[pod.owner], snapshot.ready_replicas[pod.owner]
-    # A quarter is what a Deployment's own rollout takes down. A StatefulSet may hold a quorum.
-    may_be_down = 1 if workload.id.kind == "StatefulSet" else max(1, workload.replicas // 4)
-    if ready - pod.ready < max(1, workload.replicas - may_be_down):
-        return f"{ready} of {workload.replicas} replicas are ready"
-    spent = (budget.key for budget in cluster.budgets if budget.allowed < 1 and budget.pods.selects(pod))
-    return next((f"{key} allows 0 disruptions" for key in spent), "")
-
-
-def _spare_a_source(move: ActiveMove, snapshot: Snapshot) -> Progress:
+def _spare_a_source(move: ActiveMove, snapshot: Snapshot, in_doubt: bool) -> Progress:
     """Once pods have moved, keeping one source and finishing beats keeping them all."""
     sources = running_sources(move, snapshot)
-    if move.eviction is None or len(sources) == 1:
+    holding = [source for source in sources if snapshot.cluster.pods_to_rehome(source.node)]
+    if in_doubt or not move.moved or len(sources) == 1 or surge.released_pods(move, snapshot):
         return give_up(move, snapshot.now, "its pods no longer fit")
-    spared = min(sources, key=lambda source: snapshot.price_of(source.instance_id) or 0)
+    spared = min(holding, key=lambda source: snapshot.price_of(source.instance_id) or 0)
     rest = tuple(source for source in move.sources if source != spared)
-    # Its pod may be the one last evicted, with the view yet to show it.
-    if move.eviction.uid in {pod.uid for pod in snapshot.cluster.pods_on(spared.node) if not pod.terminating}:
-        return give_up(move, snapshot.now, "its pods no longer fit")
-    return Progress(replace(move, sources=rest, progress_at=snapshot.now), f"Keeping {spared.node}: its room is needed")
+    saving = move.saving - (snapshot.price_of(spared.instance_id) or 0)
+    sparing = replace(move, sources=rest, saving=saving, progress_at=snapshot.now)
+    return Progress(sparing, f"Keeping {spared.node}: its room is needed")
 
 
-def _terminate(move: ActiveMove, snapshot: Snapshot) -> Progress:
-    sources = running_sources(move, snapshot)
-    empty = tuple(termination(snapshot, each.instance_id) for each in sources if snapshot.cluster.is_empty(each.node))
-    names = ", ".join(source.node for source in sources)
-    return Progress(move, f"Terminating {names}" if empty else f"Waiting for the last pods on {names} to stop", empty)
+def _finish(move: ActiveMove, snapshot: Snapshot) -> Progress:
+    if waiting := surge.released_pods(move, snapshot):
+        return Progress(move, f"Waiting for the successor of {waiting[0].key} to be available")
+    if busy := [each.node for each in running_sources(move, snapshot) if not snapshot.cluster.is_empty(each.node)]:
+        return Progress(move, f"Waiting for the last pods on {', '.join(busy)} to stop")
+    return Progress(replace(move, phase=Phase.RETIRING, progress_at=snapshot.now), "")

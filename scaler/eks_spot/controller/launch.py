@@ -1,26 +1,32 @@
 """The first phase of a move: ask for the new nodes, wait for them, and check what really came."""
 
 from collections import Counter
+from itertools import groupby
 
 from msgspec.structs import replace
 
 from eks_spot.controller.actions import Resize
-from eks_spot.controller.progress import Progress, give_up, has_room, is_running, running_sources, with_arrivals
+from eks_spot.controller.progress import Progress, give_up, is_running, running_sources, with_arrivals
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
-from eks_spot.model.state import ActiveMove, Order, Phase, Source
+from eks_spot.model.state import ActiveMove, Leg, Order, Phase, Source
 from eks_spot.planner import Move
-
-# A Ready node may still carry start-up taints, or lack its GPUs until the device plugin runs.
-_WARM_UP_SECONDS = 180
 
 
 def begin(move: Move, snapshot: Snapshot) -> ActiveMove:
     nodes = snapshot.cluster.node_named
     counts = Counter(new.group for new in move.launch)
     groups = [snapshot.group_named[name] for name in counts]
+    uids = {pod.key: pod.uid for name in move.remove for pod in snapshot.cluster.pods_on(name)}
+    group_of = {new.name: new.group for new in move.launch}
     return ActiveMove(
+        started_at=snapshot.now,
         progress_at=snapshot.now,
+        saving=move.saving,
+        route=tuple(
+            Leg(node, tuple(uids[key] for key in keys if key in uids), group_of.get(node, ""))
+            for node, keys in groupby(move.pods, move.pods.__getitem__)
+        ),
         sources=tuple(Source(name, nodes[name].instance_id) for name in move.remove),
         orders=tuple(
             Order(
@@ -63,12 +69,21 @@ def launch(move: ActiveMove, snapshot: Snapshot, settings: Settings) -> Progress
     if not settings.worth_it(cost, cost_after):
         return give_up(move, now, f"what AWS launched costs ${cost_after:.4f} an hour, against ${cost:.4f}")
 
-    if not has_room(move, snapshot):
-        joined = [snapshot.cluster.node_of_instance[instance_id].created_at for instance_id in move.newcomers]
-        if joined and now - max(joined) < _WARM_UP_SECONDS:
-            return Progress(move, "Waiting for the new nodes to take pods")
-        return give_up(move, now, "its pods no longer fit")
-    return Progress(replace(move, phase=Phase.CORDONING, progress_at=now), "Cordoning")
+    route = _with_real_names(move, snapshot)
+    avoided = tuple(snapshot.cluster.node_of_instance[instance_id].name for instance_id in move.newcomers)
+    opening = replace(
+        move, phase=Phase.OPENING, progress_at=now, saving=cost - cost_after, route=route, avoided=avoided
+    )
+    return Progress(opening, "")
+
+
+def _with_real_names(move: ActiveMove, snapshot: Snapshot) -> tuple[Leg, ...]:
+    unclaimed = {order.group: list(order.arrived) for order in move.orders}
+    real = {
+        planned: snapshot.cluster.node_of_instance[unclaimed[group].pop(0)].name
+        for planned, group in {leg.node: leg.group for leg in move.route if leg.group}.items()
+    }
+    return tuple(Leg(real[leg.node], leg.pods) if leg.group else leg for leg in move.route)
 
 
 def _thwarted(order: Order, snapshot: Snapshot) -> str:

@@ -1,14 +1,15 @@
 """The marks that nodes should carry. They follow from the state alone, so stray ones are always lifted."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence, Set
 
 from eks_spot.controller.actions import MarkNode
-from eks_spot.controller.progress import is_running
+from eks_spot.controller.progress import is_running, waiting_pods
 from eks_spot.controller.undo import spare_newcomers
 from eks_spot.model import keys
-from eks_spot.model.cluster import Mark, Node
+from eks_spot.model.cluster import MARK_TAINTS, Mark, Node
 from eks_spot.model.snapshot import Snapshot
-from eks_spot.model.state import Phase, State
+from eks_spot.model.state import ActiveMove, Phase, State
 
 _HELD = frozenset([Mark.HELD])
 _CORDONED = frozenset([Mark.HELD, Mark.CORDONED])
@@ -18,31 +19,60 @@ def mark_changes(snapshot: Snapshot, state: State) -> list[MarkNode]:
     wanted = _wanted(snapshot, state)
     changes = []
     for node in snapshot.cluster.nodes:
-        marks = wanted.get(node.name, frozenset())
-        if node.opt_out:
-            marks -= _HELD
+        marks = frozenset(wanted.get(node.name, ()))
+        marks = node.attainable(marks - _HELD if node.opt_out else marks)
         if marks != node.marks and not _is_dying(node, snapshot, state):
             changes.append(MarkNode(node.name, marks))
-    return changes
+    # Cordons first: a pod that a taint turns away must not land on a node that is about to be drained.
+    return sorted(changes, key=lambda change: Mark.CORDONED not in change.marks)
 
 
-def how_to_lift(nodes: Sequence[str]) -> str:
-    names = " ".join(nodes)
-    return (
-        f"To lift them: kubectl uncordon {names}; kubectl taint node {names} {keys.DRAINING_TAINT}-; "
-        f"kubectl annotate node {names} {keys.MARKS}- {keys.SCALE_DOWN_DISABLED}-"
-    )
+def has_load_balancers(snapshot: Snapshot) -> bool:
+    return any(service.through_nodes for service in snapshot.cluster.services)
 
 
-def _wanted(snapshot: Snapshot, state: State) -> dict[str, frozenset[Mark]]:
-    if not (move := state.move):
-        return {}
-    nodes = snapshot.cluster.node_of_instance
+def how_to_lift(nodes: Sequence[Node]) -> str:
+    """The commands, for only what the scaler has set."""
+    removals = {
+        Mark.HELD: f"annotate node {{}} {keys.SCALE_DOWN_DISABLED}-",
+        Mark.UNLISTED: f"label node {{}} {keys.NO_LOAD_BALANCERS_LABEL}-",
+        **{mark: f"taint node {{}} {taint.key}-" for mark, taint in MARK_TAINTS.items()},
+    }
+    commands = [
+        command.format(names)
+        for mark, command in [(Mark.CORDONED, "uncordon {}"), *removals.items()]
+        if (names := " ".join(node.name for node in nodes if mark in node.marks))
+    ]
+    commands.append(f"annotate node {' '.join(node.name for node in nodes)} {keys.MARKS}-")
+    return "To lift them: " + "; ".join(f"kubectl {command}" for command in commands)
+
+
+def _wanted(snapshot: Snapshot, state: State) -> dict[str, set[Mark]]:
+    wanted = defaultdict[str, set[Mark]](set)
+    for names, marks in [(state.drying, {Mark.CLOSED}), *(_of_move(state.move, snapshot) if state.move else ())]:
+        for name in names:
+            wanted[name] |= marks
+    return wanted
+
+
+def _of_move(move: ActiveMove, snapshot: Snapshot) -> Iterator[tuple[Iterable[str], Set[Mark]]]:
+    def named(instances: Iterable[str]) -> list[str]:
+        return [node.name for each in instances if (node := snapshot.cluster.node_of_instance.get(each))]
+
     if move.phase is Phase.UNDOING:
-        return {nodes[spare].name: _CORDONED for spare in spare_newcomers(move, snapshot) if spare in nodes}
-    held = [*move.destinations, *(nodes[newcomer].name for newcomer in move.newcomers if newcomer in nodes)]
-    sources = [source.node for source in move.sources]
-    return dict.fromkeys(held, _HELD) | dict.fromkeys(sources, _HELD if move.phase is Phase.LAUNCHING else _CORDONED)
+        yield named(spare_newcomers(move, snapshot)), _CORDONED
+        return
+    sources, newcomers = [source.node for source in move.sources], named(move.newcomers)
+    yield [*sources, *newcomers, *move.destinations], _HELD
+    yield set(move.avoided) - {move.target}, {Mark.AVOIDED}
+    # While they are closed, the autoscaler would buy another node for a pod that waits.
+    if move.phase is Phase.LAUNCHING and not waiting_pods(snapshot):
+        yield newcomers, {Mark.CLOSED}
+    if move.phase in (Phase.CORDONING, Phase.DRAINING, Phase.RETIRING):
+        yield sources, _CORDONED
+    # No sooner: with externalTrafficPolicy Local, that would cut off the pods that are still there.
+    if move.phase is Phase.RETIRING and has_load_balancers(snapshot):
+        yield sources, {Mark.UNLISTED}
 
 
 def _is_dying(node: Node, snapshot: Snapshot, state: State) -> bool:

@@ -6,14 +6,15 @@ from collections.abc import Iterable, Mapping
 from msgspec.structs import replace
 
 from eks_spot.controller.progress import Progress, is_running
-from eks_spot.model.cluster import Owner
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.model.state import Backoff, Launch, State
 
+HOUR = 3600
 _LAUNCHES_KEPT = 5
-_MOST_ENTRIES = 500
-_LONGEST_BACKOFF_SECONDS = 6 * 3600
+_MOST_STARTS = 1000
+_MOST_ENTRIES = 300
+_LONGEST_BACKOFF_SECONDS = 6 * HOUR
 _RETIRED_SECONDS = 900
 
 
@@ -39,6 +40,8 @@ def refreshed(snapshot: Snapshot) -> State:
         },
         cooldowns=_unexpired(state.cooldowns, now),
         retired=_unexpired(state.retired, now),
+        dried=_unexpired(state.dried, now),
+        recent_starts=tuple(at for at in state.recent_starts if now - at < HOUR)[-_MOST_STARTS:],
         node_backoffs=_unforgiven(state.node_backoffs, now),
         group_backoffs=_unforgiven(state.group_backoffs, now),
     )
@@ -48,7 +51,7 @@ def after(progress: Progress, snapshot: Snapshot, settings: Settings) -> State:
     """The state with a move's latest step in it."""
     state, now, before, move = snapshot.state, snapshot.now, snapshot.state.move, progress.move
     if before is None:
-        return replace(state, move=move)
+        return replace(state, move=move, recent_starts=(*state.recent_starts, now)) if move else state
     nodes = snapshot.cluster.node_of_instance
     instances = [*(source.instance_id for source in before.sources), *before.newcomers]
     # With no groups in view, nothing is known to have ended.
@@ -57,16 +60,16 @@ def after(progress: Progress, snapshot: Snapshot, settings: Settings) -> State:
     ]
     state = replace(state, move=move, retired={**dict.fromkeys(ended, now + _RETIRED_SECONDS), **state.retired})
     if move is None:
-        return replace(state, last_move_ended_at=now)
-    if move.failure and not before.failure:
+        return replace(state, last_move_ended_at=now, last_moved=before.moved)
+    if move.failure and not before.failure and not progress.blameless:
         sources = [] if progress.failed_groups else [source.node for source in move.sources]
         return replace(
             state,
             group_backoffs=_backed_off(state.group_backoffs, progress.failed_groups, move.failure, now, settings),
             node_backoffs=_backed_off(state.node_backoffs, sources, move.failure, now, settings),
         )
-    if move.eviction and move.eviction != before.eviction and settings.workload_cooldown_seconds:
-        workload = snapshot.cluster.workload_of[Owner(*move.eviction.owner)]
+    departed = move.departure if move.departure != before.departure and settings.workload_cooldown_seconds else None
+    if departed and (workload := snapshot.cluster.workload_of.get(departed.owner)):
         return replace(state, cooldowns={**state.cooldowns, workload.title: now + settings.workload_cooldown_seconds})
     return state
 

@@ -1,17 +1,16 @@
 """What the phases of a move share."""
 
+import math
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from eks_spot.controller.actions import Terminate, Write
-from eks_spot.model.cluster import Pod
+from eks_spot.controller.actions import Announce, Terminate, Write
+from eks_spot.model.pods import Pod
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.model.state import ActiveMove, Order, Phase, Source
 from eks_spot.planner import Blockers
 from eks_spot.scheduling.hosts import Hosts
-from eks_spot.scheduling.packing import hardest_first, overflow
-from eks_spot.scheduling.scoring import schedule
 
 # A pod that has waited longer is stuck for some other reason, and must not stop consolidation for ever.
 _DEMAND_SECONDS = 900
@@ -25,11 +24,29 @@ class Progress:
     writes: tuple[Write, ...] = ()
     failed_groups: tuple[str, ...] = ()
     """They are backed off if the move was just given up. If there are none, its sources are."""
+    blameless: bool = False
+    """It was given up on the user's word, so nothing is backed off."""
+    wake_at: float = math.inf
 
 
-def give_up(move: ActiveMove, now: float, why: str, failed_groups: tuple[str, ...] = ()) -> Progress:
-    undoing = replace(move, phase=Phase.UNDOING, progress_at=now, failure=why)
-    return Progress(undoing, f"Undoing the move: {why}", failed_groups=failed_groups)
+def give_up(
+    move: ActiveMove, now: float, why: str, failed_groups: tuple[str, ...] = (), *, blameless: bool = False
+) -> Progress:
+    undoing = replace(move, phase=Phase.UNDOING, progress_at=now, failure=why, route=(), avoided=(), released=())
+    untouched = move.phase in (Phase.LAUNCHING, Phase.OPENING)
+    notices = () if untouched else tuple(node_event(move, each.node, "MoveUndone", why) for each in move.sources)
+    return Progress(undoing, f"Undoing the move: {why}", notices, failed_groups, blameless)
+
+
+def node_event(move: ActiveMove, node: str, reason: str, message: str) -> Announce:
+    # kubectl finds a node's events by its name in place of its uid.
+    return Announce("Node", node, node, reason, message, move.started_at)
+
+
+def purpose(move: ActiveMove) -> str:
+    launched = ", ".join(f"{order.count} from {order.group}" for order in move.orders)
+    how = f"cheaper nodes ({launched})" if launched else "the room on other nodes"
+    return f"replacing {', '.join(source.node for source in move.sources)} with {how} saves ${move.saving:.4f} an hour"
 
 
 def is_running(snapshot: Snapshot, instance_id: str) -> bool:
@@ -65,19 +82,6 @@ def objection(move: ActiveMove, snapshot: Snapshot, blockers: Blockers) -> str:
         if kept := blockers.during_a_move(node):
             return f"{source.node} must stay, as {kept.detail}"
     return ""
-
-
-def pods_to_evict(move: ActiveMove, snapshot: Snapshot) -> list[Pod]:
-    nodes = (source.node for source in running_sources(move, snapshot))
-    return hardest_first(pod for node in nodes for pod in snapshot.cluster.pods_to_rehome(node))
-
-
-def has_room(move: ActiveMove, snapshot: Snapshot) -> bool:
-    """Whether the pods still on the sources fit the other nodes as they are now."""
-    sources, hosts = {source.node for source in move.sources}, Hosts(snapshot.cluster)
-    others = [node for node in snapshot.cluster.nodes if node.name not in sources and snapshot.takes_pods(node)]
-    room, pods = [hosts.of_node(node) for node in others], pods_to_evict(move, snapshot)
-    return not overflow(room, pods) or not schedule(pods, room).homeless
 
 
 def waiting_pods(snapshot: Snapshot) -> list[Pod]:

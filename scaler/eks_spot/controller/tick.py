@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from eks_spot.controller import memory
+from eks_spot.controller import drying, holds, memory
 from eks_spot.controller.actions import RETRY_SECONDS, Action, PublishPriorities, ReadGroups, Replan, Resize
 from eks_spot.controller.launch import begin
 from eks_spot.controller.marks import how_to_lift, mark_changes
 from eks_spot.controller.move import GROUPS_STALE_SECONDS, advance
 from eks_spot.controller.progress import Progress, waiting_pods
+from eks_spot.controller.surge import sweep
 from eks_spot.model import keys
 from eks_spot.model.cluster import Cluster
 from eks_spot.model.errors import BadInput
@@ -43,6 +44,8 @@ class View:
     """The priorities that the user has written."""
     advice: Advice | None
     """The planner's latest answer to a Replan."""
+    pause: str | None = None
+    """While the scaler is paused, the reason that was given."""
 
     @cached_property
     def parsed_tiers(self) -> Tiers | BadInput:
@@ -68,29 +71,38 @@ class Step:
 
 
 def tick(view: View, state: State, now: float, settings: Settings) -> Step:
-    snapshot = view.snapshot(state, now)
-    acting = settings.mode is Mode.ON
+    snapshot, acting, paused = view.snapshot(state, now), settings.mode is Mode.ON, view.pause is not None
     if acting:
         snapshot = replace(snapshot, state=memory.refreshed(snapshot))
-    state = snapshot.state
-    waiting = len(waiting_pods(snapshot))
+        snapshot = replace(snapshot, state=holds.recovered(snapshot, settings))
+        snapshot = replace(snapshot, state=drying.reopened(snapshot, settings, paused))
+    state, before = snapshot.state, snapshot.state.move
+    waiting = bool(waiting_pods(snapshot))
     actions: list[Action] = []
 
     has_a_reader = view.priorities is not None or not settings.standalone
     ranks = acting and view.groups and has_a_reader and isinstance(view.parsed_tiers, Tiers)
     if ranks and (text := priorities_text(live_ranking(snapshot))) != view.priorities:
         actions.append(PublishPriorities(text))
-    if acting and state.move:
-        progress, replan = advance(state.move, snapshot, settings, view.groups_read_at), False
+    if acting and before:
+        progress, replan = advance(before, snapshot, settings, view.groups_read_at, paused), False
+    elif why := _why_no_move(view, snapshot, settings, waiting):
+        progress, replan = Progress(None, why), False
     else:
-        progress, replan = _consider(view, snapshot, settings, waiting)
+        progress, replan = _consider(view, snapshot, settings)
+        if acting and not replan and view.advice and view.advice.to_dry:
+            state, notices = drying.closed(state, view.advice.to_dry, snapshot, settings)
+            snapshot = replace(snapshot, state=state)
+            actions += notices
     if acting:
         state = memory.after(progress, snapshot, settings)
-        actions += [*mark_changes(snapshot, state), *progress.writes, *_repairs(snapshot, view.groups_read_at)]
+        actions += [*mark_changes(snapshot, state), *sweep(snapshot, state), *progress.writes]
+        actions += _repairs(snapshot, view.groups_read_at)
 
     # A new pod that no known group takes may be meant for a new one, which the autoscaler must find in the ranking.
     new_demand = any(pod.created_at > view.groups_read_at - RETRY_SECONDS for pod in view.cluster.pending_pods)
-    busy = acting and (state.move or waiting or new_demand or actions or (view.advice and view.advice.move))
+    about_to_move = view.advice and view.advice.move and not progress.status
+    busy = acting and (state.move or waiting or new_demand or actions or about_to_move)
     pause = RETRY_SECONDS if busy else _IDLE_SECONDS
     if (next_read_at := view.groups_read_at + pause) <= now:
         actions.append(ReadGroups())
@@ -98,11 +110,11 @@ def tick(view: View, state: State, now: float, settings: Settings) -> Step:
     if replan:
         actions.append(Replan())
     # A new phase may have something to do at once.
-    changed_phase = (state.move and state.move.phase) != (snapshot.state.move and snapshot.state.move.phase)
+    changed_phase = (state.move and state.move.phase) != (before and before.phase)
     status = progress.status
     if status and not state.move:
         status += _unprotected(view.groups, settings) + ("" if has_a_reader else _NO_CONFIG_MAP)
-    return Step(state, tuple(actions), now if changed_phase else next_read_at, status)
+    return Step(state, tuple(actions), now if changed_phase else min(next_read_at, progress.wake_at), status)
 
 
 def _unprotected(groups: Sequence[Group], settings: Settings) -> str:
@@ -119,19 +131,39 @@ def _repairs(snapshot: Snapshot, groups_read_at: float) -> list[Resize]:
     return [Resize(group.name, group.desired, len(group.members)) for group in groups]
 
 
-def _consider(view: View, snapshot: Snapshot, settings: Settings, waiting: int) -> tuple[Progress, bool]:
-    """With no move under way: starts one or says why not, and whether to plan afresh."""
-    now, advice, groups_age = snapshot.now, view.advice, snapshot.now - view.groups_read_at
-    if settings.mode is not Mode.ON and (marked := [node.name for node in snapshot.cluster.nodes if node.marks]):
-        return Progress(None, f"A move in mode on left marks that only that mode lifts. {how_to_lift(marked)}"), False
-    if groups_age > GROUPS_STALE_SECONDS:
-        return Progress(None, "No move: AWS has stopped answering"), False
+def _why_no_move(view: View, snapshot: Snapshot, settings: Settings, waiting: bool) -> str:
+    acting = settings.mode is Mode.ON
+    if not acting and (leftovers := _leftovers(snapshot)):
+        return leftovers
+    if view.pause is not None:
+        return f"No move until `eks-spot resume`: paused{f' ({view.pause})' if view.pause else ''}"
+    if snapshot.now - view.groups_read_at > GROUPS_STALE_SECONDS:
+        return "No move: AWS has stopped answering"
     if not view.groups:
-        return Progress(None, "No move: no Auto Scaling group carries this cluster's discovery tags"), False
+        return "No move: no Auto Scaling group carries this cluster's discovery tags"
     if isinstance(view.parsed_tiers, BadInput):
-        return Progress(None, f"No ranking and no move: in {keys.PRIORITY_CONFIG_MAP}, {view.parsed_tiers}"), False
-    if waiting:
-        return Progress(None, "No move while pods wait for a node"), False
+        return f"No ranking and no move: in {keys.PRIORITY_CONFIG_MAP}, {view.parsed_tiers}"
+    if acting and (why := holds.aftermath(snapshot, settings) or holds.out_of_turn(snapshot, settings)):
+        return f"No move for now: {why}"
+    return "No move while pods wait for a node" if waiting else ""
+
+
+def _leftovers(snapshot: Snapshot) -> str:
+    said = []
+    if marked := [node for node in snapshot.cluster.nodes if node.marks]:
+        said.append(f"A move in mode on left marks that only that mode lifts. {how_to_lift(marked)}")
+    if released := [pod for pod in snapshot.cluster.pods if pod.released and not pod.terminating]:
+        commands = (
+            f"kubectl label -n {pod.namespace} pod {pod.name} {keys.TEMPLATE_HASH_LABEL}={pod.released}"
+            for pod in released
+        )
+        said.append(f"A move in mode on left pods without their ReplicaSet. To give them back: {'; '.join(commands)}")
+    return ". ".join(said)
+
+
+def _consider(view: View, snapshot: Snapshot, settings: Settings) -> tuple[Progress, bool]:
+    """With nothing in the way of a move: starts one or says why not, and whether to plan afresh."""
+    now, advice, groups_age = snapshot.now, view.advice, snapshot.now - view.groups_read_at
     if advice is None or advice.as_of < snapshot.state.last_move_ended_at:
         return Progress(None, ""), True
     due = now - advice.as_of >= _IDLE_SECONDS

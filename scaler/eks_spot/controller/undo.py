@@ -14,8 +14,9 @@ def undo(move: ActiveMove, snapshot: Snapshot, settings: Settings, groups_read_a
     status = f"Undoing the move: {move.failure}"
     if snapshot.now - move.progress_at > 2 * settings.launch_timeout_seconds:
         return Progress(None, f"Gave up the move, and left any spare node to the autoscaler: {move.failure}")
-    if groups_read_at <= move.progress_at:
-        return Progress(move, status)  # an older read may not show the last request
+    # An older read may not show the last request, and an empty one shows nothing.
+    if groups_read_at <= move.progress_at or not snapshot.groups:
+        return Progress(move, status)
 
     withdrawals = [_withdraw(with_arrivals(order, snapshot), snapshot) for order in move.orders]
     move = replace(move, orders=tuple(order for order, _ in withdrawals))

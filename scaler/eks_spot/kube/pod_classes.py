@@ -1,16 +1,39 @@
-"""From a pod's spec to what the scheduler sees of it."""
+"""From a pod's spec to what it asks of a node."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator
 from functools import lru_cache
 
 from eks_spot.kube import wire
-from eks_spot.model.cluster import PodClass
-from eks_spot.model.resources import RESOURCE_NAMES, Quantity, Resources, parse_quantity, total
-from eks_spot.model.selectors import NOTHING, Selector, selecting
+from eks_spot.kube.selectors import node_terms
+from eks_spot.model.pods import HostPort, PodClass
+from eks_spot.model.resources import Resources, extras_among, parse_amounts
+from eks_spot.model.selectors import selecting
 
 
-def pod_class(spec: wire.PodSpec, statuses: Sequence[wire.ContainerStatus] = ()) -> PodClass:
-    return _shared(PodClass(_requests(spec, statuses), _node_terms(spec), spec.tolerations, next(_unjudged(spec), "")))
+def pod_class(spec: wire.PodSpec, status: wire.PodStatus | None = None, *, stays_put: bool = False) -> PodClass:
+    """A pod that stays put, as a DaemonSet's does, names its node: leaving that out lets all of them share a class."""
+    requests, selector = _requests(spec, status or wire.PodStatus()), selecting(spec.node_selector)
+    terms = ((),) if stays_put else tuple(selector + term for term in node_terms(spec.affinity.node_affinity.required))
+    return _shared(
+        PodClass(
+            requests=Resources.among(requests)._replace(pods=1),
+            node_terms=terms,
+            tolerations=spec.tolerations,
+            unjudged=next(_unjudged(spec), ""),
+            extras=extras_among(requests),
+            ports=tuple(_host_ports(spec)),
+        )
+    )
+
+
+def pod_limits(spec: wire.PodSpec) -> Resources:
+    """No less than a quota counts."""
+    containers = (*spec.containers, *spec.init_containers)
+    summed = sum((parse_amounts(container.resources.limits) for container in containers), Counter[str]())
+    return _shared_limits(
+        Resources.among((summed | parse_amounts(spec.resources.limits)) + parse_amounts(spec.overhead))
+    )
 
 
 @lru_cache(maxsize=8192)
@@ -19,55 +42,50 @@ def _shared(pod_class: PodClass) -> PodClass:
     return pod_class
 
 
-def _asked(resources: wire.Requirements) -> dict[str, Quantity]:
-    # The API server makes a limit the request on a pod, but not on a template.
-    return resources.limits | resources.requests
+@lru_cache(maxsize=8192)
+def _shared_limits(limits: Resources) -> Resources:
+    return limits
 
 
-def _requests(spec: wire.PodSpec, statuses: Sequence[wire.ContainerStatus]) -> Resources:
-    # While a container is resized in place, it holds the larger of its old and new size.
-    allocated = {status.name: status.allocated_resources for status in statuses}
-    running = total(
-        Resources.parse(_asked(container.resources)).at_least(Resources.parse(allocated.get(container.name, {})))
-        for container in spec.containers
-    )
-    sidecars = starting = Resources()
+def _requests(spec: wire.PodSpec, status: wire.PodStatus) -> Counter[str]:
+    statuses = {each.name: each for each in (*status.container_statuses, *status.init_container_statuses)}
+
+    def held_by(container: wire.Container) -> Counter[str]:
+        # The API server makes a limit the request on a pod, but not on a template.
+        asked = parse_amounts(container.resources.limits | container.resources.requests)
+        if not (seen := statuses.get(container.name)):
+            return asked
+        # While a container is resized in place, it holds the larger of its old and new size.
+        return asked | parse_amounts(seen.allocated_resources) | parse_amounts(seen.resources.requests)
+
+    sidecars, starting = Counter[str](), Counter[str]()
     for container in spec.init_containers:
-        with_earlier_sidecars = sidecars.plus(Resources.parse(_asked(container.resources)))
-        starting = starting.at_least(with_earlier_sidecars)
+        with_earlier_sidecars = sidecars + held_by(container)
+        starting |= with_earlier_sidecars
         if container.restart_policy == "Always":
             sidecars = with_earlier_sidecars
-    whole = running.plus(sidecars).at_least(starting).at_least(Resources.parse(spec.resources.requests))
-    return whole.plus(Resources.parse(spec.overhead))._replace(pods=1)
+    whole = sum(map(held_by, spec.containers), sidecars) | starting
+    # The pod's own limit is its request only for a resource that no container asks for.
+    unasked = {name: limit for name, limit in spec.resources.limits.items() if name not in whole}
+    whole |= parse_amounts(unasked | spec.resources.requests)
+    return (whole + parse_amounts(spec.overhead)) | parse_amounts(status.allocated_resources)
 
 
-def _node_terms(spec: wire.PodSpec) -> tuple[Selector, ...]:
-    selector, required = selecting(spec.node_selector), spec.affinity.node_affinity.required
-    if required is None:
-        return (selector,)
-    # An empty term matches no node. matchFields names single nodes, as on every DaemonSet pod.
-    return tuple(
-        selector + (term.match_expressions if term.match_expressions and not term.match_fields else NOTHING)
-        for term in required.node_selector_terms
-    )
+def _host_ports(spec: wire.PodSpec) -> Iterator[HostPort]:
+    sidecars = (container for container in spec.init_containers if container.restart_policy == "Always")
+    for container in (*spec.containers, *sidecars):
+        for port in container.ports:
+            if number := port.host_port or (port.container_port if spec.host_network else 0):
+                yield HostPort(number, port.protocol or "TCP", port.host_ip or "0.0.0.0")
 
 
 def _unjudged(spec: wire.PodSpec) -> Iterator[str]:
-    containers = (*spec.containers, *spec.init_containers)
-    required = spec.affinity.node_affinity.required
-    if required and any(term.match_fields for term in required.node_selector_terms):
-        yield "node affinity by matchFields"
-    if spec.host_network or any(port.host_port for container in containers for port in container.ports):
-        yield "host ports"
     if spec.scheduler_name not in ("", "default-scheduler"):
         yield f"its own scheduler, {spec.scheduler_name}"
     if spec.resource_claims:
         yield "resource claims"
     for volume in spec.volumes:
         generated = volume.config_map or volume.secret or volume.projected or volume.downward_api or volume.image
-        if not (generated or volume.empty_dir or volume.host_path):
-            yield f"an attached volume, {volume.name}"
-    for resources in (spec.resources, *(container.resources for container in containers)):
-        for name, quantity in _asked(resources).items():
-            if name not in RESOURCE_NAMES and parse_quantity(name, quantity):
-                yield f"a request for {name}"
+        unattached = volume.empty_dir or volume.host_path or volume.nfs or volume.csi
+        if not (generated or unattached or volume.persistent_volume_claim or volume.ephemeral):
+            yield f"a volume of an unknown kind, {volume.name}"

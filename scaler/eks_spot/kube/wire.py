@@ -1,11 +1,15 @@
 """The fields that the scaler reads of each Kubernetes object. Decoding skips the rest, so it is fast and small."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 
 from msgspec import Struct, field
 
+from eks_spot.model.pods import Owner
 from eks_spot.model.resources import Quantity
 from eks_spot.model.selectors import Requirement, Taint, Toleration
+
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 
 class Wire(Struct, rename="camel", gc=False):
@@ -27,11 +31,26 @@ class Metadata(Wire):
     namespace: str = "default"
     uid: str = ""
     resource_version: str = ""
+    generation: int = 0
     creation_timestamp: datetime | None = None
     deletion_timestamp: datetime | None = None
     labels: dict[str, str] = {}
     annotations: dict[str, str] = {}
     owner_references: tuple[OwnerReference, ...] = ()
+
+    @property
+    def key(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+    @property
+    def owner(self) -> Owner | None:
+        controllers = (reference for reference in self.owner_references if reference.controller)
+        return next((Owner(reference.kind, self.namespace, reference.name) for reference in controllers), None)
+
+    def unless(self, annotation: str, harmless: str) -> str:
+        """The annotation, if it has any other value. A misspelt opt-out still means to opt out."""
+        value = self.annotations.get(annotation, harmless)
+        return "" if value.strip().lower() == harmless else f"{annotation}={value}"
 
 
 class Object(Wire):
@@ -41,6 +60,7 @@ class Object(Wire):
 class Condition(Wire):
     type: str
     status: str
+    last_transition_time: datetime | None = None
 
 
 class LabelSelector(Wire):
@@ -57,19 +77,33 @@ class NodeSelector(Wire):
     node_selector_terms: tuple[NodeSelectorTerm, ...] = ()
 
 
+class PreferredNodes(Wire):
+    weight: int = 1
+    preference: NodeSelectorTerm = field(default_factory=NodeSelectorTerm)
+
+
 class NodeAffinity(Wire):
-    required: NodeSelector | None = field(default=None, name="requiredDuringSchedulingIgnoredDuringExecution")
+    required: NodeSelector | None = field(default=None, name=_REQUIRED)
+    preferred: tuple[PreferredNodes, ...] = field(default=(), name=_PREFERRED)
 
 
 class PodAffinityTerm(Wire):
     topology_key: str = ""
     label_selector: LabelSelector | None = None
     namespaces: tuple[str, ...] = ()
-    namespace_selector: Present | None = None
+    namespace_selector: LabelSelector | None = None
+    match_label_keys: tuple[str, ...] = ()
+    mismatch_label_keys: tuple[str, ...] = ()
+
+
+class PreferredPods(Wire):
+    weight: int = 1
+    pod_affinity_term: PodAffinityTerm = field(default_factory=PodAffinityTerm)
 
 
 class PodAffinity(Wire):
-    required: tuple[PodAffinityTerm, ...] = field(default=(), name="requiredDuringSchedulingIgnoredDuringExecution")
+    required: tuple[PodAffinityTerm, ...] = field(default=(), name=_REQUIRED)
+    preferred: tuple[PreferredPods, ...] = field(default=(), name=_PREFERRED)
 
 
 class Affinity(Wire):
@@ -95,7 +129,10 @@ class Requirements(Wire):
 
 
 class Port(Wire):
+    container_port: int = 0
     host_port: int = 0
+    host_ip: str = field(default="", name="hostIP")
+    protocol: str = ""
 
 
 class Container(Wire):
@@ -109,8 +146,16 @@ class EmptyDir(Wire):
     medium: str = ""
 
 
+class ClaimReference(Wire):
+    claim_name: str = ""
+
+
 class Volume(Wire):
     name: str
+    persistent_volume_claim: ClaimReference | None = None
+    ephemeral: Present | None = None
+    csi: Present | None = None
+    nfs: Present | None = None
     empty_dir: EmptyDir | None = None
     host_path: Present | None = None
     config_map: Present | None = None
@@ -132,6 +177,7 @@ class PodSpec(Wire):
     topology_spread_constraints: tuple[Spread, ...] = ()
     volumes: tuple[Volume, ...] = ()
     host_network: bool = False
+    restart_policy: str = "Always"
     scheduler_name: str = "default-scheduler"
     scheduling_gates: tuple[Present, ...] = ()
     resource_claims: tuple[Present, ...] = ()
@@ -140,12 +186,16 @@ class PodSpec(Wire):
 class ContainerStatus(Wire):
     name: str = ""
     allocated_resources: dict[str, Quantity] = {}
+    resources: Requirements = field(default_factory=Requirements)
 
 
 class PodStatus(Wire):
     phase: str = ""
     conditions: tuple[Condition, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
+    init_container_statuses: tuple[ContainerStatus, ...] = ()
+    allocated_resources: dict[str, Quantity] = {}
+    start_time: datetime | None = None
 
 
 class Pod(Object):
@@ -169,22 +219,36 @@ class Node(Object):
     status: NodeStatus = field(default_factory=NodeStatus)
 
 
-class PodTemplate(Wire):
+class PodTemplate(Object):
     spec: PodSpec = field(default_factory=PodSpec)
+
+
+class RollingUpdate(Wire):
+    max_surge: int | str = "25%"
+
+
+class Strategy(Wire):
+    type: str = "RollingUpdate"
+    rolling_update: RollingUpdate = field(default_factory=RollingUpdate)
 
 
 class ControllerSpec(Wire):
     replicas: int = 1
+    min_ready_seconds: int = 0
     template: PodTemplate = field(default_factory=PodTemplate)
+    strategy: Strategy = field(default_factory=Strategy)
 
 
 class ControllerStatus(Wire):
+    observed_generation: int | None = None
+    replicas: int = 0
+    updated_replicas: int = 0
     current_revision: str = ""
     update_revision: str = ""
 
 
 class Controller(Object):
-    """A ReplicaSet, ReplicationController, StatefulSet or DaemonSet."""
+    """A Deployment, ReplicaSet, ReplicationController, StatefulSet or DaemonSet."""
 
     spec: ControllerSpec = field(default_factory=ControllerSpec)
     status: ControllerStatus = field(default_factory=ControllerStatus)
@@ -192,10 +256,16 @@ class Controller(Object):
 
 class BudgetSpec(Wire):
     selector: LabelSelector | None = None
+    max_unavailable: int | str | None = None
+    min_available: int | str | None = None
+    unhealthy_pod_eviction_policy: str = ""
 
 
 class BudgetStatus(Wire):
+    observed_generation: int | None = None
     disruptions_allowed: int = 0
+    current_healthy: int = 0
+    desired_healthy: int = 0
 
 
 class Budget(Object):
@@ -203,5 +273,29 @@ class Budget(Object):
     status: BudgetStatus = field(default_factory=BudgetStatus)
 
 
+class ServiceSpec(Wire):
+    type: str = "ClusterIP"
+    selector: dict[str, str] = {}
+    allocate_load_balancer_node_ports: bool = True
+
+
+class Service(Object):
+    spec: ServiceSpec = field(default_factory=ServiceSpec)
+
+
+class Usage(Wire):
+    hard: dict[str, Quantity] = {}
+    used: dict[str, Quantity] = {}
+
+
+class Quota(Object):
+    spec: Usage = field(default_factory=Usage)
+    status: Usage = field(default_factory=Usage)
+
+
 class ConfigMap(Object):
     data: dict[str, str] = {}
+
+
+def seconds(moment: datetime | None) -> float:
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() if moment else 0

@@ -1,120 +1,49 @@
-"""The Kubernetes objects that matter to the scaler, reduced to what it decides on."""
+"""Nodes, and the cluster as a whole: the Kubernetes objects that matter, reduced to what the scaler decides on."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cached_property
-from typing import NamedTuple
+from functools import cached_property, lru_cache
+from typing import TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from eks_spot.model import keys
-from eks_spot.model.resources import Resources
-from eks_spot.model.selectors import Selector, Taint, Toleration, selects
+from eks_spot.model.pods import Owner, Pod, PodClass, in_both
+from eks_spot.model.resources import Extras, Resources
+from eks_spot.model.selectors import Taint
+from eks_spot.model.storage import Attachment, Claim
+from eks_spot.model.workloads import Budget, DaemonSet, Deployment, Quota, Service, Workload
 
-
-class PodClass(Struct, frozen=True, cache_hash=True):
-    """What the scheduler sees of a pod. Replicas are alike, so fit is worked out once for each class."""
-
-    requests: Resources
-    node_terms: tuple[Selector, ...] = ((),)
-    """A node must match one of these."""
-    tolerations: tuple[Toleration, ...] = ()
-    unjudged: str = ""
-    """A scheduling rule of the pod's that the fields above do not capture. Such a pod is never moved."""
-
-
-class Owner(NamedTuple):
-    kind: str
-    namespace: str
-    name: str
-
-    def __str__(self) -> str:
-        return f"{self.kind} {self.namespace}/{self.name}"
-
-
-class PodSelector(Struct, frozen=True):
-    selector: Selector
-    namespaces: frozenset[str] | None
-    """None stands for any namespace."""
-
-    def selects(self, pod: "Pod") -> bool:
-        return (self.namespaces is None or pod.namespace in self.namespaces) and selects(self.selector, pod.labels)
-
-
-class Term(Struct, frozen=True, cache_hash=True):
-    """Some pods, and the label whose values divide the nodes into domains, such as hosts or zones."""
-
-    pods: PodSelector
-    key: str
-
-
-class Spread(Struct, frozen=True, kw_only=True, cache_hash=True):
-    term: Term
-    max_skew: int
-    min_domains: int
-    honours_affinity: bool
-    honours_taints: bool
-
-
-class Pod(Struct, frozen=True, kw_only=True):
-    """A pod that runs or waits to. Finished pods take no room and are left out of the model."""
-
-    namespace: str
-    name: str
-    uid: str
-    pod_class: PodClass
-    labels: Mapping[str, str] = {}
-    owner: Owner | None = None
-    node: str = ""
-    created_at: float = 0
-    ready: bool = False
-    stops_by: float | None = None
-    """Once it has been deleted: the end of its grace period."""
-    opt_out: str = ""
-    """The annotation by which it asks not to be evicted."""
-    local_volume: str = ""
-    """A volume whose data would be lost with the node."""
-    attracts: tuple[Term, ...] = ()
-    repels: tuple[Term, ...] = ()
-    spreads: tuple[Spread, ...] = ()
-    """Its required pod affinity, anti-affinity and topology spread."""
-
-    @property
-    def topology_rule(self) -> str:
-        """By which its place depends on other pods. That is judged for a pending pod, but not yet for a move."""
-        if self.attracts or self.repels:
-            return f"required pod {'affinity' if self.attracts else 'anti-affinity'}"
-        return "a hard topology spread" if self.spreads else ""
-
-    @property
-    def key(self) -> str:
-        return f"{self.namespace}/{self.name}"
-
-    @property
-    def terminating(self) -> bool:
-        return self.stops_by is not None
-
-    @property
-    def goes_with_node(self) -> bool:
-        """DaemonSet and static pods are never evicted."""
-        return self.owner is not None and self.owner.kind in ("DaemonSet", "Node")
-
-    @property
-    def needs_a_home(self) -> bool:
-        return not self.goes_with_node and not self.terminating
+Key = TypeVar("Key")
+Item = TypeVar("Item")
 
 
 class Mark(StrEnum):
     HELD = "held"
     """The scaler has told the autoscaler to leave the node alone."""
     CORDONED = "cordoned"
+    CLOSED = "closed"
+    """To new pods, without a cordon."""
+    AVOIDED = "avoided"
+    """The scheduler uses it only for a pod that fits nowhere else."""
+    UNLISTED = "unlisted"
+    """From load balancers."""
+
+
+MARK_TAINTS = {
+    Mark.CORDONED: Taint(keys.DRAINING_TAINT),
+    Mark.CLOSED: Taint(keys.CLOSED_TAINT),
+    Mark.AVOIDED: Taint(keys.AVOIDED_TAINT, effect="PreferNoSchedule"),
+}
 
 
 class Node(Struct, frozen=True, kw_only=True):
     name: str
     allocatable: Resources
+    extras: Extras = ()
     instance_id: str = ""
     labels: Mapping[str, str] = {}
     taints: tuple[Taint, ...] = ()
@@ -129,35 +58,24 @@ class Node(Struct, frozen=True, kw_only=True):
     def being_deleted(self) -> bool:
         return any(taint.key == keys.AUTOSCALER_DELETION_TAINT for taint in self.taints)
 
-
-class Workload(Struct, frozen=True, kw_only=True):
-    """A ReplicaSet, ReplicationController or StatefulSet: an owner that replaces an evicted pod."""
-
-    id: Owner
-    replicas: int
-    parent: Owner | None = None
-    """The Deployment, for most ReplicaSets."""
-    updating: bool = False
-    pinned: bool = False
-    """Its template names a node, so a replacement would come straight back."""
-
     @property
-    def title(self) -> str:
-        """What its user knows it as. Cool-downs go by this, so they outlast a rollout."""
-        return str(self.parent or self.id)
+    def own_taints(self) -> tuple[Taint, ...]:
+        """Those that it would have without the scaler's marks."""
+        return tuple(taint for taint in self.taints if taint not in MARK_TAINTS.values())
+
+    def attainable(self, wanted: frozenset[Mark]) -> frozenset[Mark]:
+        """Less those whose like someone else has set. They must not be lifted later, so they never become ours."""
+        already = {
+            Mark.CORDONED: self.cordoned,
+            Mark.HELD: self.opt_out,
+            Mark.UNLISTED: keys.NO_LOAD_BALANCERS_LABEL in self.labels,
+        }
+        return frozenset(mark for mark in wanted if mark in self.marks or not already.get(mark))
 
 
-class DaemonSet(Struct, frozen=True):
-    id: Owner
-    pod_class: PodClass
-
-
-class Budget(Struct, frozen=True):
-    """A PodDisruptionBudget."""
-
-    key: str
-    pods: PodSelector
-    allowed: int
+class Namespace(Struct, frozen=True):
+    name: str
+    labels: Mapping[str, str]
 
 
 @dataclass(frozen=True)
@@ -167,6 +85,12 @@ class Cluster:
     workloads: Sequence[Workload] = ()
     daemon_sets: Sequence[DaemonSet] = ()
     budgets: Sequence[Budget] = ()
+    deployments: Sequence[Deployment] = ()
+    services: Sequence[Service] = ()
+    quotas: Sequence[Quota] = ()
+    namespaces: Sequence[Namespace] = ()
+    claims: Sequence[Claim] = ()
+    attachments: Sequence[Attachment] = ()
 
     @cached_property
     def node_named(self) -> Mapping[str, Node]:
@@ -177,15 +101,16 @@ class Cluster:
         return {node.instance_id: node for node in self.nodes if node.instance_id}
 
     @cached_property
+    def pod_with_uid(self) -> Mapping[str, Pod]:
+        return {pod.uid: pod for pod in self.pods}
+
+    @cached_property
     def workload_of(self) -> Mapping[Owner | None, Workload]:
         return {workload.id: workload for workload in self.workloads}
 
     @cached_property
-    def _pods_by_node(self) -> Mapping[str, Sequence[Pod]]:
-        pods = defaultdict(list)
-        for pod in self.pods:
-            pods[pod.node].append(pod)
-        return pods
+    def deployment_of(self) -> Mapping[Owner | None, Deployment]:
+        return {deployment.id: deployment for deployment in self.deployments}
 
     def pods_on(self, node: str) -> Sequence[Pod]:
         return self._pods_by_node.get(node, ())
@@ -199,3 +124,73 @@ class Cluster:
     @property
     def pending_pods(self) -> list[Pod]:
         return self.pods_to_rehome("")
+
+    def replicas_of(self, owner: Owner | None) -> Sequence[Pod]:
+        """Less those that are terminating or released."""
+        return self._replicas.get(owner, ()) if owner else ()
+
+    def budgets_of(self, pod: Pod) -> list[Budget]:
+        return [budget for budget in self._budgets_by_namespace.get(pod.namespace, ()) if budget.pods.selects(pod)]
+
+    def is_rolling_out(self, workload: Workload) -> bool:
+        deployment = self.deployment_of.get(workload.parent)
+        return workload.updating or bool(deployment and deployment.updating) or self._revisions[workload.parent] > 1
+
+    def single_writer_claims(self, pod: Pod) -> list[Claim]:
+        claims = (self._claim_with_key.get(f"{pod.namespace}/{name}") for name in pod.claims)
+        return [claim for claim in claims if claim and claim.single_writer]
+
+    def undetached(self, node: str) -> list[Attachment]:
+        """Volumes that are attached to it for no pod."""
+        if not (attachments := self._attachments_by_node.get(node)):
+            return []
+        claims = (f"{pod.namespace}/{name}" for pod in self.pods_on(node) for name in (*pod.claims, *pod.own_claims))
+        in_use = {claim.volume for key in claims if (claim := self._claim_with_key.get(key))}
+        return [attachment for attachment in attachments if attachment.volume not in in_use]
+
+    def successor_of(self, pod: Pod) -> Pod:
+        """Its replacement comes from the template, which asks for more if the pod has been shrunk in place."""
+        workload = self.workload_of.get(pod.owner)
+        if workload is None or workload.template is None:
+            return pod
+        return replace(pod, pod_class=_asking_as_both(pod.pod_class, workload.template))
+
+    @cached_property
+    def _pods_by_node(self) -> Mapping[str, Sequence[Pod]]:
+        return _grouped((pod.node, pod) for pod in self.pods)
+
+    @cached_property
+    def _replicas(self) -> Mapping[Owner | None, Sequence[Pod]]:
+        return _grouped((pod.owner, pod) for pod in self.pods if pod.needs_a_home)
+
+    @cached_property
+    def _budgets_by_namespace(self) -> Mapping[str, Sequence[Budget]]:
+        return _grouped((budget.pods.namespace, budget) for budget in self.budgets)
+
+    @cached_property
+    def _attachments_by_node(self) -> Mapping[str, Sequence[Attachment]]:
+        return _grouped((attachment.node, attachment) for attachment in self.attachments)
+
+    @cached_property
+    def _claim_with_key(self) -> Mapping[str, Claim]:
+        return {claim.key: claim for claim in self.claims}
+
+    @cached_property
+    def _revisions(self) -> Counter[Owner | None]:
+        return Counter(workload.parent for workload in self.workloads if workload.replicas and workload.parent)
+
+
+@lru_cache(maxsize=8192)
+def _asking_as_both(running: PodClass, template: PodClass) -> PodClass:
+    return replace(
+        running,
+        requests=running.requests.at_least(template.requests),
+        node_terms=in_both(running.node_terms, template.node_terms),
+    )
+
+
+def _grouped(pairs: Iterable[tuple[Key, Item]]) -> Mapping[Key, Sequence[Item]]:
+    groups = defaultdict(list)
+    for key, item in pairs:
+        groups[key].append(item)
+    return groups

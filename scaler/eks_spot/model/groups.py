@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from eks_spot.model.resources import Resources
+from eks_spot.model.resources import Extras, Resources
 from eks_spot.model.selectors import Taint
 
 
@@ -33,6 +33,7 @@ class Template(Struct, frozen=True):
     allocatable: Resources
     labels: Mapping[str, str] = {}
     taints: tuple[Taint, ...] = ()
+    extras: Extras = ()
 
 
 class Group(Struct, frozen=True, kw_only=True):
@@ -55,6 +56,8 @@ class Group(Struct, frozen=True, kw_only=True):
     pool: str = ""
     pool_max_nodes: int | None = None
     priority: int = 0
+    settings: tuple[tuple[str, str], ...] = ()
+    """Its pool's own, as its tags have them."""
 
     @property
     def members(self) -> tuple[Instance, ...]:

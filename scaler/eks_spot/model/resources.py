@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from functools import lru_cache
@@ -17,6 +18,8 @@ RESOURCE_NAMES = ("cpu", "memory", "ephemeral-storage", keys.GPU, "pods")
 """Kubernetes' names for the fields of Resources, in their order."""
 
 Quantity = str | int | float
+Extras = tuple[tuple[str, int], ...]
+"""Amounts of the rarer resources, such as huge pages and devices, by name."""
 
 _QUANTITY = re.compile(r"\+?((?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?)([KMGTPE]i|[numkMGTPE]?)", re.ASCII)
 _SUFFIXES = {
@@ -31,7 +34,15 @@ def parse_quantity(name: str, quantity: Quantity) -> int:
     match = _QUANTITY.fullmatch(str(quantity).strip())
     if not match:
         raise BadInput(f"{name} is {quantity!r}; write a Kubernetes quantity such as 500m, 2 or 4Gi")
-    return math.ceil(Decimal(match[1]) * _SUFFIXES[match[2]] * (1000 if name == "cpu" else 1))
+    return math.ceil(Decimal(match[1]) * _SUFFIXES[match[2]] * (1000 if name.rpartition(".")[2] == "cpu" else 1))
+
+
+def parse_amounts(quantities: Mapping[str, Quantity]) -> Counter[str]:
+    return Counter({name: parse_quantity(name, quantity) for name, quantity in quantities.items()})
+
+
+def extras_among(amounts: Mapping[str, int]) -> Extras:
+    return tuple(sorted((name, amount) for name, amount in amounts.items() if amount and name not in RESOURCE_NAMES))
 
 
 class Resources(NamedTuple):
@@ -45,6 +56,10 @@ class Resources(NamedTuple):
     @staticmethod
     def parse(quantities: Mapping[str, Quantity]) -> "Resources":
         return Resources(*(parse_quantity(name, quantities.get(name, 0)) for name in RESOURCE_NAMES))
+
+    @staticmethod
+    def among(amounts: Mapping[str, int]) -> "Resources":
+        return Resources(*(amounts.get(name, 0) for name in RESOURCE_NAMES))
 
     def quantities(self) -> dict[str, str]:
         """The reverse of parse, for amounts in whole MiB."""

@@ -1,14 +1,15 @@
 """Everything that a decision rests on, at one moment."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from eks_spot.model.cluster import Cluster, Node, Owner
+from eks_spot.model.cluster import Cluster, Mark, Node
 from eks_spot.model.groups import Group, Instance
+from eks_spot.model.pods import Owner, Pod
 from eks_spot.model.prices import Prices
+from eks_spot.model.settings import Settings
 from eks_spot.model.state import Backoff, State
 
 
@@ -49,14 +50,26 @@ class Snapshot:
         backoff = self.state.node_backoffs.get(node.name)
         return backoff if backoff and backoff.until > self.now else None
 
-    @cached_property
-    def ready_replicas(self) -> Counter[Owner | None]:
+    def settings_on(self, node: str, settings: Settings) -> Settings:
+        """With those of the node's pool. Raises BadInput if a tag of its group cannot be read."""
+        member = self.members.get(self.cluster.node_named[node].instance_id)
+        return settings.with_pool(member.group.settings) if member else settings
+
+    def available_replicas(self, owner: Owner | None) -> list[Pod]:
         """Counted from the pods, since an owner's status lags. A pod on a failing node looks ready until the end."""
-        pods = (pod for node in self.cluster.nodes if self._will_last(node) for pod in self.cluster.pods_on(node.name))
-        return Counter(pod.owner for pod in pods if pod.ready and not pod.terminating)
+        workload, nodes = self.cluster.workload_of.get(owner), self.cluster.node_named
+        wait = workload.min_ready_seconds if workload else 0
+        return [
+            pod
+            for pod in self.cluster.replicas_of(owner)
+            if pod.ready
+            and (not wait or self.now - pod.changed_at >= wait)
+            and pod.node in nodes
+            and self._will_last(nodes[pod.node])
+        ]
 
     def takes_pods(self, node: Node) -> bool:
-        return self._will_last(node) and not node.cordoned
+        return self._will_last(node) and not node.cordoned and Mark.CLOSED not in node.marks
 
     def _will_last(self, node: Node) -> bool:
         member = self.members.get(node.instance_id)

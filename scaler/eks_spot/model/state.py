@@ -7,14 +7,19 @@ import msgspec
 from msgspec import Struct
 
 from eks_spot.model.errors import BadInput
+from eks_spot.model.pods import Owner
 
 VERSION = 1
 
 
 class Phase(StrEnum):
     LAUNCHING = "launching"
+    OPENING = "opening"
+    """The new nodes have passed the check of their price, and are getting their DaemonSets."""
     CORDONING = "cordoning"
     DRAINING = "draining"
+    RETIRING = "retiring"
+    """The old nodes are empty, and wait for volumes and load balancers to let go."""
     UNDOING = "undoing"
 
 
@@ -40,22 +45,48 @@ class Order(Struct, frozen=True, kw_only=True):
     """When the move is undone: the desired capacity that still holds this order's unfilled part."""
 
 
-class Eviction(Struct, frozen=True):
+class Leg(Struct, frozen=True):
+    """Some pods, by uid, that go to one node."""
+
+    node: str
+    pods: tuple[str, ...]
+    group: str = ""
+    """Given while the node is yet to come, and has the plan's name for it."""
+
+
+class Departure(Struct, frozen=True, kw_only=True):
+    """A pod that is evicted or, as a single replica, released."""
+
     pod: str
     uid: str
-    owner: tuple[str, str, str]
+    owner: Owner | None
+    replicas: int
+    """How many of its owner's had a node, itself included."""
+    blocks_until: float = 0.0
+    """Until it has stopped, its own rules may keep its replacement waiting."""
 
 
 class ActiveMove(Struct, frozen=True, kw_only=True):
     phase: Phase = Phase.LAUNCHING
+    started_at: float = 0.0
     progress_at: float
     """When it last got further. Its time limits count from here."""
     sources: tuple[Source, ...]
     orders: tuple[Order, ...] = ()
     destinations: tuple[str, ...] = ()
     """Empty nodes that the move counts on, and that the autoscaler would otherwise remove."""
-    eviction: Eviction | None = None
+    saving: float = 0.0
+    route: tuple[Leg, ...] = ()
+    avoided: tuple[str, ...] = ()
+    target: str = ""
+    """The one of those that is open for the next pod."""
+    departure: Departure | None = None
     """The latest one. No other starts until its replacement has a node."""
+    released: tuple[str, ...] = ()
+    """The uids of single replicas that wait for their successors."""
+    moved: tuple[Owner, ...] = ()
+    unmarked_since: float | None = None
+    unlisted_at: float | None = None
     failure: str = ""
 
     @property
@@ -79,6 +110,14 @@ class State(Struct, frozen=True, kw_only=True):
     version: int = VERSION
     move: ActiveMove | None = None
     last_move_ended_at: float = 0.0
+    last_moved: tuple[Owner, ...] = ()
+    """The workloads of the last move, until their pods are well again."""
+    recent_starts: tuple[float, ...] = ()
+    """Of the last hour's moves."""
+    drying: Mapping[str, float] = {}
+    """Nodes that are closed while their Jobs finish, and until when."""
+    dried: Mapping[str, float] = {}
+    """Those that were opened again, and until when they are left open."""
     cooldowns: Mapping[str, float] = {}
     """When each workload may be moved again."""
     node_backoffs: Mapping[str, Backoff] = {}

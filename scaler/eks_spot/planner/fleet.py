@@ -1,17 +1,25 @@
 """The nodes as they would stand after the moves planned so far."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 
-from eks_spot.model.cluster import Pod, PodClass
+from msgspec.structs import replace
+
+from eks_spot.model.cluster import Node
+from eks_spot.model.errors import BadInput
 from eks_spot.model.groups import Group
+from eks_spot.model.pods import Pod, PodClass
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.planner.blockers import Blockers
-from eks_spot.planner.records import Kept, Move, NewNode
-from eks_spot.scheduling.hosts import Host, Hosts
+from eks_spot.planner.records import Kept, Move
+from eks_spot.planner.routes import movers_of, open_nodes
+from eks_spot.scheduling.hosts import Host
+from eks_spot.scheduling.layout import Layout
+from eks_spot.scheduling.movers import Mover
+from eks_spot.scheduling.packing import hardest_first
 
 
 @dataclass(slots=True)
@@ -33,40 +41,33 @@ class Offer:
 
 class Fleet:
     def __init__(self, snapshot: Snapshot, settings: Settings) -> None:
-        cluster, hosts, blockers = snapshot.cluster, Hosts(snapshot.cluster), Blockers(snapshot, settings)
-        nodes = sorted(cluster.nodes, key=lambda node: node.name)
-        self.hosts = {node.name: hosts.of_node(node) for node in nodes if snapshot.takes_pods(node)}
+        self.snapshot, self.settings = snapshot, settings
+        self.layout = Layout(snapshot.cluster, snapshot.groups)
         self.offers = {
             group.name: Offer(group, host, price)
             for group in sorted(snapshot.groups, key=lambda group: group.name)
             if can_launch(snapshot, group)
             and (group.is_protected or settings.launches_unprotected)
-            and (host := hosts.of_group(group))
+            and (host := self.layout.launchable.get(group.name))
             and (price := snapshot.launch_price(group))
         }
         self.removable: dict[str, Removable] = {}
         self.blocked: list[Kept] = []
+        self.held_by_jobs: dict[str, Removable] = {}
         self.idle: dict[str, float] = {}
         """The prices of nodes on their way out: empty or nearly so, or left by a move that will be tried again."""
         self.cost, self.unpriced = 0.0, 0
-        for node in nodes:
-            if member := snapshot.members.get(node.instance_id):
-                price = snapshot.price_of(node.instance_id) or 0
-                self.cost += price
-                self.unpriced += not price
-                pods = cluster.pods_to_rehome(node.name)
-                free_to_go = not node.opt_out and member.group.desired > member.group.min_size
-                if free_to_go and (not pods or snapshot.node_backoff(node)):
-                    self.idle[node.name] = price
-                if kept := blockers.before_a_move(node):
-                    self.blocked.append(kept)
-                else:
-                    self.removable[node.name] = Removable(node.name, member.group, price, pods)
+        self._open = set(open_nodes(snapshot, ()))
+        self._prices: dict[str, float] = {}
+        blockers = Blockers(snapshot, settings)
+        for node in sorted(snapshot.cluster.nodes, key=lambda node: node.name):
+            if node.instance_id in snapshot.members:
+                self._take_in(node, blockers)
         self._sizes = Counter({group.name: group.desired for group in snapshot.groups})
         self._pool_sizes: Counter[str] = Counter()
         for group in snapshot.groups:
             self._pool_sizes[group.pool] += group.desired
-        self._taken_names = set(cluster.node_named)
+        self._taken_names = set(snapshot.cluster.node_named)
         self._going_rates: dict[PodClass, float] = {}
 
     def going_rate(self, pod: PodClass) -> float:
@@ -88,37 +89,69 @@ class Fleet:
         removed = Counter(node.group.name for node in nodes)
         return all(self._sizes[node.group.name] - removed[node.group.name] >= node.group.min_size for node in nodes)
 
-    def new_nodes(self, offers: Sequence[Offer]) -> tuple[NewNode, ...]:
-        names = (name for number in count(1) if (name := f"new-{number}") not in self._taken_names)
-        return tuple(NewNode(next(names), offer.group.name, offer.price) for offer in offers)
+    def new_names(self) -> Iterator[str]:
+        return (name for number in count(1) if (name := f"new-{number}") not in self._taken_names)
 
-    def hosts_without(self, removed: Sequence[str]) -> list[Host]:
-        return [host for name, host in self.hosts.items() if name not in removed]
+    def movers_on(self, sources: Sequence[Removable]) -> list[Mover]:
+        return hardest_first(
+            mover
+            for node in sources
+            for mover in movers_of(self.layout, node.pods, self.snapshot, self.settings.with_pool(node.group.settings))
+        )
 
-    def host_of(self, node: NewNode) -> Host:
-        return self.offers[node.group].host._replace(name=node.name)
+    def destinations(self, sources: Sequence[str]) -> list[str]:
+        """Best value first, as those are the likeliest to stay. Names decide last: a plan's are not the real ones."""
+
+        def appeal(name: str) -> tuple[object, ...]:
+            host = self.layout.hosts[name]
+            return name in self.idle, self._prices.get(name, 0) / max(host.allocatable.size, 0.001), host.free, name
+
+        return sorted(self._open.difference(sources), key=appeal)
 
     def true_cost_after(self, move: Move) -> float:
         """An idle node's room is not free: a pod that lands there keeps it from being removed."""
         return move.cost_after + sum(self.idle.get(home, 0) for home in set(move.pods.values()))
 
+    def is_worth_it(self, move: Move) -> bool:
+        return self.settings.worth_it(move.cost, self.true_cost_after(move))
+
     def carry_out(self, move: Move) -> None:
         for new in move.launch:
-            group = self.offers[new.group].group
-            self.hosts[new.name], self.removable[new.name] = self.host_of(new), Removable(new.name, group, new.price)
+            offer = self.offers[new.group]
+            self.layout.add(offer.host.named(new.name))
+            self.removable[new.name], self._prices[new.name] = Removable(new.name, offer.group, new.price), new.price
             self._taken_names.add(new.name)
-            self._resize(group, +1)
+            self._open.add(new.name)
+            self._resize(offer.group, +1)
         for name in move.remove:
-            self.hosts.pop(name, None)
+            self.layout.remove(name)
+            self._open.discard(name)
             self.idle.pop(name, None)
             node = self.removable.pop(name)
             self._resize(node.group, -1)
             for pod in node.pods:
                 home = move.pods[pod.key]
-                self.hosts[home] = self.hosts[home].holding(pod.pod_class.requests)
+                self.layout.place(moved := replace(self.snapshot.cluster.successor_of(pod), node=home), home)
                 self.idle.pop(home, None)
+                self.held_by_jobs.pop(home, None)
                 if home in self.removable:
-                    self.removable[home].pods.append(pod)
+                    self.removable[home].pods.append(moved)
+
+    def _take_in(self, node: Node, blockers: Blockers) -> None:
+        group = self.snapshot.members[node.instance_id].group
+        price = self._prices[node.name] = self.snapshot.price_of(node.instance_id) or 0
+        self.cost += price
+        self.unpriced += not price
+        standing = Removable(node.name, group, price, self.snapshot.cluster.pods_to_rehome(node.name))
+        free_to_go = not node.opt_out and group.desired > group.min_size
+        if free_to_go and (not standing.pods or self.snapshot.node_backoff(node)):
+            self.idle[node.name] = price
+        if not (kept := blockers.before_a_move(node)):
+            self.removable[node.name] = standing
+            return
+        self.blocked.append(kept)
+        if blockers.may_run_dry(node):
+            self.held_by_jobs[node.name] = standing
 
     def _resize(self, group: Group, change: int) -> None:
         self._sizes[group.name] += change
@@ -128,4 +161,12 @@ class Fleet:
 def can_launch(snapshot: Snapshot, group: Group) -> bool:
     """While a group is changing size, the instance that a move asked for could not be told from the others."""
     steady = group.desired == len(group.members) and not snapshot.nodes_to_come(group)
-    return steady and len(group.zones) == 1 and not snapshot.group_backoff(group)
+    return steady and len(group.zones) == 1 and not snapshot.group_backoff(group) and _has_readable_settings(group)
+
+
+def _has_readable_settings(group: Group) -> bool:
+    try:
+        Settings().with_pool(group.settings)
+    except BadInput:
+        return False
+    return True

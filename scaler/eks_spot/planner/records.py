@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
+from eks_spot.model.errors import listed
+
 
 class Reason(StrEnum):
     SYSTEM_NODE = "system-node"
@@ -24,6 +26,9 @@ class Reason(StrEnum):
     BUDGET = "disruption-budget"
     UNSETTLED = "workload-unsettled"
     COOLDOWN = "cooldown"
+    BAD_SETTING = "bad-setting"
+    RUNNING_DRY = "running-dry"
+    PREFERENCE = "preference"
     NO_ROOM = "no-room"
     NOTHING_CHEAPER = "nothing-cheaper"
     SAVING_TOO_SMALL = "saving-too-small"
@@ -43,14 +48,26 @@ class NewNode:
     price: float
 
 
+@dataclass(frozen=True, slots=True)
+class GivenUp:
+    """A preferred rule that a workload's pods meet less well after a move."""
+
+    workload: str
+    preference: str
+
+    def __str__(self) -> str:
+        return f"{self.preference} for {self.workload}"
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Move:
     remove: tuple[str, ...]
     launch: tuple[NewNode, ...]
     pods: Mapping[str, str]
-    """Where each evicted pod is expected to land. The scheduler has the last word."""
+    """Where each evicted pod is steered to, in the order of their eviction."""
     cost: float
     """Of the removed nodes."""
+    gives_up: tuple[GivenUp, ...] = ()
 
     @property
     def cost_after(self) -> float:
@@ -67,7 +84,8 @@ class Move:
 
     def __str__(self) -> str:
         launched = f", launch {', '.join(self.launch_summary)}" if self.launch else ""
-        return f"remove {', '.join(self.remove)}{launched}, evict {len(self.pods)}, save ${self.saving:.4f} an hour"
+        done = f"remove {', '.join(self.remove)}{launched}, evict {len(self.pods)}, save ${self.saving:.4f} an hour"
+        return f"{done}, giving up {listed(map(str, self.gives_up))}" if self.gives_up else done
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -90,3 +108,7 @@ class Advice:
     as_of: float
     move: Move | None
     kept: tuple[Kept, ...] = ()
+
+    @property
+    def to_dry(self) -> list[Kept]:
+        return [kept for kept in self.kept if kept.reason is Reason.RUNNING_DRY]

@@ -17,6 +17,7 @@ def plan_json(plan: Plan) -> dict[str, object]:
                 "launch": [{"name": new.name, "group": new.group, "price": _dollars(new.price)} for new in move.launch],
                 "pods": dict(move.pods),
                 "saving": _dollars(move.saving),
+                "gives_up": [{"workload": each.workload, "preference": each.preference} for each in move.gives_up],
             }
             for move in plan.moves
         ],
@@ -25,6 +26,7 @@ def plan_json(plan: Plan) -> dict[str, object]:
 
 
 def print_plan(plan: Plan, console: Console) -> None:
+    numbered = list(enumerate(plan.moves, 1))
     if plan.moves:
         rows = (
             (
@@ -34,9 +36,11 @@ def print_plan(plan: Plan, console: Console) -> None:
                 len(move.pods),
                 f"{move.saving:.4f}",
             )
-            for number, move in enumerate(plan.moves, 1)
+            for number, move in numbered
         )
         console.print(table(["Move", "Remove", "Launch", "Pods", "Saves $/h"], rows, ["Move", "Pods", "Saves $/h"]), "")
+    if given_up := [(number, each.workload, each.preference) for number, move in numbered for each in move.gives_up]:
+        console.print(table(["Move", "Workload", "Gives up"], given_up, ["Move"]), "")
     if plan.kept:
         console.print(table(["Kept", "Reason", "Detail"], ((k.node, k.reason, k.detail) for k in plan.kept)), "")
     console.print(cost_change(plan.cost, plan.cost_after))

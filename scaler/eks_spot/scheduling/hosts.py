@@ -1,108 +1,106 @@
 """Nodes, real or yet to be launched, as places to put pods."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from functools import cached_property
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from eks_spot.model import keys
-from eks_spot.model.cluster import Cluster, Node, PodClass
+from eks_spot.model.cluster import Cluster, Node
 from eks_spot.model.groups import Group
+from eks_spot.model.pods import HostPort, Pod, PodClass
 from eks_spot.model.resources import Resources, total
-from eks_spot.model.selectors import Taint, selects
+from eks_spot.model.storage import ATTACHABLE
+from eks_spot.scheduling.gates import CORDON, Gate, labels_of_launch
 
-
-class Gate:
-    """Which pods a node's labels and taints let in. A group has one set of labels for each type it may launch."""
-
-    def __init__(self, label_sets: Sequence[Mapping[str, str]], taints: Sequence[Taint]) -> None:
-        self._label_sets = label_sets
-        self._hard = [taint for taint in taints if taint.effect != "PreferNoSchedule"]
-        self._soft = [taint for taint in taints if taint.effect == "PreferNoSchedule"]
-        self._verdicts: dict[PodClass, bool] = {}
-
-    @property
-    def labels(self) -> Mapping[str, str]:
-        """Of a group, those of its first type and zone, by which the autoscaler judges it too."""
-        return self._label_sets[0]
-
-    def admits(self, pod: PodClass) -> bool:
-        if (verdict := self._verdicts.get(pod)) is None:
-            verdict = self._verdicts[pod] = all(self._admits(pod, labels) for labels in self._label_sets)
-        return verdict
-
-    def may_admit(self, pod: PodClass) -> bool:
-        return any(self._admits(pod, labels) for labels in self._label_sets)
-
-    def is_selected_by(self, pod: PodClass) -> bool:
-        return any(selects(term, self.labels) for term in pod.node_terms)
-
-    def is_tolerated_by(self, pod: PodClass) -> bool:
-        return _tolerates(pod, self._hard)
-
-    def discourages(self, pod: PodClass) -> bool:
-        return not _tolerates(pod, self._soft)
-
-    def _admits(self, pod: PodClass, labels: Mapping[str, str]) -> bool:
-        return _tolerates(pod, self._hard) and any(selects(term, labels) for term in pod.node_terms)
-
-
-def _tolerates(pod: PodClass, taints: Sequence[Taint]) -> bool:
-    return all(any(toleration.tolerates(taint) for toleration in pod.tolerations) for taint in taints)
+# Most Nitro types share 28 attachments among volumes, the root disk and up to 15 network interfaces.
+_CAUTIOUS_ATTACHMENTS = 12
 
 
 class Host(NamedTuple):
     name: str
     gate: Gate
+    labels: Mapping[str, str]
     allocatable: Resources
     free: Resources
+    extras: Mapping[str, float] = {}
+    """What is free of them."""
+    ports: tuple[HostPort, ...] = ()
+    """Those in use."""
+    awaited: tuple[Pod, ...] = ()
+    """DaemonSet pods that have yet to come. Their room is set aside."""
 
     def takes(self, pod: PodClass) -> bool:
-        return pod.requests.fits_in(self.free) and self.gate.admits(pod)
+        return (
+            pod.requests.fits_in(self.free)
+            and self.gate.admits(pod)
+            and (not pod.extras or all(amount <= self._free_of(name) for name, amount in pod.extras))
+            and (not pod.ports or not any(port.clashes_with(used) for port in pod.ports for used in self.ports))
+        )
 
-    def holding(self, requests: Resources) -> "Host":
-        return Host(self.name, self.gate, self.allocatable, self.free.minus(requests))
+    def holding(self, *pods: PodClass) -> "Host":
+        extras, ports = self.extras, self.ports
+        for pod in pods:
+            ports += pod.ports
+            if pod.extras:
+                extras = {**extras, **{name: extras[name] - amount for name, amount in pod.extras if name in extras}}
+        free = self.free.minus(pods[0].requests if len(pods) == 1 else total(pod.requests for pod in pods))
+        return Host(self.name, self.gate, self.labels, self.allocatable, free, extras, ports, self.awaited)
+
+    def named(self, name: str) -> "Host":
+        """One of a group's new nodes."""
+        return self._replace(name=name, labels={**self.labels, keys.HOSTNAME_LABEL: f"new/{name}"})
+
+    def _free_of(self, name: str) -> float:
+        return self.extras.get(name, math.inf if name.startswith(ATTACHABLE) else 0)
 
 
 class Hosts:
-    """Makes hosts for one cluster, with room set aside for the DaemonSet pods that each will get."""
+    """Makes the hosts of one cluster."""
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self._daemons = {daemon.id: daemon.pod_class for daemon in cluster.daemon_sets}
+        self._daemons = {daemon.id: daemon.pod for daemon in cluster.daemon_sets}
         # A LimitRange or a webhook can give the pods more than their template asks for.
-        self._daemon_requests = {owner: pod_class.requests for owner, pod_class in self._daemons.items()}
         for pod in cluster.pods:
-            if pod.owner in self._daemon_requests:
-                self._daemon_requests[pod.owner] = self._daemon_requests[pod.owner].at_least(pod.pod_class.requests)
+            daemon = self._daemons.get(pod.owner) if pod.owner else None
+            if pod.owner and daemon and not pod.pod_class.requests.fits_in(daemon.pod_class.requests):
+                requests = daemon.pod_class.requests.at_least(pod.pod_class.requests)
+                self._daemons[pod.owner] = replace(daemon, pod_class=replace(daemon.pod_class, requests=requests))
 
     def of_node(self, node: Node) -> Host:
-        gate = Gate([node.labels], node.taints)
+        gate = Gate.of_node(node, (*node.taints, CORDON[0]) if node.cordoned else node.taints)
         pods = self._cluster.pods_on(node.name)
-        present = {pod.owner for pod in pods}
-        awaited = [
-            self._daemon_requests[owner]
-            for owner, pod_class in self._daemons.items()
-            if owner not in present and gate.admits(pod_class)
-        ]
-        used = total([*awaited, *(pod.pod_class.requests for pod in pods)])
-        return Host(node.name, gate, node.allocatable, node.allocatable.minus(used))
+        present, unmarked = {pod.owner for pod in pods}, Gate([gate.labels], node.own_taints)
+        awaited = tuple(
+            pod for owner, pod in self._daemons.items() if owner not in present and unmarked.admits(pod.pod_class)
+        )
+        lingering = Counter(ATTACHABLE + attachment.driver for attachment in self._cluster.undetached(node.name))
+        extras = {name: amount - lingering[name] for name, amount in node.extras}
+        host = Host(node.name, gate, gate.labels, node.allocatable, node.allocatable, extras, awaited=awaited)
+        return host.holding(*(pod.pod_class for pod in (*awaited, *pods)))
 
     def of_group(self, group: Group) -> Host | None:
         """A new node of the group, if it is known what that would be like."""
-        if group.template is None:
+        if (template := group.template) is None:
             return None
-        gate = Gate(
-            [labels_of_launch(group, name, zone) for name in group.types or [""] for zone in group.zones],
-            group.template.taints,
-        )
-        used = total(self._daemon_requests[owner] for owner, pod in self._daemons.items() if gate.may_admit(pod))
-        return Host(group.name, gate, group.template.allocatable, group.template.allocatable.minus(used))
+        labels = [labels_of_launch(group, name, zone) for name in group.types or [""] for zone in group.zones]
+        gate = Gate(labels, template.taints)
+        awaited = tuple(pod for pod in self._daemons.values() if gate.may_admit(pod.pod_class))
+        siblings = (self._cluster.node_of_instance.get(instance.id) for instance in group.instances)
+        extras = self._cautious_attach_limits | _lowest_attach_limits(filter(None, siblings)) | dict(template.extras)
+        host = Host(group.name, gate, gate.labels, template.allocatable, template.allocatable, extras, awaited=awaited)
+        return host.holding(*(pod.pod_class for pod in awaited))
+
+    @cached_property
+    def _cautious_attach_limits(self) -> dict[str, int]:
+        lowest = _lowest_attach_limits(self._cluster.nodes)
+        return {name: min(limit, _CAUTIOUS_ATTACHMENTS) for name, limit in lowest.items()}
 
 
-def labels_of_launch(group: Group, instance_type: str, zone: str) -> dict[str, str]:
-    labels = {
-        keys.OS_LABEL: "linux",
-        **(group.template.labels if group.template else {}),
-        keys.ZONE_LABEL: zone,
-        keys.INSTANCE_TYPE_LABEL: instance_type,
-    }
-    return labels | {older: labels[key] for key, older in keys.OLDER_LABELS.items() if key in labels}
+def _lowest_attach_limits(nodes: Iterable[Node]) -> dict[str, int]:
+    limits = (each for node in nodes for each in node.extras if each[0].startswith(ATTACHABLE))
+    return dict(sorted(limits, reverse=True))

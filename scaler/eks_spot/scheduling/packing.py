@@ -1,41 +1,103 @@
-"""Packing pods as tightly as first-fit allows."""
+"""Routes: which pod goes to which node, in the order in which they can be moved."""
 
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
-from eks_spot.model.cluster import Pod
-from eks_spot.scheduling.hosts import Host
-
-
-def hardest_first(pods: Iterable[Pod]) -> list[Pod]:
-    """Those that choose their nodes, then the largest. Pods are packed, and evicted, in this order."""
-    return sorted(pods, key=lambda pod: (not any(pod.pod_class.node_terms), -pod.pod_class.requests.size, pod.key))
+from eks_spot.model.pods import Pod
+from eks_spot.scheduling.layout import Layout
+from eks_spot.scheduling.movers import Mover
 
 
-def fill(host: Host, pods: Sequence[Pod]) -> tuple[list[Pod], list[Pod]]:
-    """The pods that one host takes, in order, and the rest."""
-    taken, rest = [], []
-    refused = None
-    for pod in pods:
-        # Replicas come in a row, and what refuses one refuses the next.
-        if pod.pod_class is not refused and host.takes(pod.pod_class):
-            host = host.holding(pod.pod_class.requests)
-            taken.append(pod)
+class Hop(NamedTuple):
+    mover: Mover
+    node: str
+
+
+def hardest_first(movers: Iterable[Mover]) -> list[Mover]:
+    """The most constrained, then the largest. No pod's name comes into it, as a replacement has another."""
+
+    def difficulty(mover: Mover) -> tuple[object, ...]:
+        asked = mover.successor.pod_class
+        choosy = any(asked.node_terms) or bool(asked.ports or asked.extras)
+        return not mover.entangled, not choosy, -asked.requests.size, mover.pod.owner or ()
+
+    return sorted(movers, key=difficulty)
+
+
+def fill(layout: Layout, name: str, movers: Sequence[Mover], *, fussy: bool = False) -> tuple[list[Hop], list[Mover]]:
+    """Moves to one node all that it takes, in order. Returns those, and the rest."""
+    hops: list[Hop] = []
+    rest = [mover for mover in movers if mover.entangled]
+    # One pod's arrival can let in another that was refused.
+    waiting = None
+    while rest and len(rest) != waiting:
+        waiting, rest = len(rest), _pass(layout, name, rest, hops, fussy)
+    return hops, rest + _pass(layout, name, [mover for mover in movers if not mover.entangled], hops, fussy)
+
+
+def pack(
+    layout: Layout, names: Sequence[str], movers: Sequence[Mover], *, fussy: bool = False
+) -> tuple[list[Hop], list[Mover]]:
+    """First-fit, a node at a time. Preferences are only given up for pods that would otherwise be left over."""
+    route: list[Hop] = []
+    rest = list(movers)
+    for fussy_now in dict.fromkeys([True, fussy]):
+        while rest:
+            before = len(route)
+            for name in names:
+                hops, rest = fill(layout, name, rest, fussy=fussy_now)
+                route += hops
+                if not rest:
+                    break
+            # Under a spread, a pod in one zone makes room for the next in another.
+            if len(route) == before or not any(mover.entangled for mover in rest):
+                break
+    return route, rest
+
+
+def follow(layout: Layout, route: Iterable[Hop]) -> tuple[list[Hop], list[Mover]]:
+    """Makes the hops that can still be made. Returns those, and the pods of the others."""
+    made, rest = [], []
+    for hop in route:
+        if hop.node in layout.hosts and hop.mover.may_land(layout, hop.node):
+            hop.mover.move(layout, hop.node)
+            made.append(hop)
         else:
-            refused = pod.pod_class
-            rest.append(pod)
-    return taken, rest
+            rest.append(hop.mover)
+    return made, rest
 
 
-def overflow(hosts: Iterable[Host], pods: Sequence[Pod]) -> list[Pod]:
-    """The pods that none of the hosts has room for."""
-    rest = list(pods)
-    for host in hosts:
-        if not rest:
-            break
-        _, rest = fill(host, rest)
-    return rest
+def mended(layout: Layout, route: Sequence[Hop], strays: Sequence[Mover], names: Sequence[str]) -> list[Hop] | None:
+    """A route for all these pods over these nodes, as close to the given one as can be. The layout is left as it is."""
+    open_names = set(names)
+    with layout.trial():
+        made, rest = follow(layout, [hop for hop in route if hop.node in open_names])
+        rest += [*strays, *(hop.mover for hop in route if hop.node not in open_names)]
+        more, rest = pack(layout, names, hardest_first(rest))
+    if not rest:
+        return made + more
+    with layout.trial():
+        afresh, rest = pack(layout, names, hardest_first([*strays, *(hop.mover for hop in route)]))
+    return None if rest else afresh
 
 
 def size_of(pods: Iterable[Pod]) -> float:
     # A pod with no requests still takes a slot; count that as a hundredth of a vCPU.
     return sum(max(pod.pod_class.requests.size, 0.01) for pod in pods)
+
+
+def _pass(layout: Layout, name: str, movers: Sequence[Mover], hops: list[Hop], fussy: bool) -> list[Mover]:
+    rest = []
+    too_big = None
+    for mover in movers:
+        # Replicas come in a row, and a node that has no room for one has none for the next.
+        asked = mover.successor.pod_class
+        if asked is too_big or not layout.hosts[name].takes(asked):
+            too_big = asked
+            rest.append(mover)
+        elif mover.fits(layout, name, fussy=fussy):
+            mover.move(layout, name)
+            hops.append(Hop(mover, name))
+        else:
+            rest.append(mover)
+    return rest

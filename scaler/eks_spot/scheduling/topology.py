@@ -1,109 +1,125 @@
 """Required pod affinity, anti-affinity and spread: where a pod may go, given where the others are."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from eks_spot.model import keys
-from eks_spot.model.cluster import Cluster, Pod, PodClass, Spread, Term
-from eks_spot.scheduling.hosts import Gate, Host
+from eks_spot.model.pods import Pod, PodClass, Spread, Term
+from eks_spot.model.resources import Resources
+from eks_spot.scheduling.census import Census, by_domain
+from eks_spot.scheduling.gates import Gate
+from eks_spot.scheduling.hosts import Host
 
 
-class _Site(NamedTuple):
-    labels: Mapping[str, str]
-    gate: Gate
+class _Scope(NamedTuple):
+    """Which nodes a spread counts."""
+
+    key: str
+    every_key: frozenset[str]
+    selecting: PodClass | None
+    tolerating: PodClass | None
+
+    def covers(self, labels: Mapping[str, str], gate: Gate) -> bool:
+        return (
+            self.every_key <= labels.keys()
+            and (self.selecting is None or gate.is_selected_by(self.selecting))
+            and (self.tolerating is None or gate.is_tolerated_by(self.tolerating))
+        )
+
+
+@dataclass(slots=True)
+class _Counted:
+    nodes: set[str] = field(default_factory=set)
+    domains: Counter[str] = field(default_factory=Counter)
+    """How many of the nodes each has."""
+
+
+class Allowance(NamedTuple):
+    """One pod's rules, worked out for the present moment."""
+
+    barred: list[tuple[str, Mapping[str, object]]]
+    """Labels, each with the values that a node may not have."""
+    needed: list[tuple[str, Mapping[str, object] | None]]
+    """Labels that a node must have, each with its allowed values if not all are."""
+
+    def covers(self, labels: Mapping[str, str]) -> bool:
+        return not any(labels.get(key) in values for key, values in self.barred) and all(
+            key in labels and (values is None or labels[key] in values) for key, values in self.needed
+        )
 
 
 class Topology:
-    """The cluster's nodes and their pods, with any that a packing has added."""
+    def __init__(self, census: Census) -> None:
+        self.census = census
+        self.labels: dict[str, Mapping[str, str]] = {}
+        self._gates: dict[str, Gate] = {}
+        self._scopes: dict[_Scope, _Counted] = {}
+        self._scope_of: dict[tuple[Spread, tuple[Spread, ...], PodClass], _Counted] = {}
 
-    def __init__(self, sites: Iterable[_Site], placed: Iterable[tuple[Pod, Mapping[str, str]]]) -> None:
-        self._sites, self._placed = list(sites), list(placed)
-        self._counts: dict[Term, Counter[str]] = {}
-        self._domains: dict[tuple[Spread, PodClass], set[str]] = {}
-        self._barred: dict[Term, set[str]] = {}
-        for pod, labels in self._placed:
-            self._bar(pod, labels)
+    def add_node(self, host: Host) -> None:
+        self.labels[host.name], self._gates[host.name] = host.labels, host.gate
+        for scope, counted in self._scopes.items():
+            self._include(host.name, scope, counted)
 
-    @staticmethod
-    def of(cluster: Cluster) -> "Topology":
-        sites = {node.name: _site(node.name, node.labels, Gate([node.labels], node.taints)) for node in cluster.nodes}
-        return Topology(sites.values(), ((pod, sites[pod.node].labels) for pod in cluster.pods if pod.node in sites))
+    def remove_node(self, name: str) -> None:
+        for scope, counted in self._scopes.items():
+            if name in counted.nodes:
+                counted.nodes.remove(name)
+                counted.domains -= Counter([self.labels[name][scope.key]])
+        del self.labels[name], self._gates[name]
 
-    def copy(self) -> "Topology":
-        copied = Topology(self._sites, ())
-        copied._placed = list(self._placed)
-        copied._counts = {term: counts.copy() for term, counts in self._counts.items()}
-        copied._domains = {key: domains.copy() for key, domains in self._domains.items()}
-        copied._barred = {term: domains.copy() for term, domains in self._barred.items()}
-        return copied
+    def allowance(self, pod: Pod) -> Allowance:
+        census, rules = self.census, pod.required
+        selecting = census.terms_on(pod)
+        found = Allowance([(term.key, self.pods_by_domain(term)) for term in rules.repels], [])
+        for term in selecting:
+            if holders := census.required.repels.get(term):
+                found.barred.append((term.key, by_domain(holders.items(), term.key, self.labels)))
+        if rules.attracts:
+            partners = list(census.selected_by(*rules.attracts))
+            domains = [(term.key, by_domain(partners, term.key, self.labels)) for term in rules.attracts]
+            # The first of a set of pods that ask for each other may go anywhere.
+            first = selecting.issuperset(rules.attracts) and not any(counts for _, counts in domains)
+            found.needed.extend((key, None if first else counts) for key, counts in domains)
+        for spread in rules.spreads:
+            self._add_spread(found, spread, pod, own=spread.term in selecting)
+        return found
 
-    def add_node(self, host: Host) -> Mapping[str, str]:
-        """A node that is yet to be launched. Returns its labels."""
-        self._sites.append(site := _site(f"new/{len(self._sites)}", host.gate.labels, host.gate))
-        for (spread, pod_class), domains in self._domains.items():
-            domains |= _domains_among([site], spread, pod_class)
-        return site.labels
+    def pods_by_domain(self, term: Term) -> Counter[str]:
+        return by_domain(self.census.selected_by(term), term.key, self.labels)
 
-    def place(self, pod: Pod, labels: Mapping[str, str]) -> None:
-        self._placed.append((pod, labels))
-        self._bar(pod, labels)
-        for term, counts in self._counts.items():
-            if term.key in labels and term.pods.selects(pod):
-                counts[labels[term.key]] += 1
+    def spread_counts(self, spread: Spread, among: tuple[Spread, ...], pod: PodClass) -> Counter[str]:
+        # Here alone, an empty selector selects nothing.
+        held: Iterable[tuple[str, int]] = self.census.selected_by(spread.term, terminating=False)
+        nodes = self._counted(spread, among, pod).nodes if spread.term.selector else set()
+        return by_domain((each for each in held if each[0] in nodes), spread.term.key, self.labels)
 
-    def allows(self, pod: Pod, labels: Mapping[str, str]) -> bool:
-        return (
-            not any(labels.get(term.key) in barred and term.pods.selects(pod) for term, barred in self._barred.items())
-            and not any(labels.get(term.key) in self._count(term) for term in pod.repels)
-            and self._is_near(pod, labels)
-            and all(self._is_even(pod, spread, labels) for spread in pod.spreads)
-        )
+    def _add_spread(self, found: Allowance, spread: Spread, pod: Pod, own: bool) -> None:
+        counts = self.spread_counts(spread, pod.required.spreads, pod.pod_class)
+        domains = len(self._counted(spread, pod.required.spreads, pod.pod_class).domains)
+        fewest = min(counts.values()) if len(counts) == domains >= max(spread.min_domains, 1) else 0
+        full = {domain: count for domain, count in counts.items() if count + own - fewest > spread.max_skew}
+        found.needed.append((spread.term.key, None))
+        found.barred.append((spread.term.key, full))
 
-    def _is_near(self, pod: Pod, labels: Mapping[str, str]) -> bool:
-        if any(term.key not in labels for term in pod.attracts):
-            return False
-        # The first of a set of pods that ask for each other may go anywhere.
-        first = all(term.pods.selects(pod) and not self._count(term) for term in pod.attracts)
-        return first or all(labels[term.key] in self._count(term) for term in pod.attracts)
+    def _counted(self, spread: Spread, among: tuple[Spread, ...], pod: PodClass) -> _Counted:
+        if (counted := self._scope_of.get((spread, among, pod))) is None:
+            # Most workloads differ in nothing that matters here, and share one.
+            scope = _Scope(
+                spread.term.key,
+                frozenset(each.term.key for each in among),
+                PodClass(Resources(), node_terms=pod.node_terms) if spread.honours_affinity else None,
+                PodClass(Resources(), tolerations=pod.tolerations) if spread.honours_taints else None,
+            )
+            if scope not in self._scopes:
+                self._scopes[scope] = _Counted()
+                for name in self.labels:
+                    self._include(name, scope, self._scopes[scope])
+            counted = self._scope_of[spread, among, pod] = self._scopes[scope]
+        return counted
 
-    def _is_even(self, pod: Pod, spread: Spread, labels: Mapping[str, str]) -> bool:
-        key, counts = spread.term.key, self._count(spread.term)
-        if key not in labels:
-            return False
-        if (domains := self._domains.get((spread, pod.pod_class))) is None:
-            domains = self._domains[spread, pod.pod_class] = _domains_among(self._sites, spread, pod.pod_class)
-        fewest = min(counts[domain] for domain in domains) if len(domains) >= max(spread.min_domains, 1) else 0
-        return counts[labels[key]] + spread.term.pods.selects(pod) - fewest <= spread.max_skew
-
-    def _count(self, term: Term) -> Counter[str]:
-        """How many of the term's pods each domain holds."""
-        if term not in self._counts:
-            held = (labels for pod, labels in self._placed if term.key in labels and term.pods.selects(pod))
-            self._counts[term] = Counter(labels[term.key] for labels in held)
-        return self._counts[term]
-
-    def _bar(self, pod: Pod, labels: Mapping[str, str]) -> None:
-        for term in pod.repels:
-            if term.key in labels:
-                self._barred.setdefault(term, set()).add(labels[term.key])
-
-
-def matters_to(pods: Sequence[Pod], cluster: Cluster) -> bool:
-    """Most pods have no such rule, and are packed without the cost of looking."""
-    repulsions = {term for pod in cluster.pods for term in pod.repels}
-    return any(pod.topology_rule or any(term.pods.selects(pod) for term in repulsions) for pod in pods)
-
-
-def _site(name: str, labels: Mapping[str, str], gate: Gate) -> _Site:
-    return _Site({keys.HOSTNAME_LABEL: name, **labels}, gate)
-
-
-def _domains_among(sites: Iterable[_Site], spread: Spread, pod: PodClass) -> set[str]:
-    return {
-        site.labels[spread.term.key]
-        for site in sites
-        if spread.term.key in site.labels
-        and (not spread.honours_affinity or site.gate.is_selected_by(pod))
-        and (not spread.honours_taints or site.gate.is_tolerated_by(pod))
-    }
+    def _include(self, name: str, scope: _Scope, counted: _Counted) -> None:
+        if scope.covers(self.labels[name], self._gates[name]):
+            counted.nodes.add(name)
+            counted.domains[self.labels[name][scope.key]] += 1

@@ -34,9 +34,9 @@ class Autoscaler:
     def scale_up(self, snapshot: Snapshot, priorities: str | None) -> ScaleUp | None:
         """One group a loop. Pods that it cannot hold wait for the next."""
         hosts = Hosts(snapshot.cluster)
-        demand = unmet_demand(snapshot, hosts)
-        pods = [pod for pod in demand.pods if snapshot.now - pod.created_at >= self.new_pod_delay_seconds]
-        demand = replace(demand, pods=pods)
+        demand = unmet_demand(snapshot)
+        pods = [each for each in demand.movers if snapshot.now - each.pod.created_at >= self.new_pod_delay_seconds]
+        demand = replace(demand, movers=pods)
         nodes = len(snapshot.cluster.nodes) + sum(map(snapshot.nodes_to_come, snapshot.groups))
         allowed = self.max_nodes_total - nodes if self.max_nodes_total else len(pods)
         options = []

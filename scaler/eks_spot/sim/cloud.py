@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from eks_spot.model import keys
 from eks_spot.model.cluster import Node
 from eks_spot.model.groups import Group, Instance
-from eks_spot.scheduling.hosts import labels_of_launch
+from eks_spot.scheduling.gates import labels_of_launch
 from eks_spot.sim.clock import Clock
 from eks_spot.sim.kubernetes import Kubernetes
 
@@ -58,6 +58,7 @@ class Cloud:
                 instance_id=instance.id,
                 allocatable=group.template.allocatable,
                 labels=labels_of_launch(group, instance.type, instance.zone) | {keys.HOSTNAME_LABEL: name},
+                extras=group.template.extras,
                 taints=group.template.taints,
                 created_at=self._clock.now,
             )

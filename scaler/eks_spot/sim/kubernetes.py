@@ -1,16 +1,21 @@
-"""The control plane: workload controllers, the scheduler, kubelets and the eviction API."""
+"""The control plane: workload controllers, the scheduler, kubelets, volumes and the eviction API."""
 
-from collections import Counter
+import dataclasses
+from collections import Counter, defaultdict
 from functools import partial
 from itertools import count
 
 from msgspec.structs import replace
 
 from eks_spot.model import keys
-from eks_spot.model.cluster import Budget, Cluster, Mark, Node, Owner, Pod
+from eks_spot.model.cluster import MARK_TAINTS, Cluster, Mark, Node
+from eks_spot.model.pods import Owner, Pod
 from eks_spot.model.selectors import Taint
-from eks_spot.scheduling.hosts import Gate, Hosts
-from eks_spot.scheduling.scoring import Scoring, schedule
+from eks_spot.model.storage import EBS_DRIVER, Attachment
+from eks_spot.model.workloads import Budget
+from eks_spot.scheduling.gates import Gate
+from eks_spot.scheduling.layout import Layout
+from eks_spot.scheduling.scoring import Scoring, choose
 from eks_spot.sim.clock import Clock
 
 
@@ -20,23 +25,32 @@ class Kubernetes:
         self.start_seconds = 20.0
         self.stop_seconds = 5.0
         self.grace_seconds = 30.0
+        self.detach_seconds = 10.0
         self.nodes = dict(cluster.node_named)
-        self.pods = {pod.uid: pod for pod in cluster.pods}
+        self.pods = dict(cluster.pod_with_uid)
         self.workloads = {workload.id: workload for workload in cluster.workloads}
+        self.attachments = list(cluster.attachments)
+        self.fixed = cluster
+        """For the kinds that nothing here changes, such as Services."""
         self.evicted: list[Pod] = []
         self.went_dark: set[Owner] = set()
         """Workloads that were at some moment left with no ready pod."""
-        self._clock, self._daemon_sets, self._numbers = clock, cluster.daemon_sets, count(1)
-        self._templates = {pod.owner: pod for pod in cluster.pods if pod.owner}
         self.budget_floors = [(budget, self._healthy(budget) - budget.allowed) for budget in cluster.budgets]
+        self.templates = {pod.owner: pod for pod in cluster.pods if pod.owner}
+        self._clock, self._numbers = clock, count(1)
+        self._identities: defaultdict[Owner, list[Pod]] = defaultdict(list)
+        """A StatefulSet's pods that have gone. Each one's replacement has its volumes."""
+        self._served: dict[str, tuple[Taint, ...]] = {}
+        """The taints that each node had when the DaemonSets last looked at it."""
 
     def cluster(self) -> Cluster:
-        return Cluster(
-            list(self.nodes.values()),
-            list(self.pods.values()),
-            list(self.workloads.values()),
-            self._daemon_sets,
-            [replace(budget, allowed=max(0, self._healthy(budget) - floor)) for budget, floor in self.budget_floors],
+        return dataclasses.replace(
+            self.fixed,
+            nodes=list(self.nodes.values()),
+            pods=list(self.pods.values()),
+            workloads=list(self.workloads.values()),
+            budgets=[self._counted(budget, floor) for budget, floor in self.budget_floors],
+            attachments=list(self.attachments),
         )
 
     def ready_pods(self, owner: Owner) -> int:
@@ -44,8 +58,7 @@ class Kubernetes:
 
     def scale(self, owner: Owner, replicas: int) -> None:
         self.workloads[owner] = replace(self.workloads[owner], replicas=replicas)
-        for pod in [pod for pod in self.pods.values() if pod.owner == owner and not pod.terminating][replicas:]:
-            self._stop(pod)
+        self._trim(owner)
 
     def reconcile(self) -> None:
         """Replaces missing pods and binds pending ones."""
@@ -53,83 +66,122 @@ class Kubernetes:
         present = Counter(
             pod.owner
             for pod in self.pods.values()
-            if pod.owner and (not pod.terminating or pod.owner.kind == "StatefulSet")
+            if pod.owner and not pod.released and (not pod.terminating or pod.owner.kind == "StatefulSet")
         )
         for owner, workload in self.workloads.items():
-            if template := self._templates.get(owner):
-                for _ in range(workload.replicas - present[owner]):
-                    self._create(template, owner, node="")
-        if any(not pod.node for pod in self.pods.values()):
-            cluster = self.cluster()
-            hosts = Hosts(cluster)
-            room = [hosts.of_node(node) for node in cluster.nodes if node.ready and not node.cordoned]
-            landing = schedule(cluster.pending_pods, room, self.scoring)
-            for pod in cluster.pending_pods:
-                if pod.key in landing.hosts:
-                    self.pods[pod.uid] = replace(pod, node=landing.hosts[pod.key])
-                    self._clock.after(self.start_seconds, partial(self._become_ready, pod.uid))
+            for _ in range(workload.replicas - present[owner] if owner in self.templates else 0):
+                self.create(self._identities[owner].pop() if self._identities[owner] else self.templates[owner])
+        if any(not pod.node and not pod.terminating for pod in self.pods.values()):
+            self._schedule()
+        for node in self.nodes.values():
+            self._start_daemons(node)
+
+    def create(self, template: Pod, node: str = "") -> Pod:
+        name, now = f"{template.owner.name if template.owner else 'pod'}-sim{next(self._numbers)}", self._clock.now
+        fresh = replace(template, name=name, uid=name, node=node, created_at=now, changed_at=now, stops_by=None)
+        pod = self.pods[name] = replace(fresh, ready=False, started=False, unschedulable=False, released="")
+        if node:
+            self._clock.after(self.start_seconds, partial(self._become_ready, name))
+        return pod
 
     def join(self, node: Node) -> None:
         self.nodes[node.name] = node
-        for daemon in self._daemon_sets:
-            if Gate([node.labels], node.taints).admits(daemon.pod_class):
-                template = Pod(namespace=daemon.id.namespace, name="", uid="", pod_class=daemon.pod_class)
-                self._create(template, daemon.id, node.name)
 
     def lose(self, instance_id: str) -> None:
         for node in [node for node in self.nodes.values() if node.instance_id == instance_id]:
             del self.nodes[node.name]
             for pod in [pod for pod in self.pods.values() if pod.node == node.name]:
-                del self.pods[pod.uid]
+                self.forget(pod.uid)
                 self._note_outage(pod)
 
-    def mark(self, name: str, marks: frozenset[Mark]) -> None:
+    def mark(self, name: str, wanted: frozenset[Mark]) -> None:
         if not (node := self.nodes.get(name)):
             return
-        if node.cordoned and Mark.CORDONED not in node.marks:
-            self.nodes[name] = replace(node, marks=marks - {Mark.CORDONED})
-            return
-        cordoned = Mark.CORDONED in marks
-        others = tuple(taint for taint in node.taints if taint.key != keys.DRAINING_TAINT)
-        taints = (*others, Taint(keys.DRAINING_TAINT)) if cordoned else others
-        self.nodes[name] = replace(node, marks=marks, cordoned=cordoned, taints=taints)
+        marks, labels = node.attainable(wanted), dict(node.labels)
+        changing = marks ^ node.marks
+        if Mark.UNLISTED in changing and not labels.pop(keys.NO_LOAD_BALANCERS_LABEL, None):
+            labels[keys.NO_LOAD_BALANCERS_LABEL] = "eks-spot"
+        taints = (*node.own_taints, *(taint for mark, taint in MARK_TAINTS.items() if mark in marks))
+        cordoned = Mark.CORDONED in marks if Mark.CORDONED in changing else node.cordoned
+        self.nodes[name] = replace(node, marks=marks, cordoned=cordoned, taints=taints, labels=labels)
 
     def evict(self, uid: str) -> None:
         if not (pod := self.pods.get(uid)) or pod.terminating:
             return
-        budgets = [budget for budget in self.cluster().budgets if budget.pods.selects(pod)]
-        if len(budgets) < 2 and all(budget.allowed for budget in budgets):
+        budgets = [self._counted(budget, floor) for budget, floor in self.budget_floors if budget.pods.selects(pod)]
+        if not pod.started or (len(budgets) < 2 and not any(budget.refusal(pod) for budget in budgets)):
             self.evicted.append(pod)
-            self._stop(pod)
+            self.stop(pod)
             self._note_outage(pod)
 
-    def _create(self, template: Pod, owner: Owner, node: str) -> None:
-        name = f"{owner.name}-sim{next(self._numbers)}"
-        self.pods[name] = replace(
-            template,
-            name=name,
-            uid=name,
-            owner=owner,
-            node=node,
-            created_at=self._clock.now,
-            ready=False,
-            stops_by=None,
-        )
+    def release(self, pod: Pod) -> None:
+        labels = dict(pod.labels)
+        if template_hash := labels.pop(keys.TEMPLATE_HASH_LABEL, ""):
+            self.pods[pod.uid] = replace(pod, labels=labels, released=template_hash)
+
+    def restore(self, pod: Pod) -> None:
+        self.pods[pod.uid] = replace(pod, labels={**pod.labels, keys.TEMPLATE_HASH_LABEL: pod.released}, released="")
+        if pod.owner in self.workloads:
+            self._trim(pod.owner)
+
+    def stop(self, pod: Pod) -> None:
+        self.pods[pod.uid] = replace(pod, stops_by=self._clock.now + self.grace_seconds)
+        self._clock.after(self.stop_seconds, partial(self.forget, pod.uid))
+
+    def forget(self, uid: str) -> None:
+        if pod := self.pods.pop(uid, None):
+            if pod.owner and pod.owner.kind == "StatefulSet":
+                self._identities[pod.owner].append(pod)
+            for attachment in self._attachments_of(pod):
+                self._clock.after(self.detach_seconds, partial(self._detach, attachment))
+
+    def _trim(self, owner: Owner) -> None:
+        """As a ReplicaSet does, it deletes the unbound first, then the unready, then the newest."""
+        pods = [pod for pod in self.pods.values() if pod.owner == owner and pod.needs_a_home]
+        pods.sort(key=lambda pod: (not pod.node, not pod.ready, pod.created_at))
+        for pod in pods[self.workloads[owner].replicas :]:
+            self.stop(pod)
+
+    def _schedule(self) -> None:
+        cluster = self.cluster()
+        layout, ready = Layout(cluster), [node.name for node in cluster.nodes if node.ready]
+        avoided = {node.name for node in cluster.nodes if Mark.AVOIDED in node.marks}
+        for pod in cluster.pending_pods:
+            node = choose(layout, pod, ready, self.scoring, avoided)
+            pod = self.pods[pod.uid] = replace(pod, node=node or "", unschedulable=node is None)
+            if node:
+                layout.place(pod, node)
+                self.attachments += self._attachments_of(pod)
+                self._clock.after(self.start_seconds, partial(self._become_ready, pod.uid))
+
+    def _start_daemons(self, node: Node) -> None:
+        if self.fixed.daemon_sets and self._served.get(node.name) != node.taints:
+            self._served[node.name] = node.taints
+            present = {pod.owner for pod in self.pods.values() if pod.node == node.name}
+            for daemon in self.fixed.daemon_sets:
+                if daemon.id not in present and Gate.of_node(node, node.taints).admits(daemon.pod.pod_class):
+                    self.create(daemon.pod, node.name)
+
+    def _attachments_of(self, pod: Pod) -> list[Attachment]:
+        return [Attachment(pod.node, claim.volume, EBS_DRIVER) for claim in self.fixed.single_writer_claims(pod)]
+
+    def _detach(self, attachment: Attachment) -> None:
+        if attachment in self.attachments:
+            self.attachments.remove(attachment)
 
     def _become_ready(self, uid: str) -> None:
         if pod := self.pods.get(uid):
-            self.pods[uid] = replace(pod, ready=True)
-
-    def _stop(self, pod: Pod) -> None:
-        self.pods[pod.uid] = replace(pod, stops_by=self._clock.now + self.grace_seconds)
-        self._clock.after(self.stop_seconds, partial(self._forget, pod.uid))
-
-    def _forget(self, uid: str) -> None:
-        self.pods.pop(uid, None)
+            self.pods[uid] = replace(pod, ready=True, started=True, changed_at=self._clock.now)
 
     def _note_outage(self, lost: Pod) -> None:
-        if lost.owner and lost.ready and lost.needs_a_home and not self.ready_pods(lost.owner):
-            self.went_dark.add(lost.owner)
+        serving = lost.ready and not (lost.goes_with_node or lost.terminating or lost.finishes)
+        workload = self.workloads.get(lost.owner) if lost.owner else None
+        if serving and workload and workload.replicas and not self.ready_pods(workload.id):
+            self.went_dark.add(workload.id)
+
+    def _counted(self, budget: Budget, floor: int) -> Budget:
+        healthy = self._healthy(budget)
+        return replace(budget, allowed=max(0, healthy - floor), healthy=healthy, desired=floor)
 
     def _healthy(self, budget: Budget) -> int:
         return sum(pod.ready and not pod.terminating and budget.pods.selects(pod) for pod in self.pods.values())

@@ -7,12 +7,15 @@ from itertools import count
 from msgspec.structs import replace
 
 from eks_spot.catalog.instance_types import known_types
-from eks_spot.model.cluster import Cluster, DaemonSet, Node, Owner, Pod, PodClass, Workload
+from eks_spot.model import keys
+from eks_spot.model.cluster import Cluster, Node
 from eks_spot.model.groups import Group, Instance, Market
+from eks_spot.model.pods import Owner, Pod, PodClass
 from eks_spot.model.prices import Prices
 from eks_spot.model.resources import GIB, MIB, Resources
 from eks_spot.model.snapshot import Snapshot
-from eks_spot.scheduling.hosts import labels_of_launch
+from eks_spot.model.workloads import DaemonSet, Workload
+from eks_spot.scheduling.gates import labels_of_launch
 
 _NOW = 86_400.0
 # Name, replicas, millicores, GiB, and the kind of owner
@@ -45,14 +48,15 @@ def sample_cluster(groups: Sequence[Group]) -> Snapshot:
     for number, group in enumerate([*spot[:3], *on_demand[:1], spot[-1]], 1):
         assert group.template
         instance = Instance(f"i-sample{number}", group.types[0], group.zones[0])
-        labels = labels_of_launch(group, instance.type, instance.zone)
+        labels = labels_of_launch(group, instance.type, instance.zone) | {keys.HOSTNAME_LABEL: f"node-{number}"}
         nodes.append(
             Node(name=f"node-{number}", instance_id=instance.id, allocatable=group.template.allocatable, labels=labels)
         )
         occupied[group.name] = replace(group, desired=1, instances=(instance,))
 
-    agent = DaemonSet(Owner("DaemonSet", "kube-system", "agent"), PodClass(Resources(150, 200 * MIB, pods=1)))
-    pods = [_pod(agent.id, number, agent.pod_class, node) for number, node in enumerate(nodes)]
+    agent_id, agent_class = Owner("DaemonSet", "kube-system", "agent"), PodClass(Resources(150, 200 * MIB, pods=1))
+    pods = [_pod(agent_id, number, agent_class, node) for number, node in enumerate(nodes)]
+    agent = DaemonSet(agent_id, pods[0])
     pods.append(_pod(Owner("Job", "shop", "report"), 0, PodClass(Resources(500, GIB, pods=1)), nodes[-1]))
     workloads, turn = [], count()
     for name, replicas, millicores, gib, kind in _WORKLOADS:

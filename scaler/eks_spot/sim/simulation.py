@@ -5,15 +5,19 @@ from collections.abc import Callable
 from eks_spot.controller import View, tick
 from eks_spot.controller.actions import (
     Action,
+    Announce,
     Evict,
     MarkNode,
     Pacer,
     PublishPriorities,
     ReadGroups,
+    Release,
     Replan,
     Resize,
+    Restore,
     Terminate,
 )
+from eks_spot.model.cluster import Cluster
 from eks_spot.model.groups import Group
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
@@ -37,6 +41,8 @@ class Simulation:
         self.cloud = Cloud(start.groups, self.kubernetes, self.clock, self._usual_type)
         self.autoscaler = Autoscaler()
         self.priorities: str | None = priorities_text(static_ranking(start.groups))
+        self.pause: str | None = None
+        self.events: dict[tuple[str, str, float], Announce] = {}
         self.log: list[tuple[float, str]] = []
         self.intercept: Callable[[Action], bool] = lambda _: False
         """Sees each action first. If it returns True the action is lost, as when a call fails."""
@@ -83,6 +89,7 @@ class Simulation:
             prices=self.prices,
             priorities=self.priorities,
             advice=self._advice,
+            pause=self.pause,
         )
         step = tick(view, State.load(self.stored_state), now, self.settings)
         self.stored_state = step.state.dump()
@@ -108,16 +115,29 @@ class Simulation:
                 self.kubernetes.mark(node, marks)
             case Resize() if action.holds_for(truth.group_named[action.group]):
                 self.cloud.resize(action.group, action.desired)
-            case Evict() if action.target_among(cluster.node_named[action.node], cluster.pods_on(action.node)):
-                self.kubernetes.evict(action.uid)
-            case Terminate() if action.is_in_service(truth.group_named[action.group]) and (
-                action.has_not_joined(cluster.nodes)
-                if action.node is None
-                else action.is_drained(cluster.node_named[action.node], cluster.pods_on(action.node))
+            case Evict() | Release():
+                self._depart(action, cluster)
+            case Restore() if (pod := cluster.pod_with_uid.get(action.uid)) and action.holds_for(pod):
+                self.kubernetes.evict(pod.uid) if action.orphaned else self.kubernetes.restore(pod)
+            case Announce():
+                self.events.setdefault((action.uid, action.reason, action.at), action)
+            case Terminate() if action.is_in_service(truth.group_named[action.group]) and _holds_nothing(
+                action, cluster
             ):
                 self.cloud.terminate(action.instance_id)
         if isinstance(action, ReadGroups | Resize | Terminate):
             self._read_groups()
+
+    def _depart(self, action: Evict | Release, cluster: Cluster) -> None:
+        node = cluster.node_named.get(action.node)
+        if not (pod := action.target_among(node, cluster.pods_on(node.name)) if node else None):
+            return
+        if isinstance(action, Release):
+            self.kubernetes.release(pod)
+            return
+        witness = next((each for each in cluster.pods if each.key == action.witness), None)
+        if not action.witness or action.is_borne_out_by(witness):
+            self.kubernetes.evict(pod.uid)
 
     def _read_groups(self) -> None:
         self._groups, self._groups_read_at = list(self.cloud.groups.values()), self.clock.now
@@ -137,3 +157,10 @@ class Simulation:
         }
         by_price = sorted(prices, key=prices.__getitem__) or list(group.types)
         return by_price[0 if group.launches_cheapest else len(by_price) // 2] if by_price else None
+
+
+def _holds_nothing(terminate: Terminate, cluster: Cluster) -> bool:
+    if terminate.node is None:
+        return terminate.has_not_joined(cluster.nodes)
+    node = cluster.node_named.get(terminate.node)
+    return node is not None and terminate.is_drained(node, cluster.pods_on(node.name))

@@ -1,0 +1,32 @@
+"""Between a move's launch and its cordon: the new nodes get their DaemonSets, and the route is checked on them."""
+
+from msgspec.structs import replace
+
+from eks_spot.controller.progress import Progress, give_up
+from eks_spot.controller.route import Route
+from eks_spot.model.settings import Settings
+from eks_spot.model.snapshot import Snapshot
+from eks_spot.model.state import ActiveMove, Phase
+from eks_spot.scheduling.hosts import Hosts
+
+# A Ready node may still carry start-up taints, or lack its GPUs and volumes until their drivers run.
+_WARM_UP_SECONDS = 180
+
+
+def open_up(move: ActiveMove, snapshot: Snapshot, settings: Settings) -> Progress:
+    now, route = snapshot.now, Route(move, snapshot, settings)
+    if move.newcomers and now - move.progress_at < _WARM_UP_SECONDS and not (route.holds and _warm(move, snapshot)):
+        return Progress(move, "Waiting for the new nodes to take pods")
+    if not route.holds:
+        return give_up(move, now, "its pods no longer fit")
+    cordoning = replace(move, phase=Phase.CORDONING, progress_at=now, route=route.legs, avoided=route.avoided(()))
+    return Progress(cordoning, "Cordoning")
+
+
+def _warm(move: ActiveMove, snapshot: Snapshot) -> bool:
+    cluster, hosts = snapshot.cluster, Hosts(snapshot.cluster)
+    nodes = filter(None, map(cluster.node_of_instance.get, move.newcomers))
+    return not any(
+        hosts.of_node(node).awaited or any(pod.goes_with_node and not pod.ready for pod in cluster.pods_on(node.name))
+        for node in nodes
+    )

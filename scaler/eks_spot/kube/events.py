@@ -1,0 +1,32 @@
+"""Kubernetes events, which `kubectl describe` shows on the nodes and pods that are moved."""
+
+import hashlib
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from eks_spot.kube import wire
+from eks_spot.kube.api import Api
+from eks_spot.model import keys
+from eks_spot.model.errors import Conflict
+
+_LONGEST_MESSAGE = 1024
+
+
+def record_event(api: Api, kind: str, key: str, uid: str, reason: str, message: str, occasion: float) -> None:
+    """Its name comes from its subject, reason and occasion, so that a repeat is refused."""
+    namespace, _, name = key.rpartition("/")
+    digest = hashlib.sha256(f"{uid} {reason} {occasion}".encode()).hexdigest()[:24]
+    now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    event = {
+        "metadata": {"name": f"{keys.SCALER}.{digest}"},
+        "involvedObject": {"apiVersion": "v1", "kind": kind, "namespace": namespace, "name": name, "uid": uid},
+        "type": "Normal",
+        "reason": reason,
+        "message": message[:_LONGEST_MESSAGE],
+        "source": {"component": keys.SCALER},
+        "firstTimestamp": now,
+        "lastTimestamp": now,
+        "count": 1,
+    }
+    with suppress(Conflict):
+        api.create(f"/api/v1/namespaces/{namespace or 'default'}/events", event, wire.Present)

@@ -1,0 +1,56 @@
+"""Fresh reads of pods, and the writes that move one."""
+
+from eks_spot.kube import wire
+from eks_spot.kube.api import Api, NotFound
+from eks_spot.kube.objects import KINDS
+from eks_spot.kube.pods import read_pod
+from eks_spot.model import keys
+from eks_spot.model.pods import Pod
+
+
+def get_pod(api: Api, key: str) -> Pod | None:
+    try:
+        return read_pod(api.get(_path(key), wire.Pod))
+    except NotFound:
+        return None
+
+
+def list_pods(api: Api, node: str) -> list[Pod]:
+    pages = api.pages(KINDS["Pod"].path, wire.Pod, fields=f"spec.nodeName={node}")
+    return [pod for items, _ in pages for item in items if (pod := read_pod(item))]
+
+
+def evict_pod(api: Api, pod: Pod) -> None:
+    eviction = {
+        "apiVersion": "policy/v1",
+        "kind": "Eviction",
+        "metadata": {"namespace": pod.namespace, "name": pod.name},
+        # A StatefulSet's replacement has the same name.
+        "deleteOptions": {"preconditions": {"uid": pod.uid}},
+    }
+    api.create(f"{_path(pod.key)}/eviction", eviction, wire.Present)
+
+
+def release_pod(api: Api, pod: Pod) -> None:
+    """One patch takes the label and notes it, so that whoever finds the pod can give it back."""
+    if pod.owner and (template_hash := pod.labels.get(keys.TEMPLATE_HASH_LABEL)):
+        _relabel(api, pod, None, f"{pod.owner.name}/{template_hash}")
+
+
+def restore_pod(api: Api, pod: Pod) -> None:
+    _relabel(api, pod, pod.released, None)
+
+
+def _relabel(api: Api, pod: Pod, template_hash: str | None, note: str | None) -> None:
+    # A uid cannot be changed, so the patch fails on another pod of the same name.
+    metadata = {
+        "uid": pod.uid,
+        "labels": {keys.TEMPLATE_HASH_LABEL: template_hash},
+        "annotations": {keys.RELEASED: note},
+    }
+    api.patch(_path(pod.key), {"metadata": metadata}, wire.Present)
+
+
+def _path(key: str) -> str:
+    namespace, _, name = key.partition("/")
+    return f"/api/v1/namespaces/{namespace}/pods/{name}"

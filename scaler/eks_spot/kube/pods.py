@@ -1,0 +1,133 @@
+"""From a Kubernetes pod to the model's."""
+
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+
+from eks_spot.kube import wire
+from eks_spot.kube.pod_classes import pod_class, pod_limits
+from eks_spot.kube.selectors import by_own_labels, label_selector, node_term
+from eks_spot.model import keys
+from eks_spot.model.durations import go_duration
+from eks_spot.model.pods import Owner, Plea, Pod, PodRules, Spread, Term
+from eks_spot.model.settings import OptOut
+
+_NOT_READY = wire.Condition("Ready", "False")
+
+
+def read_pod(pod: wire.Pod) -> Pod | None:
+    metadata, spec, status = pod.metadata, pod.spec, pod.status
+    # A gated pod is not offered to the scheduler, so it is no demand yet.
+    if status.phase in ("Succeeded", "Failed") or spec.scheduling_gates:
+        return None
+    conditions = {condition.type: condition for condition in status.conditions}
+    readiness, owner = conditions.get("Ready", _NOT_READY), metadata.owner
+    # With its label back, or under another owner, it is an ordinary pod again.
+    replica_set, _, template_hash = metadata.annotations.get(keys.RELEASED, "").partition("/")
+    former = Owner("ReplicaSet", metadata.namespace, replica_set)
+    released = template_hash and keys.TEMPLATE_HASH_LABEL not in metadata.labels and owner in (None, former)
+    return Pod(
+        namespace=metadata.namespace,
+        name=metadata.name,
+        uid=metadata.uid or metadata.key,
+        pod_class=pod_class(spec, status, stays_put=bool(owner and owner.kind == "DaemonSet" and spec.node_name)),
+        labels=metadata.labels,
+        owner=former if released else owner,
+        node=spec.node_name,
+        created_at=wire.seconds(metadata.creation_timestamp),
+        ready=readiness.status == "True",
+        changed_at=wire.seconds(readiness.last_transition_time or metadata.creation_timestamp),
+        started=status.phase != "Pending",
+        unschedulable="PodScheduled" in conditions and conditions["PodScheduled"].status == "False",
+        stops_by=wire.seconds(metadata.deletion_timestamp) if metadata.deletion_timestamp else None,
+        finishes=spec.restart_policy != "Always" or bool(owner and owner.kind == "Job"),
+        pleas=tuple(_pleas(pod)),
+        local_volume=_local_volume(pod),
+        claims=tuple(
+            {each.persistent_volume_claim.claim_name: 0 for each in spec.volumes if each.persistent_volume_claim}
+        ),
+        own_claims=tuple(f"{metadata.name}-{volume.name}" for volume in spec.volumes if volume.ephemeral),
+        limits=pod_limits(spec),
+        required=_required(pod),
+        preferred=_preferred(pod),
+        preferred_nodes=tuple(
+            (each.weight, node_term(each.preference)) for each in spec.affinity.node_affinity.preferred
+        ),
+        when_single=metadata.annotations.get(keys.SINGLE_REPLICA, ""),
+        released=template_hash if released else "",
+    )
+
+
+def _pleas(pod: wire.Pod) -> Iterator[Plea]:
+    metadata = pod.metadata
+    if text := metadata.unless(keys.SAFE_TO_EVICT, "true"):
+        yield Plea(OptOut.AUTOSCALER, text)
+    if text := metadata.unless(keys.DO_NOT_DISRUPT, "false"):
+        # Karpenter also takes a duration, from the pod's start.
+        lasts, start = go_duration(metadata.annotations[keys.DO_NOT_DISRUPT]), wire.seconds(pod.status.start_time)
+        yield (
+            Plea(OptOut.KARPENTER, text, start + lasts)
+            if lasts and lasts > 0 and start
+            else Plea(OptOut.KARPENTER, text)
+        )
+
+
+def _local_volume(pod: wire.Pod) -> str:
+    annotations = pod.metadata.annotations
+    if annotations.get(keys.SAFE_TO_EVICT) == "true":
+        return ""
+    expendable = [name.strip() for name in annotations.get(keys.SAFE_TO_EVICT_VOLUMES, "").split(",")]
+    for volume in pod.spec.volumes:
+        on_disk = volume.empty_dir and not volume.empty_dir.medium
+        if (volume.host_path or on_disk or volume.ephemeral) and volume.name not in expendable:
+            return volume.name
+    return ""
+
+
+def _required(pod: wire.Pod) -> PodRules:
+    affinity, metadata = pod.spec.affinity, pod.metadata
+    return _shared(
+        tuple(_term(term, metadata) for term in affinity.pod_affinity.required),
+        tuple(_term(term, metadata) for term in affinity.pod_anti_affinity.required),
+        _spreads(pod, soft=False),
+    )
+
+
+def _preferred(pod: wire.Pod) -> PodRules:
+    def terms(preferred: Iterable[wire.PreferredPods]) -> tuple[Term, ...]:
+        return tuple(_term(each.pod_affinity_term, pod.metadata, each.weight) for each in preferred)
+
+    near, apart = pod.spec.affinity.pod_affinity, pod.spec.affinity.pod_anti_affinity
+    return _shared(terms(near.preferred), terms(apart.preferred), _spreads(pod, soft=True))
+
+
+_shared = lru_cache(maxsize=8192)(PodRules)
+
+
+def _term(term: wire.PodAffinityTerm, metadata: wire.Metadata, weight: int = 0) -> Term:
+    alike = by_own_labels(term.match_label_keys, "In", metadata.labels)
+    unlike = by_own_labels(term.mismatch_label_keys, "NotIn", metadata.labels)
+    return Term(
+        selector=label_selector(term.label_selector) + alike + unlike,
+        key=term.topology_key,
+        namespaces=frozenset(term.namespaces if term.namespaces or term.namespace_selector else [metadata.namespace]),
+        namespace_selector=label_selector(term.namespace_selector) if term.namespace_selector else None,
+        weight=weight,
+    )
+
+
+def _spreads(pod: wire.Pod, *, soft: bool) -> tuple[Spread, ...]:
+    return tuple(
+        Spread(
+            term=Term(
+                label_selector(each.label_selector) + by_own_labels(each.match_label_keys, "In", pod.metadata.labels),
+                each.topology_key,
+                frozenset([pod.metadata.namespace]),
+            ),
+            max_skew=each.max_skew,
+            min_domains=each.min_domains,
+            honours_affinity=each.node_affinity_policy == "Honor",
+            honours_taints=each.node_taints_policy == "Honor",
+        )
+        for each in pod.spec.topology_spread_constraints
+        if (each.when_unsatisfiable == "ScheduleAnyway") is soft
+    )

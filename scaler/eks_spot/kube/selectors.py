@@ -1,0 +1,27 @@
+"""From Kubernetes' several ways of selecting pods and nodes to the model's one."""
+
+from collections.abc import Iterable, Mapping
+
+from msgspec.structs import replace
+
+from eks_spot.kube import wire
+from eks_spot.model.pods import NODE_NAME
+from eks_spot.model.selectors import NOTHING, Requirement, Selector, selecting
+
+
+def label_selector(selector: wire.LabelSelector | None) -> Selector:
+    return selecting(selector.match_labels) + selector.match_expressions if selector else NOTHING
+
+
+def by_own_labels(names: Iterable[str], operator: str, labels: Mapping[str, str]) -> Selector:
+    """For matchLabelKeys and mismatchLabelKeys. Newer API servers have merged them in already, which does no harm."""
+    return tuple(Requirement(name, operator, (labels[name],)) for name in names if name in labels)
+
+
+def node_term(term: wire.NodeSelectorTerm) -> Selector:
+    """An empty one matches no node. The only field that a term may name is the node's name."""
+    return term.match_expressions + tuple(replace(each, key=NODE_NAME) for each in term.match_fields) or NOTHING
+
+
+def node_terms(required: wire.NodeSelector | None) -> tuple[Selector, ...]:
+    return ((),) if required is None else tuple(map(node_term, required.node_selector_terms))

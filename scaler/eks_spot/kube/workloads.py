@@ -1,0 +1,85 @@
+"""From controllers, budgets, Services and quotas to the model's."""
+
+import re
+
+from msgspec.structs import replace
+
+from eks_spot.kube import wire
+from eks_spot.kube.pod_classes import pod_class
+from eks_spot.kube.pods import read_pod
+from eks_spot.kube.selectors import label_selector
+from eks_spot.model.pods import Owner, PodSelector
+from eks_spot.model.resources import parse_amounts
+from eks_spot.model.selectors import NOTHING, selecting
+from eks_spot.model.workloads import Budget, DaemonSet, Deployment, Quota, Service, Workload
+
+_LOAD_BALANCER = "service.beta.kubernetes.io/aws-load-balancer"
+
+
+def read_workload(kind: str, controller: wire.Controller) -> Workload | None:
+    metadata, spec, status = controller.metadata, controller.spec, controller.status
+    if metadata.deletion_timestamp:
+        return None
+    return Workload(
+        id=Owner(kind, metadata.namespace, metadata.name),
+        replicas=spec.replicas,
+        parent=metadata.owner,
+        # With the OnDelete strategy the current revision never catches up, though every pod has.
+        updating=status.current_revision != status.update_revision and status.updated_replicas < spec.replicas,
+        pinned=bool(spec.template.spec.node_name),
+        template=pod_class(spec.template.spec) if spec.replicas else None,
+        min_ready_seconds=spec.min_ready_seconds,
+    )
+
+
+def read_deployment(deployment: wire.Controller) -> Deployment:
+    metadata, strategy, status = deployment.metadata, deployment.spec.strategy, deployment.status
+    no_surge = "maxSurge: 0" if _is_zero(strategy.rolling_update.max_surge) else ""
+    return Deployment(
+        id=Owner("Deployment", metadata.namespace, metadata.name),
+        updating=status.updated_replicas < status.replicas,
+        never_doubles="the Recreate strategy" if strategy.type == "Recreate" else no_surge,
+    )
+
+
+def read_daemon_set(daemon: wire.Controller) -> DaemonSet | None:
+    metadata, template = daemon.metadata, daemon.spec.template
+    named = wire.Metadata(name=metadata.name, namespace=metadata.namespace, labels=template.metadata.labels)
+    pod = read_pod(wire.Pod(named, replace(template.spec, scheduling_gates=())))
+    owner = Owner("DaemonSet", metadata.namespace, metadata.name)
+    return DaemonSet(owner, replace(pod, owner=owner)) if pod else None
+
+
+def read_budget(budget: wire.Budget) -> Budget:
+    metadata, spec, status = budget.metadata, budget.spec, budget.status
+    return Budget(
+        key=metadata.key,
+        pods=PodSelector(label_selector(spec.selector), metadata.namespace),
+        allowed=status.disruptions_allowed,
+        healthy=status.current_healthy,
+        desired=status.desired_healthy,
+        stale=status.observed_generation is not None and status.observed_generation < metadata.generation,
+        lets_unready_go=spec.unhealthy_pod_eviction_policy == "AlwaysAllow",
+        forbids_all=_is_zero(spec.max_unavailable) or spec.min_available == "100%",
+    )
+
+
+def read_service(service: wire.Service) -> Service:
+    metadata, spec = service.metadata, service.spec
+    to_pods = (
+        metadata.annotations.get(f"{_LOAD_BALANCER}-nlb-target-type") == "ip"
+        or metadata.annotations.get(f"{_LOAD_BALANCER}-type") == "nlb-ip"
+        or not spec.allocate_load_balancer_node_ports
+    )
+    # A NodePort is how an Ingress's load balancer reaches instances.
+    through_nodes = spec.type == "NodePort" or (spec.type == "LoadBalancer" and not to_pods)
+    return Service(metadata.key, PodSelector(selecting(spec.selector) or NOTHING, metadata.namespace), through_nodes)
+
+
+def read_quota(quota: wire.Quota) -> Quota:
+    hard, used = parse_amounts(quota.status.hard | quota.spec.hard), parse_amounts(quota.status.used)
+    return Quota(quota.metadata.key, {name: limit - used[name] for name, limit in hard.items()})
+
+
+def _is_zero(amount: int | str | None) -> bool:
+    return re.fullmatch(r"0+%?", str(amount)) is not None

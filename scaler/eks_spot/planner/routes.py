@@ -1,0 +1,23 @@
+"""What planning a move and carrying it out both need: its pods as movers, and the nodes that may take them."""
+
+from collections.abc import Container, Iterable
+
+from eks_spot.model.pods import Pod
+from eks_spot.model.settings import Settings
+from eks_spot.model.snapshot import Snapshot
+from eks_spot.planner.singles import surges
+from eks_spot.scheduling.layout import Layout
+from eks_spot.scheduling.movers import Mover
+
+
+def movers_of(layout: Layout, pods: Iterable[Pod], snapshot: Snapshot, settings: Settings) -> list[Mover]:
+    """With the settings of the pool that the pods are in."""
+    cluster, strict = snapshot.cluster, settings.keep_preferences
+    return [
+        Mover.of(layout, pod, cluster.successor_of(pod), surges=surges(pod, cluster, settings), strict=strict)
+        for pod in pods
+    ]
+
+
+def open_nodes(snapshot: Snapshot, sources: Container[str]) -> list[str]:
+    return [node.name for node in snapshot.cluster.nodes if node.name not in sources and snapshot.takes_pods(node)]

@@ -1,0 +1,51 @@
+"""A workload's only replica: whether it is given a successor first, and when that cannot be done."""
+
+from collections.abc import Iterator
+
+from eks_spot.model import keys
+from eks_spot.model.cluster import Cluster
+from eks_spot.model.pods import Pod, PodSelector
+from eks_spot.model.settings import Settings, SingleReplicas
+from eks_spot.model.workloads import Workload
+
+
+def treatment(pod: Pod, cluster: Cluster, settings: Settings) -> SingleReplicas | None:
+    """None unless it is the only replica. An annotation that cannot be read keeps the pod where it is."""
+    workload = cluster.workload_of.get(pod.owner)
+    if workload is None or workload.replicas > 1:
+        return None
+    written = pod.when_single.strip().lower()
+    named = (each for each in SingleReplicas if each == written)
+    return next(named, SingleReplicas.KEEP) if written else settings.single_replicas
+
+
+def surges(pod: Pod, cluster: Cluster, settings: Settings) -> bool:
+    return treatment(pod, cluster, settings) is SingleReplicas.SURGE
+
+
+def why_not_doubled(pod: Pod, workload: Workload, cluster: Cluster) -> Iterator[str]:
+    deployment = cluster.deployment_of.get(workload.parent)
+    if deployment is None or not (pod.released or keys.TEMPLATE_HASH_LABEL in pod.labels):
+        yield "only a Deployment's pod can be given a successor first"
+    elif deployment.never_doubles:
+        yield f"its Deployment has {deployment.never_doubles}"
+    if cluster.is_rolling_out(workload):
+        yield "it is in a rollout"
+    for claim in cluster.single_writer_claims(pod):
+        yield f"its volume {claim.key} has room for one writer"
+    for service in cluster.services:
+        if _selects_by_hash(service.pods, pod):
+            yield f"the Service {service.key} selects it by {keys.TEMPLATE_HASH_LABEL}"
+    for budget in cluster.budgets_of(pod):
+        if _selects_by_hash(budget.pods, pod):
+            yield f"the budget {budget.key} selects it by {keys.TEMPLATE_HASH_LABEL}"
+
+
+def full_quota(pod: Pod, cluster: Cluster) -> str:
+    successor = cluster.successor_of(pod)
+    lacking = ((quota.key, limit) for quota in cluster.quotas if (limit := quota.lacks_room_for(successor)))
+    return next((f"the quota {key} has too little {limit} left for a second pod" for key, limit in lacking), "")
+
+
+def _selects_by_hash(selector: PodSelector, pod: Pod) -> bool:
+    return selector.selects(pod) and any(each.key == keys.TEMPLATE_HASH_LABEL for each in selector.selector)

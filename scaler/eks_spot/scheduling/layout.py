@@ -1,0 +1,101 @@
+"""The nodes with their pods, in a form that can be changed to see what would fit."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property, partial
+
+from eks_spot.model.cluster import Cluster
+from eks_spot.model.groups import Group
+from eks_spot.model.pods import Pod
+from eks_spot.scheduling.census import Census
+from eks_spot.scheduling.hosts import Host, Hosts
+from eks_spot.scheduling.topology import Topology
+
+
+class Layout:
+    def __init__(self, cluster: Cluster, groups: Iterable[Group] = ()) -> None:
+        self.hosts: dict[str, Host] = {}
+        self.census = Census(cluster.namespaces, [*cluster.pods, *(daemon.pod for daemon in cluster.daemon_sets)])
+        self.topology = Topology(self.census)
+        self._maker, self._groups = Hosts(cluster), groups
+        self._undo: list[Callable[[], object]] | None = None
+        for node in cluster.nodes:
+            self.add(self._maker.of_node(node))
+            for pod in cluster.pods_on(node.name):
+                self.census.count(pod, node.name, +1)
+
+    @cached_property
+    def launchable(self) -> dict[str, Host]:
+        """By group, a new node of each that is known well enough."""
+        return {group.name: host for group in self._groups if (host := self._maker.of_group(group))}
+
+    @contextmanager
+    def trial(self) -> Iterator[None]:
+        """Whatever is changed inside is taken back."""
+        outer, self._undo = self._undo, []
+        try:
+            yield
+        finally:
+            steps, self._undo = self._undo, outer
+            for step in reversed(steps):
+                step()
+
+    def takes(self, pod: Pod, name: str) -> bool:
+        """As kube-scheduler's filters would answer for a pod that is on no node."""
+        return self.hosts[name].takes(pod.pod_class) and self.allows(pod, name)
+
+    def allows(self, pod: Pod, name: str) -> bool:
+        return not self.is_entangled(pod) or self.topology.allowance(pod).covers(self.hosts[name].labels)
+
+    def feasible(self, pod: Pod, names: Iterable[str]) -> list[str]:
+        roomy = [name for name in names if self.hosts[name].takes(pod.pod_class)]
+        if not roomy or not self.is_entangled(pod):
+            return roomy
+        allowance = self.topology.allowance(pod)
+        return [name for name in roomy if allowance.covers(self.hosts[name].labels)]
+
+    def is_entangled(self, pod: Pod) -> bool:
+        """Whether its place depends on other pods' places, or theirs on its."""
+        return bool(pod.required or pod.preferred or self.census.terms_on(pod))
+
+    def add(self, host: Host) -> None:
+        self._enter(host)
+        self._on_undo(partial(self._leave, host.name))
+        for pod in host.awaited:
+            self.count(pod, host.name, +1)
+
+    def remove(self, name: str) -> None:
+        """For good, with any pods that it still has."""
+        assert self._undo is None
+        self.census.forget(name)
+        self._leave(name)
+
+    def cordon(self, name: str) -> None:
+        self._on_undo(partial(self._replace, host := self.hosts[name]))
+        self._replace(host._replace(gate=host.gate.cordoned()))
+
+    def place(self, pod: Pod, name: str) -> None:
+        self._on_undo(partial(self.hosts.__setitem__, name, host := self.hosts[name]))
+        self.hosts[name] = host.holding(pod.pod_class)
+        self.count(pod, name, +1)
+
+    def count(self, pod: Pod, name: str, change: int) -> None:
+        """For the rules between pods only. A pod only ever leaves a cordoned node, whose room is of no use."""
+        self.census.count(pod, name, change)
+        self._on_undo(partial(self.census.count, pod, name, -change))
+
+    def _enter(self, host: Host) -> None:
+        self.hosts[host.name] = host
+        self.topology.add_node(host)
+
+    def _leave(self, name: str) -> None:
+        del self.hosts[name]
+        self.topology.remove_node(name)
+
+    def _replace(self, host: Host) -> None:
+        self.topology.remove_node(host.name)
+        self._enter(host)
+
+    def _on_undo(self, step: Callable[[], object]) -> None:
+        if self._undo is not None:
+            self._undo.append(step)

@@ -1,0 +1,127 @@
+"""A pod on its way to another node, and whether the scheduler would let its replacement land there."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from eks_spot.model import keys
+from eks_spot.model.pods import Pod
+from eks_spot.scheduling.census import by_domain
+from eks_spot.scheduling.layout import Layout
+from eks_spot.scheduling.preferences import Discomfort, discomfort, given_up
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Mover:
+    pod: Pod
+    """Where it is now. A pending pod is on no node, and is its own successor."""
+    successor: Pod
+    lingers: Pod | None
+    """What is still on the old node as the successor is scheduled, where a rule may count it."""
+    entangled: bool
+    comfort: Discomfort
+    strict: bool
+    """It gives up no preference."""
+    keeps_two_nodes: bool
+    """Its workload would rather be spread, and is. Whatever else is given up, it is not put on one node."""
+
+    @staticmethod
+    def of(layout: Layout, pod: Pod, successor: Pod, *, surges: bool = False, strict: bool = False) -> "Mover":
+        entangled, comfort, lingers = layout.is_entangled(pod), dict[str, int](), None
+        if pod.node and (
+            entangled or pod.preferred_nodes or layout.hosts[pod.node].gate.discouragements(pod.pod_class)
+        ):
+            with layout.trial():
+                layout.count(pod, pod.node, -1)
+                comfort = dict(discomfort(layout, pod, pod.node))
+        if pod.node and entangled and surges:
+            lingers = replace(pod, labels={k: v for k, v in pod.labels.items() if k != keys.TEMPLATE_HASH_LABEL})
+        # A StatefulSet makes no replacement until the pod is gone.
+        elif pod.node and entangled and not (pod.owner and pod.owner.kind == "StatefulSet"):
+            lingers = replace(pod, stops_by=0)
+        apart = {*pod.preferred.repels, *(spread.term for spread in pod.preferred.spreads)}
+        spread_out = bool(apart & layout.census.terms_on(pod)) and len(layout.census.replicas[pod.owner]) > 1
+        return Mover(pod, successor, lingers, entangled, comfort, strict, keeps_two_nodes=spread_out and bool(pod.node))
+
+    @property
+    def has_preferences(self) -> bool:
+        """Beyond the one that every pod has, for nodes with no PreferNoSchedule taint."""
+        return len(self.comfort) > 1
+
+    def may_land(self, layout: Layout, name: str) -> bool:
+        """By the rules that are required."""
+        if not layout.hosts[name].takes(self.successor.pod_class):
+            return False
+        if not self.entangled:
+            return True
+        with self.gone(layout):
+            return self._is_allowed(layout, name) and not self._strands_a_partner(layout, name)
+
+    def fits(self, layout: Layout, name: str, *, fussy: bool = False) -> bool:
+        """By its preferences too: all of them, if it is fussy or strict."""
+        if not self.may_land(layout, name):
+            return False
+        if self.keeps_two_nodes:
+            with self.gone(layout):
+                if layout.census.replicas[self.pod.owner].keys() == {name}:
+                    return False
+        return not ((fussy or self.strict) and self.sacrifices(layout, name))
+
+    def move(self, layout: Layout, name: str) -> None:
+        if self.pod.node:
+            layout.count(self.pod, self.pod.node, -1)
+        layout.place(self.successor, name)
+
+    def sacrifices(self, layout: Layout, name: str) -> list[str]:
+        if not self.pod.node or not (
+            self.has_preferences or layout.hosts[name].gate.discouragements(self.pod.pod_class)
+        ):
+            return []
+        with self.gone(layout):
+            return given_up(self.comfort, discomfort(layout, self.successor, name))
+
+    @contextmanager
+    def gone(self, layout: Layout, *, lingering: bool = False) -> Iterator[None]:
+        with layout.trial():
+            if self.pod.node:
+                layout.count(self.pod, self.pod.node, -1)
+            if lingering and self.lingers:
+                layout.count(self.lingers, self.pod.node, +1)
+            yield
+
+    def _is_allowed(self, layout: Layout, name: str) -> bool:
+        """The scheduler may come before the old pod has stopped, or after."""
+        if not layout.allows(self.successor, name):
+            return False
+        if not self.lingers or (self.lingers.terminating and not self._may_repel_itself(layout)):
+            return True
+        with layout.trial():
+            layout.count(self.lingers, self.pod.node, +1)
+            allowance = layout.topology.allowance(self.successor)
+        if allowance.covers(layout.hosts[name].labels):
+            return True
+        # As with one replica in each zone: if no node or group could take it sooner, it waits for the old pod's end.
+        anywhere = (*layout.hosts.values(), *layout.launchable.values())
+        sooner = any(host.takes(self.successor.pod_class) and allowance.covers(host.labels) for host in anywhere)
+        return self.lingers.terminating and not sooner
+
+    def _may_repel_itself(self, layout: Layout) -> bool:
+        """Or attract itself. No spread counts a terminating pod, and its host is no destination anyway."""
+        rules = self.pod.required
+        terms = (*rules.attracts, *(term for term in rules.repels if term.key != keys.HOSTNAME_LABEL))
+        return not layout.census.terms_on(self.pod).isdisjoint(terms)
+
+    def _strands_a_partner(self, layout: Layout, name: str) -> bool:
+        """The scheduler lets a pod leave a zone where another needs it, which could then not start there again."""
+        if not self.pod.node:
+            return False
+        labels = layout.topology.labels
+        for term in layout.census.terms_on(self.pod):
+            home, holders = labels[self.pod.node].get(term.key), layout.census.required.attracts.get(term)
+            if holders and term.key != keys.HOSTNAME_LABEL and labels[name].get(term.key) != home:
+                needed = home in by_domain(holders.items(), term.key, labels)
+                if needed and home not in layout.topology.pods_by_domain(term):
+                    return True
+        return False
