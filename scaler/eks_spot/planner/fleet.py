@@ -57,6 +57,11 @@ class Fleet:
         self.idle: dict[str, float] = {}
         """The prices of nodes on their way out: empty or nearly so, or left by a move that will be tried again."""
         self.cost, self.unpriced = 0.0, 0
+        taints = (
+            *(node.own_taints for node in snapshot.cluster.nodes),
+            *(each.group.template.taints for each in self.offers.values() if each.group.template),
+        )
+        self.has_soft_taints = any(taint.effect == "PreferNoSchedule" for some in taints for taint in some)
         self._open = set(open_nodes(snapshot, ()))
         self._prices: dict[str, float] = {}
         blockers = Blockers(snapshot, settings)

@@ -55,7 +55,8 @@ def _by_waste(fleet: Fleet) -> list[Removable]:
 
 def _best_move(fleet: Fleet, line: Sequence[Removable]) -> Move | None:
     sizes = sorted({min(size, len(line)) for size in (*_SET_SIZES, len(line))})
-    proposals = filter(None, (propose(fleet, line[:size]) for size in sizes if fleet.can_remove(line[:size])))
+    sets = (line[:size] for size in sizes if fleet.can_remove(line[:size]))
+    proposals = filter(None, (propose(fleet, nodes, limit=sum(node.price for node in nodes)) for nodes in sets))
     worthwhile = [proposal for proposal in proposals if fleet.is_worth_it(proposal.move)]
     for proposal in sorted(worthwhile, key=lambda proposal: -round(proposal.move.saving, 9)):
         if (move := rehearsed(fleet, proposal)) and fleet.is_worth_it(move):

@@ -1,5 +1,6 @@
 """The cheapest way found to do without some nodes."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -19,13 +20,15 @@ class Proposal:
     route: Sequence[Hop]
 
 
-def propose(fleet: Fleet, sources: Sequence[Removable], *, never_strict: bool = False) -> Proposal | None:
-    """It keeps every preference, unless giving some up is cheaper."""
+def propose(
+    fleet: Fleet, sources: Sequence[Removable], *, never_strict: bool = False, limit: float = math.inf
+) -> Proposal | None:
+    """It keeps every preference, unless giving some up is cheaper. Its new nodes cost less than the limit."""
     movers = [replace(mover, strict=False) if never_strict else mover for mover in fleet.movers_on(sources)]
-    fussy = _propose(fleet, sources, movers, fussy=True)
-    if fussy and not any(mover.has_preferences and not mover.strict for mover in movers):
+    fussy = _propose(fleet, sources, movers, limit, fussy=True)
+    if not any(mover.has_preferences and not mover.strict for mover in movers) and not fleet.has_soft_taints:
         return fussy
-    options = filter(None, [fussy, _propose(fleet, sources, movers, fussy=False)])
+    options = filter(None, [fussy, _propose(fleet, sources, movers, limit, fussy=False)])
     return min(options, key=lambda proposal: fleet.true_cost_after(proposal.move), default=None)
 
 
@@ -54,13 +57,15 @@ def stage(fleet: Fleet, move: Move) -> None:
         fleet.layout.add(fleet.offers[new.group].host.named(new.name))
 
 
-def _propose(fleet: Fleet, sources: Sequence[Removable], movers: Sequence[Mover], *, fussy: bool) -> Proposal | None:
+def _propose(
+    fleet: Fleet, sources: Sequence[Removable], movers: Sequence[Mover], limit: float, *, fussy: bool
+) -> Proposal | None:
     move = Move(remove=tuple(node.name for node in sources), launch=(), pods={}, cost=sum(n.price for n in sources))
     others, priority = fleet.destinations(move.remove), max(node.group.priority for node in sources)
     with fleet.layout.trial():
         stage(fleet, move)
         route, rest = pack(fleet.layout, others, movers, fussy=fussy)
-        if (purchase := cheapest_purchase(fleet, rest, others, priority, fussy=fussy)) is None:
+        if (purchase := cheapest_purchase(fleet, rest, others, priority, fussy=fussy, limit=limit)) is None:
             return None
     route += purchase.route
     return Proposal(replace(move, launch=purchase.nodes, pods=_homes(route)), route)

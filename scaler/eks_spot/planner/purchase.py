@@ -1,13 +1,16 @@
 """The new nodes to buy for a set of pods."""
 
+import math
 from collections.abc import Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 from eks_spot.model import keys
+from eks_spot.model.resources import Resources, total
 from eks_spot.planner.fleet import Fleet, Offer
 from eks_spot.planner.records import NewNode
 from eks_spot.scheduling.movers import Mover
-from eks_spot.scheduling.packing import Hop, fill, pack, size_of
+from eks_spot.scheduling.packing import SLOT_SIZE, Hop, fill, pack, size_of
 
 
 class Purchase(NamedTuple):
@@ -23,39 +26,52 @@ class Purchase(NamedTuple):
 
 
 def cheapest_purchase(
-    fleet: Fleet, movers: Sequence[Mover], others: Sequence[str], least_priority: int, *, fussy: bool
+    fleet: Fleet, movers: Sequence[Mover], others: Sequence[str], least_priority: int, *, fussy: bool, limit: float
 ) -> Purchase | None:
     """Buys the best value node by node, and stops wherever one last node for all the rest comes cheapest.
 
-    It changes the layout, so call it in a trial.
+    It gives up at the limit on its price. It changes the layout, so call it in a trial.
     """
-    layout, bought, complete = fleet.layout, Purchase(), list[Purchase]()
+    layout, bought, best = fleet.layout, Purchase(), None
     offers, names = _worth_trying(fleet, movers, least_priority), fleet.new_names()
-    while movers:
+    while movers and bought.price < limit:
         name, groups = next(names), [fleet.offers[node.group].group for node in bought.nodes]
-        values = []
-        for offer in offers:
-            if fleet.can_add(offer.group, groups):
-                with layout.trial():
-                    layout.add(offer.host.named(name))
-                    hops, rest = fill(layout, name, movers, fussy=fussy)
-                if hops:
-                    values.append((offer.price / size_of(hop.mover.successor for hop in hops), offer))
-                if not rest:
-                    complete.append(bought.plus(name, offer, hops))
-        if not values:
+        needed, best_value, choice = total(mover.successor.pod_class.requests for mover in movers), math.inf, None
+        for hope, offer in _by_hope([offer for offer in offers if fleet.can_add(offer.group, groups)], movers):
+            may_finish = bought.price + offer.price < limit and needed.fits_in(offer.host.free)
+            if hope >= best_value and not may_finish:
+                continue
+            with layout.trial():
+                layout.add(offer.host.named(name))
+                hops, rest = fill(layout, name, movers, fussy=fussy)
+            if hops and (value := offer.price / size_of(hop.mover.successor for hop in hops)) < best_value:
+                best_value, choice = value, offer
+            if may_finish and not rest:
+                best = bought.plus(name, offer, hops)
+                limit = best.price
+        if choice is None:
             break
-        _, offer = min(values, key=lambda value: value[0])
-        layout.add(offer.host.named(name))
+        layout.add(choice.host.named(name))
         hops, movers = fill(layout, name, movers, fussy=fussy)
         if any(mover.entangled for mover in movers):
             # The new node's pods may have made others welcome on earlier nodes.
             more, movers = pack(layout, [*others, *(node.name for node in bought.nodes), name], movers, fussy=fussy)
             hops += more
-        bought = bought.plus(name, offer, hops)
-    else:
-        complete.append(bought)
-    return min(complete, key=lambda purchase: purchase.price, default=None)
+        bought = bought.plus(name, choice, hops)
+    return bought if not movers and bought.price < limit else best
+
+
+def _by_hope(offers: Sequence[Offer], movers: Sequence[Mover]) -> list[tuple[float, Offer]]:
+    """Each with the value that it would give if only room counted. That is quick to work out, and seldom bettered."""
+    sizes: dict[Resources, float] = {}
+    runs = [(asked, len(list(run))) for asked, run in groupby(mover.successor.pod_class.requests for mover in movers)]
+    for free in {offer.host.free for offer in offers}:
+        left, sizes[free] = free, 0
+        for asked, count in runs:
+            if count := min(count, *(room // each for room, each in zip(left, asked, strict=True) if each)):
+                left, sizes[free] = left.minus(asked.times(count)), sizes[free] + count * max(asked.size, SLOT_SIZE)
+    hopes = ((offer.price / sizes[offer.host.free], offer) for offer in offers if sizes[offer.host.free])
+    return sorted(hopes, key=lambda hope: hope[0])
 
 
 def _worth_trying(fleet: Fleet, movers: Sequence[Mover], least_priority: int) -> list[Offer]:

@@ -26,6 +26,8 @@ class Mover:
     """It gives up no preference."""
     keeps_two_nodes: bool
     """Its workload would rather be spread, and is. Whatever else is given up, it is not put on one node."""
+    likeness: int
+    """The same for pods that would fare the same."""
 
     @staticmethod
     def of(layout: Layout, pod: Pod, successor: Pod, *, surges: bool = False, strict: bool = False) -> "Mover":
@@ -43,7 +45,15 @@ class Mover:
             lingers = replace(pod, stops_by=0)
         apart = {*pod.preferred.repels, *(spread.term for spread in pod.preferred.spreads)}
         spread_out = bool(apart & layout.census.terms_on(pod)) and len(layout.census.replicas[pod.owner]) > 1
-        return Mover(pod, successor, lingers, entangled, comfort, strict, keeps_two_nodes=spread_out and bool(pod.node))
+        labels = layout.hosts[pod.node].labels if pod.node else {}
+        # Which host it leaves matters only to a spread.
+        terms = (*pod.required.terms(), *layout.census.terms_on(pod))
+        domains = {term.key for term in terms} - {keys.HOSTNAME_LABEL} | {
+            each.term.key for each in pod.required.spreads
+        }
+        home = frozenset((key, labels.get(key)) for key in domains)
+        likeness = hash((pod.owner or pod.uid, successor.pod_class, pod.required, home, *comfort.values(), strict))
+        return Mover(pod, successor, lingers, entangled, comfort, strict, spread_out and bool(pod.node), likeness)
 
     @property
     def has_preferences(self) -> bool:

@@ -7,6 +7,9 @@ from eks_spot.model.pods import Pod
 from eks_spot.scheduling.layout import Layout
 from eks_spot.scheduling.movers import Mover
 
+SLOT_SIZE = 0.01
+"""A pod with no requests still takes a slot, which counts as this much of a vCPU."""
+
 
 class Hop(NamedTuple):
     mover: Mover
@@ -28,10 +31,11 @@ def fill(layout: Layout, name: str, movers: Sequence[Mover], *, fussy: bool = Fa
     """Moves to one node all that it takes, in order. Returns those, and the rest."""
     hops: list[Hop] = []
     rest = [mover for mover in movers if mover.entangled]
-    # One pod's arrival can let in another that was refused.
-    waiting = None
-    while rest and len(rest) != waiting:
+    while rest:
         waiting, rest = len(rest), _pass(layout, name, rest, hops, fussy)
+        # One pod's arrival can let in another that needs it near.
+        if len(rest) == waiting or not any(each.pod.required.attracts or each.pod.preferred.attracts for each in rest):
+            break
     return hops, rest + _pass(layout, name, [mover for mover in movers if not mover.entangled], hops, fussy)
 
 
@@ -82,22 +86,22 @@ def mended(layout: Layout, route: Sequence[Hop], strays: Sequence[Mover], names:
 
 
 def size_of(pods: Iterable[Pod]) -> float:
-    # A pod with no requests still takes a slot; count that as a hundredth of a vCPU.
-    return sum(max(pod.pod_class.requests.size, 0.01) for pod in pods)
+    return sum(max(pod.pod_class.requests.size, SLOT_SIZE) for pod in pods)
 
 
 def _pass(layout: Layout, name: str, movers: Sequence[Mover], hops: list[Hop], fussy: bool) -> list[Mover]:
+    """Replicas come in a row, and what refuses one refuses the next."""
     rest = []
-    too_big = None
+    too_big, refused = None, set[object]()
     for mover in movers:
-        # Replicas come in a row, and a node that has no room for one has none for the next.
         asked = mover.successor.pod_class
         if asked is too_big or not layout.hosts[name].takes(asked):
             too_big = asked
             rest.append(mover)
-        elif mover.fits(layout, name, fussy=fussy):
+        elif mover.likeness not in refused and mover.fits(layout, name, fussy=fussy):
             mover.move(layout, name)
             hops.append(Hop(mover, name))
         else:
+            refused.add(mover.likeness)
             rest.append(mover)
     return rest
