@@ -70,10 +70,10 @@ class LightLab:
         ]
         self._autoscaler = self.processes.start("autoscaler", command, self._environment(AUTOSCALER, kubeconfig))
 
-    def start_scaler(self, *flags, preset="eager", server=None):
+    def start_scaler(self, *flags, preset="eager", server=None, account=keys.AUTOSCALER):
         """`server` stands between it and the API server."""
         self.availability = self.availability or Availability(self.plane, ALL_PODS)
-        scaler = Scaler(f"scaler-{len(self.scalers) + 1}", self._folder, self.plane, self.processes, server)
+        scaler = Scaler(f"scaler-{len(self.scalers) + 1}", self._folder, self.plane, self.processes, server, account)
         usual = ["--cluster", self._snapshot.cluster, "--mode", "on", "--preset", preset]
         command = [*python_module("eks_spot"), "run", *usual, "--prices", self._folder / "prices.csv", *flags]
         scaler.start(command, self._environment(SCALER, scaler.kubeconfig))

@@ -6,9 +6,10 @@ _SECRETS = f"/api/v1/namespaces/{keys.NAMESPACE}/secrets"
 
 
 class Scaler:
-    def __init__(self, name, folder, plane, processes, server):
+    def __init__(self, name, folder, plane, processes, server, account=keys.AUTOSCALER):
         self.name, self.kubeconfig = name, folder / f"kubeconfig-{name}"
         self._plane, self._processes, self._token_file = plane, processes, folder / f"token-{name}"
+        self._account = account
         self._issue_token()
         plane.write_kubeconfig(self.kubeconfig, {"tokenFile": str(self._token_file)}, server)
 
@@ -30,5 +31,5 @@ class Scaler:
         self._secret = self._plane.create(_SECRETS, {"metadata": {"generateName": "token-"}})["metadata"]["name"]
         binding = {"apiVersion": "v1", "kind": "Secret", "name": self._secret}
         draft = self._token_file.with_suffix(".new")
-        draft.write_text(self._plane.token_of(keys.NAMESPACE, keys.AUTOSCALER, boundObjectRef=binding))
+        draft.write_text(self._plane.token_of(keys.NAMESPACE, self._account, boundObjectRef=binding))
         draft.replace(self._token_file)
