@@ -4,9 +4,11 @@ import pytest
 
 from eks_spot.model.state import Backoff, State
 from eks_spot.planner import Reason, plan
-from tests.builders import BALANCED, BIG, EAGER, NOW, budget, controller, group, node, pod, pods, snapshot
+from tests.builders import BALANCED, BIG, EAGER, LONG_AGO, NOW, budget, controller, group, node, pod, pods, snapshot
+from tests.scaler.objects import budget_of, mounting, volume
 
 SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 SCRATCH = [{"name": "scratch", "emptyDir": {}}]
 
 
@@ -110,3 +112,64 @@ def test_the_state_keeps_the_node_until_it_runs_out():
             State(node_backoffs={"a": Backoff(now + left, 1, "")}),
         ]
         assert [(why_kept(replace(cluster, state=state)) or [None])[0] for state in states] == [cooling, backed_off]
+
+
+@pytest.mark.parametrize(
+    ("held", "objects", "name", "value"),
+    [
+        (pods(2, owner="CloneSet"), [], "movable_kinds", "cloneset"),
+        (pods(2, owner=None), [], "movable_kinds", "Pod"),
+        (pods(2, volumes=SCRATCH), [], "evict_local_data", "true"),
+        (
+            pods(2),
+            [controller("ReplicaSet", "web", replicas=2, status={"updateRevision": "2"})],
+            "move_during_rollouts",
+            "true",
+        ),
+        (pods(8), [controller("ReplicaSet", "web", replicas=9)], "move_during_rollouts", "true"),
+        (pods(2), [budget("web", allowed=0)], "wait_for_budgets", "true"),
+        (pods(2, annotations={SAFE_TO_EVICT: "false"}), [], "ignore_opt_outs", "autoscaler"),
+        (pods(2, annotations={DO_NOT_DISRUPT: "true"}), [], "ignore_opt_outs", "karpenter"),
+        (pods(1), [], "single_replicas", "evict"),
+    ],
+)
+def test_each_is_a_setting_for_the_cluster_or_for_one_pool(held, objects, name, value):
+    def kept(settings, tag=None):
+        tags = {f"eks-spot/setting/{name}": tag} if tag else {}
+        return why_kept(snapshot(node("a", group("big", "8", 0.16, tags=tags), held), objects=objects), settings)
+
+    assert kept(EAGER)
+    assert kept(EAGER.with_written([(name, value)], "{}")) is None
+    assert kept(EAGER, tag=value) is None
+    assert kept(EAGER, tag="?")[0] is Reason.BAD_SETTING
+
+
+@pytest.mark.parametrize(("duration", "keeps"), [("25h", True), ("23h59m", False), ("soon", True)])
+def test_karpenters_annotation_may_be_a_time_from_the_pods_start(duration, keeps):
+    held = pods(2, annotations={DO_NOT_DISRUPT: duration})
+    for each in held:
+        each["status"]["startTime"] = LONG_AGO
+    assert bool(why_kept(snapshot(node("a", BIG, held)))) is keeps
+
+
+@pytest.mark.parametrize(
+    ("spec", "healthy", "keeps"),
+    [({}, 1, False), ({}, 0, True), ({"unhealthyPodEvictionPolicy": "AlwaysAllow"}, 0, False)],
+)
+def test_a_broken_pod_may_go_when_the_eviction_api_would_let_it(spec, healthy, keeps):
+    broken = pod(ready=False)
+    broken["metadata"]["creationTimestamp"] = LONG_AGO
+    elsewhere = node("b", BIG, pods(1), in_group=False)
+    cluster = snapshot(node("a", BIG, [broken]), elsewhere, objects=[budget_of({"app": "web"}, spec, healthy=healthy)])
+    assert (why_kept(cluster) or [None])[0] is (Reason.BUDGET if keeps else None)
+
+
+def test_a_budget_whose_status_is_behind_its_spec_keeps_the_node():
+    changed = budget("web", allowed=1)
+    changed["metadata"]["generation"], changed["status"]["observedGeneration"] = 2, 1
+    assert why_kept(snapshot(node("a", BIG, pods(2)), objects=[changed]))[0] is Reason.BUDGET
+
+
+def test_pods_that_share_a_single_writer_volume_keep_their_node():
+    cluster = snapshot(node("a", BIG, pods(2, volumes=mounting("data"))), objects=volume("data"))
+    assert "shares the volume shop/data" in why_kept(cluster)[1]
