@@ -159,3 +159,13 @@ def test_the_plan_for_a_spike_halves_its_cost(samples):
     check_plan(result, read_snapshot(folder))
     assert result["cost_after"] <= result["cost"] / 2
     assert f"-> ${result['cost_after']:.4f} an hour" in eks_spot("plan", folder, "--preset", "eager")
+
+
+def test_an_empty_node_stands_in_for_a_launch_of_its_like():
+    move = advise(snapshot(node("a", BIG, pods(2)), node("idle", SMALL)), EAGER).move
+    assert (move.launch, set(move.pods.values()), move.saving) == ((), {"idle"}, pytest.approx(0.12))
+
+
+def test_when_the_cheapest_group_of_a_shape_is_full_the_next_is_bought_from():
+    groups = [group("first", "1930m", 0.04, MaxSize=1), group("second", "1930m", 0.041)]
+    assert moves(snapshot(node("a", BIG, pods(6)), groups=groups)) == [(["a"], ["first", "second"])]

@@ -44,7 +44,7 @@ def test_any_cluster_settles_at_its_plans_cost_and_the_autoscaler_adds_nothing(c
     simulation.kubernetes.scoring = scoring
     simulation.run(60 * MINUTE)
     assert simulation.cost == pytest.approx(planned.cost_after)
-    assert len(simulation.cloud.launched) == sum(len(move.launch) for move in planned.moves)
+    assert len(simulation.cloud.launched) <= sum(len(move.launch) for move in planned.moves)
 
 
 def test_new_nodes_are_closed_until_all_have_come_unless_a_pod_waits():
@@ -89,3 +89,10 @@ def test_the_route_is_mended_when_another_pod_takes_its_room():
     assert (homes(simulation)["web", "b"], homes(simulation)["web", "c"]) == (1, 2)
     assert "Undoing" not in said(simulation)
     assert_tidy(simulation)
+
+
+def test_replicas_are_not_all_put_on_one_node_where_trading_places_costs_nothing():
+    cluster = snapshot(node("a", BIG, [*pods(2, "web", "900m"), *pods(2, "api", "900m")]), groups=[SMALL])
+    simulation = Simulation(cluster, EAGER)
+    simulation.run(10 * MINUTE)
+    assert (simulation.cost, list(homes(simulation).values())) == (0.08, [1, 1, 1, 1])

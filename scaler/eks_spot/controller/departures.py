@@ -17,8 +17,8 @@ def must_wait(pod: Pod, snapshot: Snapshot, settings: Settings, blockers: Blocke
     settings = snapshot.settings_on(pod.node, settings)
     surging = surges(pod, snapshot.cluster, settings)
     return (
-        blockers.of_pods.shortage(pod, settings)
-        or blockers.of_pods.budget_refusal(pod, surging)
+        blockers.of_pods.budget_refusal(pod, surging)
+        or blockers.of_pods.shortage(pod, settings)
         or (full_quota(pod, snapshot.cluster) if surging else "")
     )
 

@@ -1,7 +1,7 @@
 """The nodes as they would stand after the moves planned so far."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 
@@ -112,6 +112,10 @@ class Fleet:
             return name in self.idle, self._prices.get(name, 0) / max(host.allocatable.size, 0.001), host.free, name
 
         return sorted(self._open.difference(sources), key=appeal)
+
+    def set_aside(self, names: Iterable[str]) -> None:
+        """No pod is planned onto these."""
+        self._open.difference_update(names)
 
     def true_cost_after(self, move: Move) -> float:
         """An idle node's room is not free: a pod that lands there keeps it from being removed."""

@@ -5,6 +5,7 @@ same ones as a whole plan.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
@@ -26,8 +27,29 @@ def plan(snapshot: Snapshot, settings: Settings) -> Plan:
 def advise(snapshot: Snapshot, settings: Settings) -> Advice:
     """The sidecar needs only the next move, and leaves empty nodes to the autoscaler."""
     fleet = Fleet(snapshot, settings)
-    move = _next_move(fleet)
+    # As in a plan, so that the move is the same whether or not the autoscaler has got round to them.
+    empty = [node for node in fleet.removable.values() if not node.pods and node.name in fleet.idle]
+    fleet.set_aside(node.name for node in empty)
+    if move := _next_move(fleet):
+        return Advice(as_of=snapshot.now, move=_reusing(empty, move))
+    # Their room may still serve where no group can launch the like.
+    move = _next_move(fleet := Fleet(snapshot, settings)) if empty else None
     return Advice(as_of=snapshot.now, move=move, kept=() if move else why_they_stay(fleet))
+
+
+def _reusing(empty: Sequence[Removable], move: Move) -> Move:
+    """No node is launched while one like it stands empty."""
+    stand_ins: dict[str, str] = {}
+    for new in move.launch:
+        alike = (node.name for node in empty if node.group.name == new.group and node.price <= new.price)
+        if name := next((name for name in alike if name not in stand_ins.values()), None):
+            stand_ins[new.name] = name
+    return replace(
+        move,
+        launch=tuple(new for new in move.launch if new.name not in stand_ins),
+        pods={pod: stand_ins.get(home, home) for pod, home in move.pods.items()},
+        cost=move.cost - sum(node.price for node in empty if node.name in stand_ins.values()),
+    )
 
 
 def _moves(fleet: Fleet) -> Iterator[Move]:

@@ -9,6 +9,7 @@ from eks_spot.planner.purchase import cheapest_purchase
 from eks_spot.planner.records import GivenUp, Move
 from eks_spot.scheduling.movers import Mover
 from eks_spot.scheduling.packing import Hop, pack
+from eks_spot.scheduling.spreading import spread_out
 from eks_spot.scheduling.steering import rehearse
 
 
@@ -38,7 +39,8 @@ def rehearsed(fleet: Fleet, proposal: Proposal) -> Move | None:
     names = [*fleet.destinations(move.remove), *(new.name for new in move.launch)]
     with layout.trial():
         stage(fleet, move)
-        if (landed := rehearse(layout, proposal.route, names)) is None:
+        route = spread_out(layout, proposal.route, [name for name in names if name not in fleet.idle])
+        if (landed := rehearse(layout, route, names)) is None:
             return None
         given_up: dict[GivenUp, None] = {}
         for mover, node in landed:

@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from eks_spot.model import keys
+from eks_spot.model.groups import Group
 from eks_spot.model.resources import Resources, total
 from eks_spot.planner.fleet import Fleet, Offer
 from eks_spot.planner.records import NewNode
@@ -33,11 +34,13 @@ def cheapest_purchase(
     It gives up at the limit on its price. It changes the layout, so call it in a trial.
     """
     layout, bought, best = fleet.layout, Purchase(), None
-    offers, names = _worth_trying(fleet, movers, least_priority), fleet.new_names()
+    offers, names = _worth_trying(fleet, movers, least_priority, ()), fleet.new_names()
     while movers and bought.price < limit:
         name, groups = next(names), [fleet.offers[node.group].group for node in bought.nodes]
+        if not all(fleet.can_add(offer.group, groups) for offer in offers):
+            offers = _worth_trying(fleet, movers, least_priority, groups)
         needed, best_value, choice = total(mover.successor.pod_class.requests for mover in movers), math.inf, None
-        for hope, offer in _by_hope([offer for offer in offers if fleet.can_add(offer.group, groups)], movers):
+        for hope, offer in _by_hope(offers, movers):
             may_finish = bought.price + offer.price < limit and needed.fits_in(offer.host.free)
             if hope >= best_value and not may_finish:
                 continue
@@ -74,7 +77,7 @@ def _by_hope(offers: Sequence[Offer], movers: Sequence[Mover]) -> list[tuple[flo
     return sorted(hopes, key=lambda hope: hope[0])
 
 
-def _worth_trying(fleet: Fleet, movers: Sequence[Mover], least_priority: int) -> list[Offer]:
+def _worth_trying(fleet: Fleet, movers: Sequence[Mover], least_priority: int, added: Sequence[Group]) -> list[Offer]:
     """Of groups that these pods cannot tell apart, the cheapest that has room."""
     classes = list(dict.fromkeys(mover.successor.pod_class for mover in movers))
     choosy = [mover.pod for mover in movers if mover.entangled or mover.has_preferences]
@@ -84,7 +87,7 @@ def _worth_trying(fleet: Fleet, movers: Sequence[Mover], least_priority: int) ->
     labels = sorted({term.key for term in terms}.union(liked) - {keys.HOSTNAME_LABEL})
     cheapest: dict[object, Offer] = {}
     for offer in sorted(fleet.offers.values(), key=lambda offer: offer.price):
-        if offer.group.priority >= least_priority and fleet.can_add(offer.group, ()):
+        if offer.group.priority >= least_priority and fleet.can_add(offer.group, added):
             host = offer.host
             verdicts = (*map(host.takes, classes), *map(host.gate.discouragements, classes))
             cheapest.setdefault((host.free, *host.extras.items(), *verdicts, *map(host.labels.get, labels)), offer)

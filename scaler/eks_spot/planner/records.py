@@ -66,7 +66,7 @@ class Move:
     pods: Mapping[str, str]
     """Where each evicted pod is steered to, in the order of their eviction."""
     cost: float
-    """Of the removed nodes."""
+    """Of the removed nodes, less any empty ones that it keeps in place of a launch."""
     gives_up: tuple[GivenUp, ...] = ()
 
     @property
