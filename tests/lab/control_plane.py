@@ -35,12 +35,7 @@ class ControlPlane:
         self.token = token = secrets.token_hex()
         self._start_api_server(token)
         wait_for("the API server's certificate", self._certificate.with_suffix(".key").exists)
-        self.api = httpx2.Client(
-            base_url=self.server,
-            verify=ssl.create_default_context(cafile=self._certificate),
-            headers={"Authorization": f"Bearer {token}"},
-            timeout=60,
-        )
+        self.api = self.client(headers={"Authorization": f"Bearer {token}"}, timeout=60)
         wait_for("the API server", self._is_ready)
         self.write_kubeconfig(self.kubeconfig, {"token": token})
 
@@ -73,6 +68,10 @@ class ControlPlane:
     @property
     def authority(self):
         return base64.b64encode(self._certificate.read_bytes()).decode()
+
+    def client(self, **options):
+        verify = ssl.create_default_context(cafile=self._certificate)
+        return httpx2.Client(base_url=self.server, verify=verify, limits=httpx2.Limits(), **options)
 
     def get(self, path):
         reply = self.api.get(path)
