@@ -5,7 +5,7 @@ import pytest
 from eks_spot.model.state import Backoff, State
 from eks_spot.planner import Reason, plan
 from tests.builders import BALANCED, BIG, EAGER, LONG_AGO, NOW, budget, controller, group, node, pod, pods, snapshot
-from tests.scaler.objects import budget_of, mounting, volume
+from tests.scaler.objects import budget_of, deployment, mounting, volume
 
 SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
@@ -173,3 +173,27 @@ def test_a_budget_whose_status_is_behind_its_spec_keeps_the_node():
 def test_pods_that_share_a_single_writer_volume_keep_their_node():
     cluster = snapshot(node("a", BIG, pods(2, volumes=mounting("data"))), objects=volume("data"))
     assert "shares the volume shop/data" in why_kept(cluster)[1]
+
+
+def test_a_pod_that_only_its_own_pool_lets_go_keeps_the_node_that_it_is_moved_to():
+    lenient = group("lenient", "8", 0.5, tags={"eks-spot/setting/evict_local_data": "true"})
+    cluster = snapshot(node("first", lenient, pods(2, volumes=SCRATCH)), node("a", BIG, pods(2, "api")))
+    result = plan(cluster, replace(EAGER, max_nodes_per_move=1))
+    assert [move.remove for move in result.moves] == [("first",)]
+    assert [(kept.node, kept.reason) for kept in result.kept] == [("a", Reason.LOCAL_DATA)]
+
+
+@pytest.mark.parametrize(
+    ("counts", "keeps"), [({"updatedReplicas": 1}, False), ({"updatedReplicas": 1, "currentReplicas": 1}, True)]
+)
+def test_a_stateful_set_is_in_a_rollout_while_a_pod_has_the_old_revision(counts, keeps):
+    owner = controller(
+        "StatefulSet", "web", replicas=2, status={"currentRevision": "1", "updateRevision": "2", **counts}
+    )
+    assert bool(why_kept(snapshot(node("a", BIG, pods(2, owner="StatefulSet")), objects=[owner]))) is keeps
+
+
+def test_a_deployment_whose_change_has_yet_to_be_acted_on_keeps_the_node():
+    objects = deployment("web", replicas=2, status={"observedGeneration": 1})
+    objects[1]["metadata"]["generation"] = 2
+    assert why_kept(snapshot(node("a", BIG, pods(2)), objects=objects))[0] is Reason.UNSETTLED

@@ -1,16 +1,20 @@
 """What a drain waits for, and what stops it."""
 
 from dataclasses import replace
+from unittest.mock import Mock
 
 import msgspec
 import pytest
 
 from eks_spot.controller.actions import Evict, MarkNode, Terminate
+from eks_spot.kube import wire
 from eks_spot.model import keys
 from eks_spot.model.cluster import Mark
+from eks_spot.model.errors import Unavailable
 from eks_spot.model.pods import Owner
 from eks_spot.model.state import Phase
 from eks_spot.sim import Simulation
+from eks_spot.writes import carry_out
 from tests.builders import BIG, EAGER, SMALL, budget, daemon_set, node, pod, pods, snapshot
 from tests.scaler.objects import in_shop, mounting, volume
 from tests.scaler.simulated import MINUTE, assert_tidy, homes, recorded, run_to, run_until, said
@@ -137,3 +141,28 @@ def test_every_node_and_pod_that_is_moved_gets_an_event_with_the_reason_and_the_
         ("Pod", "shop/web-2"),
     ]
     assert all("replacing a with cheaper nodes (1 from small) saves $0.1200 an hour" in each.message for each in events)
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [{"owner": "Job", "annotations": {keys.SAFE_TO_EVICT: "false"}}, {"owner": None}],
+    ids=["protected job", "no controller"],
+)
+def test_r14_a_pod_that_only_the_fresh_list_shows_stops_the_drain(spec):
+    simulation = Simulation(snapshot(node("a", BIG, pods(2))), replace(EAGER, run_dry_seconds=0))
+    (latecomer,) = snapshot(node("a", BIG, [pod("report", **spec)])).cluster.pods
+    simulation.intercept = lambda action: (
+        isinstance(action, Evict) and simulation.kubernetes.pods.update({latecomer.uid: latecomer})
+    )
+    simulation.run(10 * MINUTE)
+    assert "a must stay, as shop/report-1" in said(simulation)
+    assert (simulation.kubernetes.evicted, list(simulation.kubernetes.nodes)) == ([], ["a"])
+    assert_tidy(simulation)
+
+
+def test_r14_nothing_is_evicted_if_the_pods_cannot_be_listed():
+    cordoned = msgspec.convert(node("a", BIG, unschedulable=True)["item"], wire.Node)
+    api = Mock(**{"get.return_value": cordoned, "pages.side_effect": Unavailable("no answer")})
+    with pytest.raises(Unavailable):
+        carry_out(Evict("shop/web-1", "u", "a", frozenset("u")), api, None, None)
+    api.create.assert_not_called()

@@ -242,6 +242,7 @@ class ControllerSpec(Wire):
 class ControllerStatus(Wire):
     observed_generation: int | None = None
     replicas: int = 0
+    current_replicas: int = 0
     updated_replicas: int = 0
     current_revision: str = ""
     update_revision: str = ""

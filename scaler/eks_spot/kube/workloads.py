@@ -20,12 +20,13 @@ def read_workload(kind: str, controller: wire.Controller) -> Workload | None:
     metadata, spec, status = controller.metadata, controller.spec, controller.status
     if metadata.deletion_timestamp:
         return None
+    # With the OnDelete strategy the current revision never catches up, though every pod has.
+    all_updated = status.updated_replicas and not status.current_replicas
     return Workload(
         id=Owner(kind, metadata.namespace, metadata.name),
         replicas=spec.replicas,
         parent=metadata.owner,
-        # With the OnDelete strategy the current revision never catches up, though every pod has.
-        updating=status.current_revision != status.update_revision and status.updated_replicas < spec.replicas,
+        updating=status.current_revision != status.update_revision and not all_updated,
         pinned=bool(spec.template.spec.node_name),
         template=pod_class(spec.template.spec) if spec.replicas else None,
         min_ready_seconds=spec.min_ready_seconds,
@@ -38,6 +39,7 @@ def read_deployment(deployment: wire.Controller) -> Deployment:
     return Deployment(
         id=Owner("Deployment", metadata.namespace, metadata.name),
         updating=status.updated_replicas < status.replicas,
+        stale=_is_behind(status.observed_generation, metadata),
         never_doubles="the Recreate strategy" if strategy.type == "Recreate" else no_surge,
     )
 
@@ -58,7 +60,7 @@ def read_budget(budget: wire.Budget) -> Budget:
         allowed=status.disruptions_allowed,
         healthy=status.current_healthy,
         desired=status.desired_healthy,
-        stale=status.observed_generation is not None and status.observed_generation < metadata.generation,
+        stale=_is_behind(status.observed_generation, metadata),
         lets_unready_go=spec.unhealthy_pod_eviction_policy == "AlwaysAllow",
         forbids_all=_is_zero(spec.max_unavailable) or spec.min_available == "100%",
     )
@@ -79,6 +81,10 @@ def read_service(service: wire.Service) -> Service:
 def read_quota(quota: wire.Quota) -> Quota:
     hard, used = parse_amounts(quota.status.hard | quota.spec.hard), parse_amounts(quota.status.used)
     return Quota(quota.metadata.key, {name: limit - used[name] for name, limit in hard.items()})
+
+
+def _is_behind(observed_generation: int | None, metadata: wire.Metadata) -> bool:
+    return observed_generation is not None and observed_generation < metadata.generation
 
 
 def _is_zero(amount: int | str | None) -> bool:

@@ -30,6 +30,8 @@ class Workload(Struct, frozen=True, kw_only=True):
 class Deployment(Struct, frozen=True, kw_only=True):
     id: Owner
     updating: bool = False
+    stale: bool = False
+    """Its status is behind its spec."""
     never_doubles: str = ""
     """The part of its strategy that rules out one pod too many."""
 

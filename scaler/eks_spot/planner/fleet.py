@@ -64,10 +64,10 @@ class Fleet:
         self.has_soft_taints = any(taint.effect == "PreferNoSchedule" for some in taints for taint in some)
         self._open = set(open_nodes(snapshot, ()))
         self._prices: dict[str, float] = {}
-        blockers = Blockers(snapshot, settings)
+        self._blockers = Blockers(snapshot, settings)
         for node in sorted(snapshot.cluster.nodes, key=lambda node: node.name):
             if node.instance_id in snapshot.members:
-                self._take_in(node, blockers)
+                self._take_in(node)
         self._sizes = Counter({group.name: group.desired for group in snapshot.groups})
         self._pool_sizes: Counter[str] = Counter()
         for group in snapshot.groups:
@@ -144,9 +144,19 @@ class Fleet:
                 self.idle.pop(home, None)
                 self.held_by_jobs.pop(home, None)
                 if home in self.removable:
-                    self.removable[home].pods.append(moved)
+                    self._lodge(moved, self.removable[home], came_from=node.group)
 
-    def _take_in(self, node: Node, blockers: Blockers) -> None:
+    def _lodge(self, pod: Pod, home: Removable, came_from: Group) -> None:
+        """Under another pool's settings, a pod that could be moved may keep its new node."""
+        home.pods.append(pod)
+        if home.group.settings != came_from.settings:
+            found = self._blockers.of_pods.lasting(pod, self.settings.with_pool(home.group.settings))
+            if blocker := next(found, None):
+                del self.removable[home.name]
+                if home.name in self.snapshot.cluster.node_named:
+                    self.blocked.append(Kept(home.name, *blocker))
+
+    def _take_in(self, node: Node) -> None:
         group = self.snapshot.members[node.instance_id].group
         price = self._prices[node.name] = self.snapshot.price_of(node.instance_id) or 0
         self.cost += price
@@ -155,11 +165,11 @@ class Fleet:
         free_to_go = not node.opt_out and group.desired > group.min_size
         if free_to_go and (not standing.pods or self.snapshot.node_backoff(node)):
             self.idle[node.name] = price
-        if not (kept := blockers.before_a_move(node)):
+        if not (kept := self._blockers.before_a_move(node)):
             self.removable[node.name] = standing
             return
         self.blocked.append(kept)
-        if blockers.may_run_dry(node):
+        if self._blockers.may_run_dry(node):
             self.held_by_jobs[node.name] = standing
 
     def _resize(self, group: Group, change: int) -> None:

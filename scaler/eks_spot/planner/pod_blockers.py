@@ -57,6 +57,10 @@ class PodBlockers:
             return
         if surging and (why := full_quota(pod, self._cluster)):
             yield Reason.SINGLE_REPLICA, f"{pod.key} is the only replica of {workload.title}, and {why}"
+        # Not a lasting reason, as every change of scale causes it for a moment.
+        deployment = self._cluster.deployment_of.get(workload.parent)
+        if deployment and deployment.stale and not settings.move_during_rollouts:
+            yield Reason.UNSETTLED, f"{workload.title} has just been changed"
         broken = not pod.ready and self._snapshot.now - pod.changed_at > _STARTING_SECONDS
         ready = len(self._snapshot.available_replicas(pod.owner))
         at_once = (broken or settings.move_during_rollouts) and not self.shortage(pod, settings)
