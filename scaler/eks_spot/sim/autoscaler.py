@@ -1,6 +1,6 @@
 """A model of the Cluster Autoscaler as mode `on` sets it up: it adds nodes, and removes only empty ones.
 
-It leaves out the real one's 60-second cache of the groups, its over-buying, and its back-off after a failed launch.
+These are its decisions, which leave out the real one's over-buying. autoscaler_loop.py carries them out.
 """
 
 from collections.abc import Sequence

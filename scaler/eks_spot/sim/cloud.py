@@ -1,6 +1,8 @@
-"""EC2 Auto Scaling, with every instance protected from scale-in."""
+"""EC2 Auto Scaling, with every instance protected from scale-in once it is in service."""
 
-from collections.abc import Callable, Iterable
+import math
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import count
 
@@ -20,39 +22,67 @@ class Cloud:
     ) -> None:
         self.choose_type = choose_type
         """The type that a group launches. None means that there is no capacity."""
+        self.pending_seconds = 0.0
         self.boot_seconds = 60.0
         self.shutdown_seconds = 30.0
         self.groups = {group.name: group for group in groups}
         self.launched: list[Instance] = []
         self.terminated: list[str] = []
+        self.termination_calls: list[str] = []
+        """Those that had no effect too."""
+        self.failing: set[str] = set()
+        """The groups that are short of instances, and cannot launch."""
         self._kubernetes, self._clock, self._numbers = kubernetes, clock, count(1)
+        self._history = [(-math.inf, list(self.groups.values()))]
+
+    def as_it_was(self, seconds_ago: float) -> Sequence[Group]:
+        if not seconds_ago:
+            return list(self.groups.values())
+        later = bisect_right(self._history, self._clock.now - seconds_ago, key=lambda entry: entry[0])
+        return self._history[later - 1][1]
 
     def resize(self, name: str, desired: int) -> None:
         group = self.groups[name]
         if group.min_size <= desired <= group.max_size:
-            self.groups[name] = replace(group, desired=desired)
+            self._store(replace(group, desired=desired))
 
     def terminate(self, instance_id: str) -> None:
-        for group in self.groups.values():
-            if instance_id in (member.id for member in group.members) and group.desired > group.min_size:
-                instances = (
-                    replace(each, state="Terminating") if each.id == instance_id else each for each in group.instances
-                )
-                self.groups[group.name] = replace(group, instances=tuple(instances), desired=group.desired - 1)
-                self.terminated.append(instance_id)
-                self._clock.after(self.shutdown_seconds, partial(self._shut_down, group.name, instance_id))
+        self.termination_calls.append(instance_id)
+        if (group := self._group_of(instance_id)) and group.desired > group.min_size:
+            self.resize(group.name, group.desired - 1)
+            self.terminated.append(instance_id)
+            self.reclaim(instance_id)
+
+    def reclaim(self, instance_id: str) -> None:
+        """Ends it and leaves the desired capacity as it is."""
+        if group := self._group_of(instance_id):
+            self._set_state(instance_id, "Terminating")
+            self._clock.after(self.shutdown_seconds, partial(self._shut_down, group.name, instance_id))
 
     def reconcile(self) -> None:
-        for name, group in self.groups.items():
-            while group.desired > len(group.members) and (instance_type := self.choose_type(group)):
-                instance = Instance(f"i-sim{next(self._numbers):05}", instance_type, group.zones[0])
-                group = self.groups[name] = replace(group, instances=(*group.instances, instance))
-                self.launched.append(instance)
-                self._clock.after(self.boot_seconds, partial(self._join, name, instance))
+        self.failing.clear()
+        for group in self.groups.values():
+            if surplus := len(group.members) - group.desired:
+                for instance in [each for each in group.members if each.state == "Pending"][: max(0, surplus)]:
+                    self.reclaim(instance.id)
+                for _ in range(-surplus):
+                    self._launch(self.groups[group.name])
 
-    def _join(self, group_name: str, instance: Instance) -> None:
-        group, name = self.groups[group_name], f"node-{instance.id.removeprefix('i-')}"
-        if group.template and instance in group.members:
+    def _launch(self, group: Group) -> None:
+        if not (instance_type := self.choose_type(group)):
+            self.failing.add(group.name)
+            return
+        instance = Instance(f"i-sim{next(self._numbers):05}", instance_type, group.zones[0])
+        self._store(replace(group, instances=(*group.instances, instance)))
+        self.launched.append(instance)
+        if self.pending_seconds:
+            self._set_state(instance.id, "Pending")
+            self._clock.after(self.pending_seconds, partial(self._set_state, instance.id, "InService"))
+        self._clock.after(self.boot_seconds, partial(self._join, instance))
+
+    def _join(self, instance: Instance) -> None:
+        group, name = self._group_of(instance.id), f"node-{instance.id.removeprefix('i-')}"
+        if group and group.template:
             node = Node(
                 name=name,
                 instance_id=instance.id,
@@ -66,7 +96,18 @@ class Cloud:
 
     def _shut_down(self, group_name: str, instance_id: str) -> None:
         group = self.groups[group_name]
-        self.groups[group_name] = replace(
-            group, instances=tuple(each for each in group.instances if each.id != instance_id)
-        )
+        self._store(replace(group, instances=tuple(each for each in group.instances if each.id != instance_id)))
         self._kubernetes.lose(instance_id)
+
+    def _set_state(self, instance_id: str, state: str) -> None:
+        if group := self._group_of(instance_id):
+            instances = (replace(each, state=state) if each.id == instance_id else each for each in group.instances)
+            self._store(replace(group, instances=tuple(instances)))
+
+    def _group_of(self, instance_id: str) -> Group | None:
+        """None once it is on its way out."""
+        return next((group for group in self.groups.values() for each in group.members if each.id == instance_id), None)
+
+    def _store(self, group: Group) -> None:
+        self.groups[group.name] = group
+        self._history.append((self._clock.now, list(self.groups.values())))

@@ -42,16 +42,23 @@ class Kubernetes:
         """A StatefulSet's pods that have gone. Each one's replacement has its volumes."""
         self._served: dict[str, tuple[Taint, ...]] = {}
         """The taints that each node had when the DaemonSets last looked at it."""
+        self._rollouts: dict[Owner, tuple[Owner, int]] = {}
+        """By the old ReplicaSet: the new one, and how many replicas their Deployment wants."""
+        self._parts: object = None
+        self._cluster = cluster
+        self._reconciled: Cluster | None = None
 
     def cluster(self) -> Cluster:
-        return dataclasses.replace(
-            self.fixed,
-            nodes=list(self.nodes.values()),
-            pods=list(self.pods.values()),
-            workloads=list(self.workloads.values()),
-            budgets=[self._counted(budget, floor) for budget, floor in self.budget_floors],
-            attachments=list(self.attachments),
-        )
+        """The same object until something changes, so that its indexes are built once."""
+        nodes, pods = list(self.nodes.values()), list(self.pods.values())
+        workloads, attachments = list(self.workloads.values()), list(self.attachments)
+        if (parts := (nodes, pods, workloads, attachments, list(self.budget_floors), self.fixed)) != self._parts:
+            budgets = [self._counted(budget, floor) for budget, floor in self.budget_floors]
+            self._parts = parts
+            self._cluster = dataclasses.replace(
+                self.fixed, nodes=nodes, pods=pods, workloads=workloads, budgets=budgets, attachments=attachments
+            )
+        return self._cluster
 
     def ready_pods(self, owner: Owner) -> int:
         return sum(pod.owner == owner and pod.ready and not pod.terminating for pod in self.pods.values())
@@ -60,8 +67,34 @@ class Kubernetes:
         self.workloads[owner] = replace(self.workloads[owner], replicas=replicas)
         self._trim(owner)
 
+    def roll_out(self, old: Owner) -> None:
+        """Gives its Deployment a new ReplicaSet, which takes over with maxSurge 1 and maxUnavailable 0."""
+        workload, template, template_hash = self.workloads[old], self.templates[old], f"rev{next(self._numbers)}"
+        new = old._replace(name=f"{(workload.parent or old).name}-{template_hash}")
+        labels = {**template.labels, keys.TEMPLATE_HASH_LABEL: template_hash}
+        self.templates[new] = replace(template, owner=new, labels=labels)
+        self.workloads[new] = replace(workload, id=new, replicas=0)
+        self._rollouts[old] = new, workload.replicas
+
+    def is_rolling_out(self, owner: Owner) -> bool:
+        return any(owner in (old, new) for old, (new, _) in self._rollouts.items())
+
+    def delete(self, parent: Owner) -> None:
+        """A Deployment. The garbage collector follows owner references, which a released pod has lost."""
+        deployments = [each for each in self.fixed.deployments if each.id != parent]
+        self.fixed = dataclasses.replace(self.fixed, deployments=deployments)
+        for owner in [each.id for each in self.workloads.values() if each.parent == parent]:
+            self.scale(owner, 0)
+            self._rollouts.pop(owner, None)
+            del self.workloads[owner]
+
     def reconcile(self) -> None:
         """Replaces missing pods and binds pending ones."""
+        if self._reconciled is (before := self.cluster()):
+            return
+        self._reconciled = before
+        for old, (new, replicas) in list(self._rollouts.items()):
+            self._roll(old, new, replicas)
         # A StatefulSet waits for the old pod to be gone.
         present = Counter(
             pod.owner
@@ -132,8 +165,15 @@ class Kubernetes:
         if pod := self.pods.pop(uid, None):
             if pod.owner and pod.owner.kind == "StatefulSet":
                 self._identities[pod.owner].append(pod)
-            for attachment in self._attachments_of(pod):
+            for attachment in self.attachments_of(pod):
                 self._clock.after(self.detach_seconds, partial(self._detach, attachment))
+
+    def _roll(self, old: Owner, new: Owner, replicas: int) -> None:
+        left = min(self.workloads[old].replicas, max(0, replicas - self.ready_pods(new)))
+        self.scale(old, left)
+        self.scale(new, min(replicas, replicas + 1 - left))
+        if not left:
+            del self._rollouts[old]
 
     def _trim(self, owner: Owner) -> None:
         """As a ReplicaSet does, it deletes the unbound first, then the unready, then the newest."""
@@ -151,7 +191,7 @@ class Kubernetes:
             pod = self.pods[pod.uid] = replace(pod, node=node or "", unschedulable=node is None)
             if node:
                 layout.place(pod, node)
-                self.attachments += self._attachments_of(pod)
+                self.attachments += self.attachments_of(pod)
                 self._clock.after(self.start_seconds, partial(self._become_ready, pod.uid))
 
     def _start_daemons(self, node: Node) -> None:
@@ -162,7 +202,7 @@ class Kubernetes:
                 if daemon.id not in present and Gate.of_node(node, node.taints).admits(daemon.pod.pod_class):
                     self.create(daemon.pod, node.name)
 
-    def _attachments_of(self, pod: Pod) -> list[Attachment]:
+    def attachments_of(self, pod: Pod) -> list[Attachment]:
         return [Attachment(pod.node, claim.volume, EBS_DRIVER) for claim in self.fixed.single_writer_claims(pod)]
 
     def _detach(self, attachment: Attachment) -> None:

@@ -1,0 +1,146 @@
+"""One life of the scaler's process. It drives the real tick as runtime.py does, and its writes meet their fates."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+
+from eks_spot.controller import View, tick
+from eks_spot.controller.actions import RETRY_SECONDS, Action, Pacer, ReadGroups, Replan, Resize, Terminate, Write
+from eks_spot.controller.move import GROUPS_STALE_SECONDS
+from eks_spot.model.errors import BadInput, Unavailable
+from eks_spot.model.groups import Group
+from eks_spot.model.state import State
+from eks_spot.planner import Advice, advise
+from eks_spot.sim.faults import Fate
+from eks_spot.sim.watches import Watches
+from eks_spot.sim.world import World
+
+_ACTION_SECONDS = 0.25
+# As in kube/lease.py and aws/auto_scaling.py.
+_LEASE_SECONDS = 30
+_DOUBT_SECONDS = 120
+
+
+class Scaler:
+    def __init__(self, world: World) -> None:
+        self.replaced_at: float | None = None
+        """Once it has been killed or has frozen: when another holds the Lease."""
+        self._world, self._watches, self._pacer = world, Watches(), Pacer()
+        self._state: State | None = None
+        self._state_version: int | None = None
+        self._groups: Sequence[Group] = ()
+        self._advice: Advice | None = None
+        self._last_seen: object = None
+        self._groups_read_at = self._groups_found_at = self._loaded_at = self._ticked_at = self._wake_at = -math.inf
+
+    def forget_state(self) -> None:
+        self._state = self._last_seen = None
+
+    def step(self) -> float:
+        """Ticks if its view has changed or its time has come. Returns when to look again."""
+        world, now = self._world, self._world.clock.now
+        if self.replaced_at is not None:
+            return self.replaced_at
+        if world.faults.kubernetes_down:
+            self.forget_state()
+            self._watches = Watches()
+            return now + RETRY_SECONDS
+        state = self._load() if self._state is None else self._state
+        if not (view := self._view()):
+            return now + RETRY_SECONDS
+        if (view, world.settings) == self._last_seen and now < self._wake_at:
+            return min(self._wake_at, self._watches.next_change_at)
+        step = tick(view, state, now, world.settings)
+        self._last_seen, self._ticked_at, self._wake_at = (view, world.settings), now, step.wake_at
+        if step.status and step.status != (world.log[-1][1] if world.log else ""):
+            world.log.append((now, step.status))
+        self._act([step.state, *step.actions] if step.state != state else step.actions, view)
+        if step.actions or self._state is None or self.replaced_at is not None:
+            return now + _ACTION_SECONDS
+        return min(step.wake_at, self._watches.next_change_at)
+
+    def _load(self) -> State:
+        stored = self._world.state_map
+        self._state_version, self._loaded_at = stored.version, self._world.clock.now
+        try:
+            self._state = State.load(stored.text)
+        except BadInput:
+            self._state = State()
+        return self._state
+
+    def _view(self) -> View | None:
+        world, now = self._world, self._world.clock.now
+        cluster, pause = self._watches.see(world.kubernetes.cluster(), world.pause, now, world.faults.lag_seconds)
+        if self._groups_read_at < self._loaded_at >= now - GROUPS_STALE_SECONDS and not self._read_groups():
+            return None
+        return View(
+            cluster=cluster,
+            groups=self._groups,
+            groups_read_at=self._groups_read_at,
+            prices=world.prices,
+            priorities=world.priorities,
+            advice=self._advice,
+            pause=pause,
+        )
+
+    def _act(self, calls: Sequence[State | Action], view: View) -> None:
+        world, now, resized = self._world, self._world.clock.now, False
+        for number, call in enumerate(calls):
+            if isinstance(call, ReadGroups | Replan):
+                if not world.intercept(call):
+                    self._read_groups() if isinstance(call, ReadGroups) else self._plan(view)
+                continue
+            if not isinstance(call, State) and (not self._pacer.due(call, now) or world.intercept(call)):
+                continue
+            fate = world.faults.fate(call)
+            if fate is Fate.FROZEN:
+                self._freeze(calls[number:])
+                return
+            done = fate not in (Fate.FAILED, Fate.KILLED_BEFORE) and self._write(call)
+            if fate in (Fate.KILLED_BEFORE, Fate.KILLED_AFTER):
+                self.replaced_at = now + world.faults.restart_seconds
+                return
+            if isinstance(call, State) and not (done and fate is Fate.DONE):
+                self.forget_state()
+                return
+            resized |= isinstance(call, Resize | Terminate)
+        if resized:
+            self._read_groups()
+
+    def _freeze(self, calls: Sequence[State | Action]) -> None:
+        def wake() -> None:
+            for call in calls:
+                if not isinstance(call, ReadGroups | Replan) and not self._write(call) and isinstance(call, State):
+                    return
+
+        self.replaced_at = self._world.clock.now + _LEASE_SECONDS
+        self._world.clock.after(self._world.faults.frozen_seconds, wake)
+
+    def _write(self, write: State | Write) -> bool:
+        world = self._world
+        with suppress(Unavailable):
+            if not isinstance(write, State):
+                with world.around_write(write, self._ticked_at):
+                    world.carry_out(write)
+                return True
+            if not world.faults.kubernetes_down:
+                self._state_version, self._state = world.state_map.save(write, self._state_version), write
+                return True
+        return False
+
+    def _plan(self, view: View) -> None:
+        assert self._state is not None
+        self._advice = advise(view.snapshot(self._state, self._world.clock.now), self._world.settings)
+
+    def _read_groups(self) -> bool:
+        now = self._world.clock.now
+        try:
+            groups = self._world.describe_groups()
+        except Unavailable:
+            return False
+        if groups:
+            self._groups_found_at = now
+        elif now - self._groups_found_at < _DOUBT_SECONDS:
+            return False
+        self._groups, self._groups_read_at = groups, now
+        return True
