@@ -16,32 +16,13 @@ from eks_spot.model.state import Phase
 from eks_spot.sim import Simulation
 from tests.builders import BALANCED, BIG, EAGER, MEDIUM, NOW, SMALL, ZONE, budget, group, node, pod, pods, snapshot
 from tests.scaler.random_clusters import clusters
+from tests.scaler.simulated import MINUTE, assert_tidy, run_to, run_until, said
 
-MINUTE = 60
 WEB = Owner("ReplicaSet", "shop", "web")
 
 
 def one_big_node(*held, preset=EAGER, **rest):
     return Simulation(snapshot(node("a", BIG, held or pods(3)), **rest), preset)
-
-
-def run_to(simulation, phase):
-    simulation.run(10 * MINUTE, until=lambda: (move := simulation.snapshot().state.move) and move.phase is phase)
-    assert simulation.snapshot().state.move.phase is phase
-
-
-def said(simulation):
-    return "\n".join(status for _, status in simulation.log)
-
-
-def assert_tidy(simulation):
-    end = simulation.snapshot()
-    assert end.state.move is None
-    assert not any(each.marks or each.cordoned for each in end.cluster.nodes)
-    assert all(each.desired == len(each.instances) for each in end.groups)
-    assert len(set(simulation.cloud.terminated)) == len(simulation.cloud.terminated)
-    assert not end.cluster.pending_pods
-    assert not simulation.kubernetes.went_dark
 
 
 def test_a_big_node_is_swapped_for_a_small_one_launch_first():
@@ -295,6 +276,29 @@ def test_with_its_state_lost_it_lifts_its_marks():
     simulation.run(15 * MINUTE)
     assert simulation.cost == 0.04
     assert_tidy(simulation)
+
+
+@pytest.mark.parametrize("restarted", [False, True])
+def test_a_stale_read_leads_to_no_second_termination(restarted):
+    simulation = one_big_node()
+    run_to(simulation, Phase.RETIRING)
+    simulation.faults.aws_stale_seconds = lambda: 20
+    run_until(simulation, lambda: simulation.cloud.terminated)
+    if restarted:
+        simulation.restart_scaler()
+    simulation.run(5 * MINUTE)
+    assert simulation.cloud.termination_calls == ["i-a"]
+    assert_tidy(simulation)
+
+
+def test_a_pause_does_not_uncordon_a_node_whose_termination_has_yet_to_show():
+    simulation = one_big_node()
+    run_to(simulation, Phase.RETIRING)
+    simulation.faults.aws_stale_seconds = lambda: 20
+    run_until(simulation, lambda: simulation.cloud.terminated)
+    simulation.pause = ""
+    simulation.run(10)
+    assert simulation.kubernetes.nodes["a"].cordoned
 
 
 def test_observing_it_says_what_it_would_do_and_writes_nothing():

@@ -19,7 +19,7 @@ VERSION_1 = """{"version": 1, "last_move_ended_at": 5,
     "departure": {"pod": "shop/web-1", "uid": "u", "owner": ["ReplicaSet", "shop", "web"], "replicas": 1,
                   "blocks_until": 0}},
   "last_moved": [["StatefulSet", "shop", "db"]], "recent_starts": [1], "drying": {"e": 9}, "dried": {"f": 9},
-  "cooldowns": {"Deployment shop/web": 9}, "retired": {"c": 9}, "overfull": {"g": 3},
+  "cooldowns": {"Deployment shop/web": 9}, "retired": {"c": 9}, "overfull": {"g": 3}, "terminations": {"i-c": 4},
   "node_backoffs": {"a": {"until": 9, "failures": 2, "why": "stuck"}}, "group_backoffs": {},
   "launches": {"g": [{"at": 1, "instance_id": "i-n", "type": "m5.large"}]}}"""
 

@@ -1,7 +1,8 @@
 """What a tick may ask for.
 
 A tick asks again until it sees the result, and its view can lag. So each action carries the condition under which it
-is still right, and whoever carries it out checks that against a fresh read. Doing one twice is harmless.
+is still right, and whoever carries it out checks that against a fresh read. Doing one twice is harmless,
+but for a termination, which terminations.py guards.
 """
 
 from collections.abc import Sequence

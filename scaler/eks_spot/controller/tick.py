@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from eks_spot.controller import drying, holds, memory
+from eks_spot.controller import drying, holds, memory, terminations
 from eks_spot.controller.actions import RETRY_SECONDS, Action, PublishPriorities, ReadGroups, Replan, Resize
 from eks_spot.controller.launch import begin
 from eks_spot.controller.marks import how_to_lift, mark_changes
@@ -98,6 +98,7 @@ def tick(view: View, state: State, now: float, settings: Settings) -> Step:
         state = memory.after(progress, snapshot, settings)
         actions += [*mark_changes(snapshot, state), *sweep(snapshot, state), *progress.writes]
         actions += _repairs(snapshot, view.groups_read_at)
+        state, actions = terminations.guarded(actions, snapshot, state, view.groups_read_at)
 
     # A new pod that no known group takes may be meant for a new one, which the autoscaler must find in the ranking.
     new_demand = any(pod.created_at > view.groups_read_at - RETRY_SECONDS for pod in view.cluster.pending_pods)

@@ -126,6 +126,8 @@ class State(Struct, frozen=True, kw_only=True):
     """Each group's latest, oldest first."""
     retired: Mapping[str, float] = {}
     """Terminated nodes, and until when they stay cordoned should their Node objects linger."""
+    terminations: Mapping[str, float] = {}
+    """When each instance's termination was asked for, until a read of the groups is late enough to show it."""
     overfull: Mapping[str, float] = {}
     """Since when each group has had more instances than its desired capacity."""
 

@@ -1,0 +1,30 @@
+"""Terminating an instance once, although Auto Scaling's reads may not show that it has been."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from eks_spot.controller.actions import Action, MarkNode, Terminate
+from eks_spot.model.snapshot import Snapshot
+from eks_spot.model.state import State
+
+# How stale a read is taken to be at worst. AWS documents no bound.
+_DOUBT_SECONDS = 30
+
+
+def guarded(
+    actions: Sequence[Action], snapshot: Snapshot, state: State, groups_read_at: float
+) -> tuple[State, list[Action]]:
+    """Notes each termination ahead of its call. Until it is known to have failed, its node is left as it is."""
+    now, nodes = snapshot.now, snapshot.cluster.node_of_instance
+    in_doubt = {each: at for each, at in state.terminations.items() if groups_read_at - at <= _DOUBT_SECONDS}
+    # By the clock, since marks must be lifted even while AWS does not answer.
+    dying = {nodes[each].name for each, at in in_doubt.items() if each in nodes and now - at <= _DOUBT_SECONDS}
+    safe = [
+        action
+        for action in actions
+        if not (isinstance(action, Terminate) and action.instance_id in in_doubt)
+        and not (isinstance(action, MarkNode) and action.node in dying)
+    ]
+    asked = {action.instance_id: now for action in safe if isinstance(action, Terminate)}
+    return replace(state, terminations=in_doubt | asked), safe
