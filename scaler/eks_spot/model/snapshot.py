@@ -55,11 +55,13 @@ class Snapshot:
         member = self.members.get(self.cluster.node_named[node].instance_id)
         return settings.with_pool(member.group.settings) if member else settings
 
-    def available_replicas(self, owner: Owner | None) -> list[Pod]:
+    def available_replicas(self, owner: Owner | None) -> Sequence[Pod]:
         """Counted from the pods, since an owner's status lags. A pod on a failing node looks ready until the end."""
+        if (known := self._available.get(owner)) is not None:
+            return known
         workload, nodes = self.cluster.workload_of.get(owner), self.cluster.node_named
         wait = workload.min_ready_seconds if workload else 0
-        return [
+        found = self._available[owner] = [
             pod
             for pod in self.cluster.replicas_of(owner)
             if pod.ready
@@ -67,6 +69,11 @@ class Snapshot:
             and pod.node in nodes
             and self._will_last(nodes[pod.node])
         ]
+        return found
+
+    @cached_property
+    def _available(self) -> dict[Owner | None, Sequence[Pod]]:
+        return {}
 
     def takes_pods(self, node: Node) -> bool:
         return self._will_last(node) and not node.cordoned and Mark.CLOSED not in node.marks

@@ -48,7 +48,7 @@ class Gate:
         return all(tolerates(pod, taint) for taint in self._hard)
 
     def discouragements(self, pod: PodClass) -> int:
-        return sum(not tolerates(pod, taint) for taint in self._soft)
+        return sum(not tolerates(pod, taint) for taint in self._soft) if self._soft else 0
 
     def _admits(self, pod: PodClass, labels: Mapping[str, str]) -> bool:
         return self.is_tolerated_by(pod) and any(selects(term, labels) for term in pod.node_terms)

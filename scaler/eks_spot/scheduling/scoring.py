@@ -79,6 +79,8 @@ def _company(layout: Layout, pod: Pod, hosts: Sequence[Host]) -> list[float]:
         for weight, holders in (*theirs, (1, census.required.attracts)):
             if term in holders:
                 pulls.append((term.key, weight, by_domain(holders[term].items(), term.key, topology.labels)))
+    if not pulls:
+        return [0] * len(hosts)
     sums = [sum(weight * counts[host.labels.get(key, "")] for key, weight, counts in pulls) for host in hosts]
     least = min(sums)
     return _of_highest([each - least for each in sums])
