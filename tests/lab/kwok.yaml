@@ -15,6 +15,9 @@ spec:
     statusTemplate: |
       phase: Running
       startTime: {{ Now | Quote }}
+      {{ if and .metadata.annotations (index .metadata.annotations "lab/has-ip") }}
+      podIP: {{ PodIPWith .spec.nodeName false .metadata.uid .metadata.name .metadata.namespace | Quote }}
+      {{ end }}
       conditions:
         - {type: Ready, status: "True", lastTransitionTime: {{ Now | Quote }} }
       containerStatuses:
