@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from eks_spot.kube import wire
-from eks_spot.kube.selectors import node_terms
+from eks_spot.kube.selectors import is_read_two_ways, node_terms
 from eks_spot.model.pods import HostPort, PodClass
 from eks_spot.model.resources import Resources, extras_among, parse_amounts
 from eks_spot.model.selectors import selecting
@@ -65,8 +65,9 @@ def _requests(spec: wire.PodSpec, status: wire.PodStatus) -> Counter[str]:
         if container.restart_policy == "Always":
             sidecars = with_earlier_sidecars
     whole = sum(map(held_by, spec.containers), sidecars) | starting
-    # The pod's own limit is its request only for a resource that no container asks for.
-    unasked = {name: limit for name, limit in spec.resources.limits.items() if name not in whole}
+    # The pod's own limit is its request only for huge pages, or a resource that no container asks for.
+    limits = spec.resources.limits
+    unasked = {name: limits[name] for name in limits if name not in whole or name.startswith("hugepages-")}
     whole |= parse_amounts(unasked | spec.resources.requests)
     return (whole + parse_amounts(spec.overhead)) | parse_amounts(status.allocated_resources)
 
@@ -84,6 +85,8 @@ def _unjudged(spec: wire.PodSpec) -> Iterator[str]:
         yield f"its own scheduler, {spec.scheduler_name}"
     if spec.resource_claims:
         yield "resource claims"
+    if any(is_read_two_ways(term.namespace_selector) for term in spec.affinity.pod_affinity.required):
+        yield "an affinity whose namespaceSelector only excludes"
     for volume in spec.volumes:
         generated = volume.config_map or volume.secret or volume.projected or volume.downward_api or volume.image
         unattached = volume.empty_dir or volume.host_path or volume.nfs or volume.csi

@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
+from msgspec.structs import replace
+
 from eks_spot.kube import wire
 from eks_spot.kube.pod_classes import pod_class, pod_limits
-from eks_spot.kube.selectors import by_own_labels, label_selector, node_term
+from eks_spot.kube.selectors import by_own_labels, is_read_two_ways, label_selector, node_term
 from eks_spot.model import keys
 from eks_spot.model.durations import go_duration
 from eks_spot.model.pods import Owner, Plea, Pod, PodRules, Spread, Term
@@ -87,7 +89,7 @@ def _required(pod: wire.Pod) -> PodRules:
     affinity, metadata = pod.spec.affinity, pod.metadata
     return _shared(
         tuple(_term(term, metadata) for term in affinity.pod_affinity.required),
-        tuple(_term(term, metadata) for term in affinity.pod_anti_affinity.required),
+        tuple(_repelling(term, metadata) for term in affinity.pod_anti_affinity.required),
         _spreads(pod, soft=False),
     )
 
@@ -103,9 +105,17 @@ def _preferred(pod: wire.Pod) -> PodRules:
 _shared = lru_cache(maxsize=8192)(PodRules)
 
 
+def _repelling(term: wire.PodAffinityTerm, metadata: wire.Metadata) -> Term:
+    """The wider reading is safe under both."""
+    read = _term(term, metadata)
+    return replace(read, namespace_selector=()) if is_read_two_ways(term.namespace_selector) else read
+
+
 def _term(term: wire.PodAffinityTerm, metadata: wire.Metadata, weight: int = 0) -> Term:
-    alike = by_own_labels(term.match_label_keys, "In", metadata.labels)
-    unlike = by_own_labels(term.mismatch_label_keys, "NotIn", metadata.labels)
+    # The API server writes these into the selector as it stores a pod. A later change of labels has no effect.
+    labels = {} if metadata.resource_version else metadata.labels
+    alike = by_own_labels(term.match_label_keys, "In", labels)
+    unlike = by_own_labels(term.mismatch_label_keys, "NotIn", labels)
     return Term(
         selector=label_selector(term.label_selector) + alike + unlike,
         key=term.topology_key,

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Mapping
 
 from msgspec import field
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from eks_spot.kube import wire
 from eks_spot.kube.selectors import node_terms
 from eks_spot.model import keys
 from eks_spot.model.pods import Pod, in_both
-from eks_spot.model.selectors import Requirement
+from eks_spot.model.selectors import Requirement, Selector, VolumeRequirement
 from eks_spot.model.storage import ATTACHABLE, EBS_DRIVER, AttachLimits, Attachment, Claim, Volume
 
 
@@ -90,12 +90,21 @@ def read_volume(volume: WireVolume) -> Volume:
         for written in (key, keys.OLDER_LABELS[key])
         if written in labels
     )
+    terms = [by_labels + term for term in node_terms(spec.node_affinity.required)]
+    if spec.aws_elastic_block_store:
+        terms = [term + _for_the_ebs_driver(term) for term in terms]
     return Volume(
         name=volume.metadata.name,
         driver=EBS_DRIVER if spec.aws_elastic_block_store else spec.csi.driver,
-        node_terms=tuple(by_labels + term for term in node_terms(spec.node_affinity.required)),
+        node_terms=tuple(tuple(VolumeRequirement(*astuple(each)) for each in term) for term in terms),
         local=bool(spec.local or spec.host_path),
     )
+
+
+def _for_the_ebs_driver(term: Selector) -> Selector:
+    """The scheduler looks for an in-tree volume's zone under the label that the driver sets once it has started."""
+    zone_labels = (keys.ZONE_LABEL, keys.OLDER_LABELS[keys.ZONE_LABEL])
+    return tuple(replace(each, key=keys.EBS_ZONE_LABEL) for each in term if each.key in zone_labels)
 
 
 def read_attachment(attachment: WireAttachment) -> Attachment:

@@ -1,5 +1,6 @@
 """Label selectors, taints and tolerations, with Kubernetes' rules for matching them."""
 
+import re
 from collections.abc import Mapping
 
 from msgspec import Struct
@@ -24,12 +25,19 @@ class Requirement(Struct, frozen=True):
             case "DoesNotExist":
                 return value is None
             case "Gt" | "Lt":
-                try:
-                    difference = int(value or "") - int(self.values[0])
-                except (ValueError, IndexError):
-                    return False
-                return difference > 0 if self.operator == "Gt" else difference < 0
+                number, bound = _whole_number(value or ""), _whole_number(self.values[0] if self.values else "")
+                if number is not None and bound is not None:
+                    return number > bound if self.operator == "Gt" else number < bound
         return False
+
+
+class VolumeRequirement(Requirement, frozen=True):
+    """One that a pod has from its volume. It limits where the pod may go, but not which nodes its spreads count."""
+
+
+def _whole_number(text: str) -> int | None:
+    """As Go reads an int64. Python would also take 1_000."""
+    return int(text) if re.fullmatch(r"[+-]?[0-9]{1,63}", text) and -(2**63) <= int(text) < 2**63 else None
 
 
 Selector = tuple[Requirement, ...]

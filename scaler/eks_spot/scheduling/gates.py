@@ -6,7 +6,7 @@ from eks_spot.model import keys
 from eks_spot.model.cluster import MARK_TAINTS, Mark, Node
 from eks_spot.model.groups import Group
 from eks_spot.model.pods import NODE_NAME, PodClass
-from eks_spot.model.selectors import Taint, selects
+from eks_spot.model.selectors import Taint, VolumeRequirement, selects
 
 CORDON = (Taint(keys.UNSCHEDULABLE_TAINT), MARK_TAINTS[Mark.CORDONED])
 
@@ -42,7 +42,9 @@ class Gate:
         return any(self._admits(pod, labels) for labels in self._label_sets)
 
     def is_selected_by(self, pod: PodClass) -> bool:
-        return any(selects(term, self.labels) for term in pod.node_terms)
+        """By the pod's own selector and affinity, wherever its volumes are."""
+        own = (tuple(each for each in term if not isinstance(each, VolumeRequirement)) for term in pod.node_terms)
+        return any(selects(term, self.labels) for term in own)
 
     def is_tolerated_by(self, pod: PodClass) -> bool:
         return all(tolerates(pod, taint) for taint in self._hard)

@@ -11,13 +11,23 @@ from msgspec.structs import replace
 from eks_spot.model import keys
 from eks_spot.model.cluster import Cluster, Node
 from eks_spot.model.groups import Group
-from eks_spot.model.pods import HostPort, Pod, PodClass
+from eks_spot.model.pods import NODE_NAME, HostPort, Pod, PodClass, in_both
 from eks_spot.model.resources import Resources, total
+from eks_spot.model.selectors import Toleration, selecting
 from eks_spot.model.storage import ATTACHABLE
 from eks_spot.scheduling.gates import CORDON, Gate, labels_of_launch
 
 # Most Nitro types share 28 attachments among volumes, the root disk and up to 15 network interfaces.
 _CAUTIOUS_ATTACHMENTS = 12
+# The DaemonSet controller adds these to every pod that it makes.
+_DAEMON_TOLERATIONS = tuple(
+    Toleration(f"node.kubernetes.io/{name}", "Exists", effect=effect)
+    for effect, names in (
+        ("NoExecute", ("not-ready", "unreachable")),
+        ("NoSchedule", ("disk-pressure", "memory-pressure", "pid-pressure", "unschedulable")),
+    )
+    for name in names
+)
 
 
 class Host(NamedTuple):
@@ -63,13 +73,11 @@ class Hosts:
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self._daemons = {daemon.id: daemon.pod for daemon in cluster.daemon_sets}
-        # A LimitRange or a webhook can give the pods more than their template asks for.
-        for pod in cluster.pods:
-            daemon = self._daemons.get(pod.owner) if pod.owner else None
-            if pod.owner and daemon and not pod.pod_class.requests.fits_in(daemon.pod_class.requests):
-                requests = daemon.pod_class.requests.at_least(pod.pod_class.requests)
-                self._daemons[pod.owner] = replace(daemon, pod_class=replace(daemon.pod_class, requests=requests))
+        self._daemons = {daemon.id: _as_its_controller_sees(daemon.pod) for daemon in cluster.daemon_sets}
+        # A LimitRange, a RuntimeClass or a webhook can give the pods more than their template asks for.
+        for owner, seen in dict.fromkeys((pod.owner, pod.pod_class) for pod in cluster.pods if pod.goes_with_node):
+            if owner and (daemon := self._daemons.get(owner)):
+                self._daemons[owner] = replace(daemon, pod_class=_asking_no_less(daemon.pod_class, seen))
 
     def of_node(self, node: Node) -> Host:
         gate = Gate.of_node(node, (*node.taints, CORDON[0]) if node.cordoned else node.taints)
@@ -99,6 +107,23 @@ class Hosts:
     def _cautious_attach_limits(self) -> dict[str, int]:
         lowest = _lowest_attach_limits(self._cluster.nodes)
         return {name: min(limit, _CAUTIOUS_ATTACHMENTS) for name, limit in lowest.items()}
+
+
+def _as_its_controller_sees(daemon: Pod) -> Pod:
+    asked = daemon.pod_class
+    terms = in_both(asked.node_terms, (selecting({NODE_NAME: daemon.node}),)) if daemon.node else asked.node_terms
+    return replace(
+        daemon, pod_class=replace(asked, node_terms=terms, tolerations=asked.tolerations + _DAEMON_TOLERATIONS)
+    )
+
+
+def _asking_no_less(template: PodClass, seen: PodClass) -> PodClass:
+    return replace(
+        template,
+        requests=template.requests.at_least(seen.requests),
+        extras=tuple((Counter(dict(template.extras)) | Counter(dict(seen.extras))).items()),
+        ports=tuple(dict.fromkeys(template.ports + seen.ports)),
+    )
 
 
 def _lowest_attach_limits(nodes: Iterable[Node]) -> dict[str, int]:
