@@ -3,15 +3,20 @@
 import logging
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import astuple
+from functools import partial
 
 from msgspec.structs import replace
 
+from eks_spot.controller.actions import Announce
 from eks_spot.controller.marks import how_to_lift, mark_changes
 from eks_spot.controller.progress import give_up
 from eks_spot.kube.api import Api
+from eks_spot.kube.events import record_event
 from eks_spot.kube.nodes import list_nodes, mark_node
-from eks_spot.kube.pod_calls import list_pods, restore_pod
+from eks_spot.kube.pod_calls import list_released_pods
 from eks_spot.kube.priority_map import PriorityMap
+from eks_spot.kube.released_pods import give_back
 from eks_spot.kube.state_store import StateStore
 from eks_spot.model import keys
 from eks_spot.model.cluster import Cluster, Mark, Node
@@ -35,7 +40,7 @@ def hand_back(api: Api, priority_map: PriorityMap, groups: Sequence[Group], may_
         if priority_map.hand_back():
             log.info("Put the original priorities back")
 
-    parts = [restore_priorities, lambda: _undo_the_move(api, groups)]
+    parts = [restore_priorities, lambda: _undo_the_move(api, groups), lambda: _give_pods_back(api)]
     while may_act() and (parts := [part for part in parts if not _succeeds(part)]):
         time.sleep(_RETRY_SECONDS)
     if parts:
@@ -49,20 +54,24 @@ def hand_back(api: Api, priority_map: PriorityMap, groups: Sequence[Group], may_
 def _undo_the_move(api: Api, groups: Sequence[Group]) -> None:
     store, now = StateStore(api), time.time()
     state = store.load()
-    move = state.move
+    move, notices = state.move, list[Announce]()
     if move and move.phase is not Phase.UNDOING:
-        move = give_up(move, now, "the scaler was stopped").move
+        undoing = give_up(move, now, "the scaler was stopped")
+        move, notices = undoing.move, [write for write in undoing.writes if isinstance(write, Announce)]
     # Or a scaler that starts again would mark the nodes once more.
     if (stopped := replace(state, move=move, drying={})) != state:
         store.save(stopped)
     snapshot = Snapshot(now=now, cluster=Cluster(list_nodes(api)), groups=groups, prices=Prices())
-    # A released pod is on a node that is still cordoned, so those are opened last.
-    for node in snapshot.cluster.nodes:
-        for pod in list_pods(api, node.name) if Mark.CORDONED in node.marks else ():
-            if pod.released:
-                restore_pod(api, pod)
     for change in mark_changes(snapshot, replace(stopped, move=None)):
         mark_node(api, change.node, change.marks)
+    for notice in notices:
+        _succeeds(partial(record_event, api, *astuple(notice)))
+
+
+def _give_pods_back(api: Api) -> None:
+    # On any node, since a move that was being undone may have opened its sources already.
+    if failed := [pod.key for pod in list_released_pods(api) if not _succeeds(partial(give_back, api, pod))]:
+        raise Unavailable(f"Still without a ReplicaSet, and annotated {keys.RELEASED}: {', '.join(failed)}")
 
 
 def _succeeds(part: Callable[[], None]) -> bool:

@@ -17,8 +17,9 @@ from eks_spot.controller.actions import (
 from eks_spot.kube.api import Api, NotFound
 from eks_spot.kube.events import record_event
 from eks_spot.kube.nodes import get_node, list_nodes, mark_node
-from eks_spot.kube.pod_calls import evict_pod, get_pod, list_pods, release_pod, restore_pod
+from eks_spot.kube.pod_calls import evict_pod, get_pod, list_pods, release_pod
 from eks_spot.kube.priority_map import PriorityMap
+from eks_spot.kube.released_pods import give_back
 
 log = logging.getLogger(__name__)
 
@@ -60,10 +61,7 @@ def _evict(evict: Evict, api: Api) -> None:
 
 def _restore(write: Restore, api: Api) -> None:
     if (pod := get_pod(api, write.pod)) and write.holds_for(pod):
-        (evict_pod if write.orphaned else restore_pod)(api, pod)
-        log.info(
-            "Evicted %s, whose ReplicaSet has gone" if write.orphaned else "Gave %s back to its ReplicaSet", pod.key
-        )
+        give_back(api, pod)
 
 
 def _terminate(terminate: Terminate, api: Api, auto_scaling: AutoScaling) -> None:

@@ -4,12 +4,13 @@ from unittest.mock import Mock
 
 import pytest
 
-from eks_spot.controller.actions import Evict, Terminate
+from eks_spot.controller.actions import Evict, Restore, Terminate
+from eks_spot.hand_back import hand_back
 from eks_spot.kube import wire
 from eks_spot.kube.api import Api, NotFound, TryLater
 from eks_spot.kube.lease import Lease
 from eks_spot.kube.nodes import get_node, mark_node
-from eks_spot.kube.pod_calls import list_pods
+from eks_spot.kube.pod_calls import list_pods, release_pod
 from eks_spot.kube.priority_map import Priorities, PriorityMap, read_priorities
 from eks_spot.kube.state_store import StateStore
 from eks_spot.model import keys
@@ -20,11 +21,12 @@ from eks_spot.model.state import NewerState, State
 from eks_spot.writes import carry_out
 from tests.lab.control_plane import ControlPlane
 from tests.lab.programs import Processes, wait_for
-from tests.lab.workloads import PODS
+from tests.lab.workloads import DEPLOYMENTS, PODS, controller_of, workload
 
 pytestmark = pytest.mark.lab
 
 BOTH, NEITHER = frozenset([Mark.HELD, Mark.CORDONED]), frozenset()
+REPLICA_SETS = "/apis/apps/v1/namespaces/default/replicasets"
 STATE = f"/api/v1/namespaces/kube-system/configmaps/{keys.STATE_CONFIG_MAP}"
 
 
@@ -136,6 +138,44 @@ def test_an_instance_is_terminated_only_once_its_node_is_cordoned_and_empty(plan
     plane.delete(f"{PODS}/straggler")
     wait_for("the pod to go", lambda: not list_pods(api, "ending"))
     assert terminations() == 1
+
+
+def add_released_pod(plane, api, app, node):
+    plane.create(DEPLOYMENTS, workload(app, "100m", "64Mi", 1, nodeName=node))
+    (pod,) = wait_for(
+        "the pod", lambda: [each for each in list_pods(api, node) if each.labels["app"] == app and each.ready]
+    )
+    release_pod(api, pod)
+    wait_for("its ReplicaSet to let go", lambda: not controller_of(plane.get(f"{PODS}/{pod.name}")))
+    return pod
+
+
+def test_a_pod_is_not_given_back_to_a_replica_set_that_is_going_or_has_gone(plane, api):
+    add_node(plane, api, "surging")
+    pod = add_released_pod(plane, api, "deleted", "surging")
+    deployment, replica_set = f"{DEPLOYMENTS}/deleted", f"{REPLICA_SETS}/{pod.owner.name}"
+    # What a tick asks for that has seen the Deployment go, but not yet its ReplicaSet.
+    restore = Restore(pod.key, pod.uid, orphaned=False)
+
+    plane.patch(deployment, {"metadata": {"finalizers": ["example.com/slow"]}})
+    plane.delete(deployment)
+    with pytest.raises(TryLater, match="is being deleted"):
+        carry_out(restore, api, None, None)
+    plane.patch(deployment, {"metadata": {"finalizers": None}})
+    wait_for("its ReplicaSet to go", lambda: not plane.get(replica_set))
+    carry_out(restore, api, None, None)
+    wait_for("its pods to go", lambda: not list_pods(api, "surging"))
+
+
+def test_a_scaler_that_leaves_finds_released_pods_on_a_node_that_it_has_already_opened(plane, api):
+    add_node(plane, api, "opened")
+    kept, orphan = (add_released_pod(plane, api, app, "opened") for app in ("kept", "orphan"))
+    plane.delete(f"{DEPLOYMENTS}/orphan")
+    wait_for("its ReplicaSet to go", lambda: not plane.get(f"{REPLICA_SETS}/{orphan.owner.name}"))
+
+    hand_back(api, PriorityMap(api, creates=False), [], Mock(side_effect=[True, False]))
+    assert not any(each.released and not each.terminating for each in list_pods(api, "opened"))
+    wait_for("one pod to be left", lambda: [each.owner for each in list_pods(api, "opened")] == [kept.owner])
 
 
 def test_of_two_writers_of_the_state_the_later_is_refused(plane, api):

@@ -41,6 +41,7 @@ def test_an_unprotected_group_above_its_capacity_is_left_for_aws_to_trim():
 def test_handing_back_is_tried_again_for_as_long_as_the_lease_holds(monkeypatch, caplog):
     monkeypatch.setattr(hand_back, "_RETRY_SECONDS", 0)
     monkeypatch.setattr(hand_back, "_undo_the_move", release := Mock(side_effect=[Conflict("node"), None]))
+    monkeypatch.setattr(hand_back, "_give_pods_back", Mock())
     priority_map = Mock(hand_back=Mock(side_effect=[Conflict("a"), Conflict("b"), True]))
     hand_back.hand_back(None, priority_map, [], lambda: True)
     assert (priority_map.hand_back.call_count, release.call_count) == (3, 2)

@@ -1,5 +1,7 @@
 """Fresh reads of pods, and the writes that move one."""
 
+from collections.abc import Iterator
+
 from eks_spot.kube import wire
 from eks_spot.kube.api import Api, NotFound
 from eks_spot.kube.objects import KINDS
@@ -16,8 +18,11 @@ def get_pod(api: Api, key: str) -> Pod | None:
 
 
 def list_pods(api: Api, node: str) -> list[Pod]:
-    pages = api.pages(KINDS["Pod"].path, wire.Pod, fields=f"spec.nodeName={node}")
-    return [pod for items, _ in pages for item in items if (pod := read_pod(item))]
+    return list(_pods(api, f"spec.nodeName={node}"))
+
+
+def list_released_pods(api: Api) -> list[Pod]:
+    return [pod for pod in _pods(api) if pod.released and not pod.terminating]
 
 
 def evict_pod(api: Api, pod: Pod) -> None:
@@ -39,6 +44,11 @@ def release_pod(api: Api, pod: Pod) -> None:
 
 def restore_pod(api: Api, pod: Pod) -> None:
     _relabel(api, pod, pod.released, None)
+
+
+def _pods(api: Api, fields: str = "") -> Iterator[Pod]:
+    pages = api.pages(KINDS["Pod"].path, wire.Pod, fields=fields)
+    return (pod for items, _ in pages for item in items if (pod := read_pod(item)))
 
 
 def _relabel(api: Api, pod: Pod, template_hash: str | None, note: str | None) -> None:
