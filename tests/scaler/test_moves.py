@@ -14,6 +14,7 @@ from eks_spot.model.prices import Prices
 from eks_spot.model.settings import Mode
 from eks_spot.model.state import Phase
 from eks_spot.sim import Simulation
+from eks_spot.sim.faults import Fate
 from tests.builders import BALANCED, BIG, EAGER, MEDIUM, NOW, SMALL, ZONE, budget, group, node, pod, pods, snapshot
 from tests.scaler.random_clusters import clusters
 from tests.scaler.simulated import MINUTE, assert_tidy, run_to, run_until, said
@@ -299,6 +300,21 @@ def test_a_pause_does_not_uncordon_a_node_whose_termination_has_yet_to_show():
     simulation.pause = ""
     simulation.run(10)
     assert simulation.kubernetes.nodes["a"].cordoned
+
+
+@pytest.mark.parametrize("undone", [False, True], ids=["the old node", "an unused new one"])
+def test_time_that_the_scaler_was_away_is_not_taken_for_failed_tries_to_terminate(undone):
+    simulation = one_big_node()
+    simulation.autoscaler.unneeded_seconds = math.inf
+    run_to(simulation, Phase.OPENING)
+    simulation.pause = "" if undone else None
+    simulation.faults.restart_seconds = 60 * MINUTE
+    simulation.faults.fate = lambda write: Fate.KILLED_BEFORE if isinstance(write, Terminate) else Fate.DONE
+    simulation.run(10 * MINUTE)
+    simulation.faults.fate = lambda _: Fate.DONE
+    simulation.run(60 * MINUTE)
+    assert simulation.cloud.terminated == ["i-sim00001" if undone else "i-a"]
+    assert_tidy(simulation)
 
 
 def test_observing_it_says_what_it_would_do_and_writes_nothing():

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from eks_spot.controller import surge
 from eks_spot.controller.departures import await_replacement, depart, must_wait, unconfirmed
-from eks_spot.controller.progress import Progress, give_up, node_event, purpose, running_sources
+from eks_spot.controller.progress import Progress, against_deadline, give_up, node_event, purpose, running_sources
 from eks_spot.controller.route import Route, pods_to_move
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
@@ -32,10 +32,13 @@ def drain(move: ActiveMove, snapshot: Snapshot, settings: Settings, blockers: Bl
         return progress
     # A pod's grace period is its owner's choice, however long, and no sign of trouble.
     stopping = (pod.stops_by or 0 for source in move.sources for pod in snapshot.cluster.pods_on(source.node))
-    if now - max([progress.move.progress_at, *stopping]) > settings.drain_timeout_seconds:
+    deadline = max([progress.move.progress_at, *stopping]) + settings.drain_timeout_seconds
+    going_on, too_late = against_deadline(progress.move, now, deadline)
+    if too_late:
         minutes = settings.drain_timeout_seconds / 60
         return give_up(move, now, f"it got no further for {minutes:g} minutes ({progress.status})")
-    return dataclasses.replace(progress, writes=(*progress.writes, *surge.succeeded(move, snapshot, blockers)))
+    writes = (*progress.writes, *surge.succeeded(move, snapshot, blockers))
+    return dataclasses.replace(progress, move=going_on, writes=writes)
 
 
 def _next(move: ActiveMove, snapshot: Snapshot, settings: Settings, blockers: Blockers) -> Progress:

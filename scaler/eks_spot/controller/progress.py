@@ -14,6 +14,10 @@ from eks_spot.scheduling.hosts import Hosts
 
 # A pod that has waited longer is stuck for some other reason, and must not stop consolidation for ever.
 _DEMAND_SECONDS = 900
+# During a move, a scaler that is running ticks several times in this.
+_AWAY_SECONDS = 30
+# Long enough for a few tries at a termination.
+_LAST_CHANCE_SECONDS = 120
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +40,16 @@ def give_up(
     untouched = move.phase in (Phase.LAUNCHING, Phase.OPENING)
     notices = () if untouched else tuple(node_event(move, each.node, "MoveUndone", why) for each in move.sources)
     return Progress(undoing, f"Undoing the move: {why}", notices, failed_groups, blameless)
+
+
+def against_deadline(move: ActiveMove, now: float, deadline: float) -> tuple[ActiveMove, bool]:
+    """Whether to stop trying. A deadline that passed while the scaler was away leaves it a last chance."""
+    if now <= deadline:
+        return replace(move, overdue_since=None), False
+    if move.overdue_since is None and now - deadline < _AWAY_SECONDS:
+        return move, True
+    since = now if move.overdue_since is None else move.overdue_since
+    return replace(move, overdue_since=since), now - since > _LAST_CHANCE_SECONDS
 
 
 def node_event(move: ActiveMove, node: str, reason: str, message: str) -> Announce:

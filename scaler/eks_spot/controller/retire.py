@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from eks_spot.controller.marks import has_load_balancers
-from eks_spot.controller.progress import Progress, give_up, running_sources, termination
+from eks_spot.controller.progress import Progress, against_deadline, give_up, running_sources, termination
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.model.state import ActiveMove
@@ -15,7 +15,9 @@ def retire(move: ActiveMove, snapshot: Snapshot, settings: Settings) -> Progress
     since = now if move.unlisted_at is None else move.unlisted_at
     move = replace(move, unlisted_at=since)
     waits = {source: _wait(source.node, snapshot, snapshot.settings_on(source.node, settings)) for source in sources}
-    if now - since > max(seconds for seconds, _ in waits.values()) + settings.drain_timeout_seconds:
+    longest = max(seconds for seconds, _ in waits.values())
+    move, too_late = against_deadline(move, now, since + longest + settings.drain_timeout_seconds)
+    if too_late:
         return give_up(move, now, f"{sources[0].node} could not be terminated")
     if due := [source for source, (seconds, _) in waits.items() if now - since >= seconds]:
         writes = tuple(termination(snapshot, source.instance_id) for source in due)

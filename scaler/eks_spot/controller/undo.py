@@ -3,7 +3,14 @@
 from msgspec.structs import replace
 
 from eks_spot.controller.actions import Resize
-from eks_spot.controller.progress import Progress, is_running, termination, waiting_pods, with_arrivals
+from eks_spot.controller.progress import (
+    Progress,
+    against_deadline,
+    is_running,
+    termination,
+    waiting_pods,
+    with_arrivals,
+)
 from eks_spot.model.cluster import Mark
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
@@ -12,7 +19,8 @@ from eks_spot.model.state import ActiveMove, Order
 
 def undo(move: ActiveMove, snapshot: Snapshot, settings: Settings, groups_read_at: float) -> Progress:
     status = f"Undoing the move: {move.failure}"
-    if snapshot.now - move.progress_at > 2 * settings.launch_timeout_seconds:
+    move, too_late = against_deadline(move, snapshot.now, move.progress_at + 2 * settings.launch_timeout_seconds)
+    if too_late:
         return Progress(None, f"Gave up the move, and left any spare node to the autoscaler: {move.failure}")
     # An older read may not show the last request, and an empty one shows nothing.
     if groups_read_at <= move.progress_at or not snapshot.groups:

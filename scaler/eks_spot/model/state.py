@@ -87,6 +87,8 @@ class ActiveMove(Struct, frozen=True, kw_only=True):
     moved: tuple[Owner, ...] = ()
     unmarked_since: float | None = None
     unlisted_at: float | None = None
+    overdue_since: float | None = None
+    """When the scaler came back to find that a time limit had run out."""
     failure: str = ""
 
     @property
