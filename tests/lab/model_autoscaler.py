@@ -19,7 +19,7 @@ from eks_spot.model.snapshot import Snapshot
 from eks_spot.sim.autoscaler import Autoscaler
 
 _SCAN_SECONDS = 3
-_ONLY_THE_SCALERS = ("Deployment", "ResourceQuota")
+_ONLY_THE_SCALERS = ("Deployment", "ResourceQuota", "LimitRange")
 _ALSO_WATCHED = {
     "/api/v1": "namespaces services persistentvolumes persistentvolumeclaims",
     "/apis/batch/v1": "jobs",

@@ -197,3 +197,11 @@ def test_a_deployment_whose_change_has_yet_to_be_acted_on_keeps_the_node():
     objects = deployment("web", replicas=2, status={"observedGeneration": 1})
     objects[1]["metadata"]["generation"] = 2
     assert why_kept(snapshot(node("a", BIG, pods(2)), objects=objects))[0] is Reason.UNSETTLED
+
+
+@pytest.mark.parametrize(
+    ("annotations", "keeps"), [({DO_NOT_DISRUPT: "true"}, True), ({SAFE_TO_EVICT: "false"}, False)]
+)
+def test_a_daemon_sets_pod_opts_out_as_each_tool_would_let_it(annotations, keeps):
+    held = [*pods(2), pod("agent", "10m", owner="DaemonSet", annotations=annotations)]
+    assert bool(why_kept(snapshot(node("a", BIG, held)))) is keeps

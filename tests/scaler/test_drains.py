@@ -15,7 +15,7 @@ from eks_spot.model.pods import Owner
 from eks_spot.model.state import Phase
 from eks_spot.sim import Simulation
 from eks_spot.writes import carry_out
-from tests.builders import BIG, EAGER, SMALL, budget, daemon_set, node, pod, pods, snapshot
+from tests.builders import BIG, EAGER, SMALL, budget, controller, daemon_set, node, pod, pods, snapshot
 from tests.scaler.objects import in_shop, mounting, volume
 from tests.scaler.simulated import MINUTE, assert_tidy, homes, recorded, run_to, run_until, said
 
@@ -166,3 +166,48 @@ def test_r14_nothing_is_evicted_if_the_pods_cannot_be_listed():
     with pytest.raises(Unavailable):
         carry_out(Evict("shop/web-1", "u", "a", frozenset("u")), api, None, None)
     api.create.assert_not_called()
+
+
+def test_a_short_job_that_lands_before_the_cordon_only_delays_the_move():
+    simulation = Simulation(snapshot(node("a", BIG, pods(2))), EAGER)
+    run_to(simulation, Phase.LAUNCHING)
+    (job,) = snapshot(node("a", BIG, [pod("report", owner="Job")])).cluster.pods
+    simulation.kubernetes.pods[job.uid] = job
+    simulation.run(2 * MINUTE)
+    assert simulation.kubernetes.evicted == []
+    simulation.kubernetes.forget(job.uid)
+    simulation.run(3 * MINUTE)
+    assert (simulation.cost, len(simulation.cloud.launched)) == (0.04, 1)
+
+
+def test_a_pod_that_takes_longer_to_stop_than_the_drains_limit_does_not_end_the_move():
+    others = [node(name, BIG, in_group=False) for name in "bc"]
+    simulation = Simulation(snapshot(node("a", BIG, pods(2, "db", owner="StatefulSet")), *others), EAGER)
+    vars(simulation.kubernetes).update(grace_seconds=30 * MINUTE, stop_seconds=11 * MINUTE)
+    simulation.run(2 * MINUTE)
+    assert all(Mark.AVOIDED in simulation.kubernetes.nodes[name].marks for name in "bc")
+    simulation.run(25 * MINUTE)
+    assert (simulation.cost, "Undoing" in said(simulation)) == (0, False)
+
+
+def test_the_stateful_sets_of_one_operator_lose_one_pod_at_a_time_between_them():
+    sets = [controller("StatefulSet", name, parent="search", replicas=2) for name in ("hot", "warm")]
+    held = [each for name in ("hot", "warm") for each in pods(2, name, "100m", owner="StatefulSet")]
+    simulation, ready = Simulation(snapshot(node("a", BIG, held), objects=sets), EAGER), []
+    pods_now = simulation.kubernetes.pods.values()
+    simulation.run(
+        10 * MINUTE, until=lambda: ready.append(sum(each.ready and not each.terminating for each in pods_now))
+    )
+    assert (min(ready), simulation.cost) == (3, 0.04)
+
+
+def test_a_new_node_that_is_discarded_is_taken_out_of_load_balancers_first():
+    service = in_shop("Service", "front", spec={"type": "LoadBalancer"})
+    simulation = Simulation(snapshot(node("a", BIG, pods(2)), objects=[service]), EAGER)
+    run_to(simulation, Phase.CORDONING)
+    simulation.pause = ""
+    simulation.run(4 * MINUTE)
+    assert Mark.UNLISTED in simulation.kubernetes.nodes["node-sim00001"].marks
+    assert simulation.cloud.terminated == []
+    simulation.run(3 * MINUTE)
+    assert list(simulation.kubernetes.nodes) == ["a"]

@@ -10,6 +10,7 @@ from eks_spot.report.plan import plan_json
 from eks_spot.snapshot import read_snapshot
 from tests.builders import BALANCED, BIG, CALM, EAGER, MEDIUM, SMALL, daemon_set, group, node, pod, pods, snapshot
 from tests.command import eks_spot, eks_spot_json
+from tests.scaler.objects import in_shop
 from tests.scaler.plan_check import check_plan
 from tests.scaler.random_clusters import clusters
 
@@ -169,3 +170,39 @@ def test_an_empty_node_stands_in_for_a_launch_of_its_like():
 def test_when_the_cheapest_group_of_a_shape_is_full_the_next_is_bought_from():
     groups = [group("first", "1930m", 0.04, MaxSize=1), group("second", "1930m", 0.041)]
     assert moves(snapshot(node("a", BIG, pods(6)), groups=groups)) == [(["a"], ["first", "second"])]
+
+
+def test_an_empty_node_that_would_not_take_the_pods_stands_in_for_nothing():
+    tainted = node("idle", SMALL, taints=[{"key": "mine", "effect": "NoSchedule"}])
+    move = advise(cluster := snapshot(node("a", BIG, pods(2)), tainted), EAGER).move
+    assert [new.group for new in move.launch] == ["small"]
+    assert still_holds(move, cluster, EAGER)
+
+
+def test_a_node_that_a_pending_pod_is_about_to_land_on_is_not_empty():
+    result = plan(snapshot(node("a", MEDIUM), pending=pods(1, cpu="3", ready=False)), EAGER)
+    assert (result.moves, result.kept[0].reason) == ((), Reason.UNSETTLED)
+
+
+@pytest.mark.parametrize("field", ["defaultRequest", "default", "max"])
+def test_r11_a_limit_range_counts_before_any_daemon_set_pod_exists(field):
+    limits = in_shop("LimitRange", "usual", spec={"limits": [{"type": "Container", field: {"cpu": "150m"}}]})
+    daemons = [daemon_set(f"d{number}", {}, tolerations=TOLERATING_ALL) for number in range(4)]
+    nodes = [node("a", MEDIUM, pods(2, cpu="750m"))]
+    assert moves(snapshot(*nodes, objects=[*daemons, limits])) == []
+    assert moves(snapshot(*nodes, objects=daemons)) == [(["a"], ["small"])]
+
+
+def test_a_pod_changes_architecture_only_where_its_image_is_known_to_run():
+    def of(architecture, cpu, price):
+        return group(f"{architecture}-{cpu}", cpu, price, labels={"kubernetes.io/arch": architecture})
+
+    def launched(*others, settings=EAGER, **spec):
+        nodes = [node("a", of("amd64", "8", 0.16), pods(2, **spec)), *others]
+        return moves(snapshot(*nodes, groups=[of("amd64", "2", 0.04), of("arm64", "2", 0.03)]), settings)[0][1]
+
+    term = {"matchExpressions": [{"key": "kubernetes.io/arch", "operator": "In", "values": ["amd64", "arm64"]}]}
+    either = {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}}
+    assert launched() == ["amd64-2"]
+    assert launched(node("b", of("arm64", "500m", 0), pods(1), in_group=False)) == ["arm64-2"]
+    assert launched(affinity=either) == launched(settings=replace(EAGER, change_architecture=True)) == ["arm64-2"]

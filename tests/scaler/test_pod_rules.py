@@ -124,3 +124,22 @@ def test_a_replica_waits_for_its_own_zone_only_if_the_autoscaler_could_not_buy_i
     nodes = [node(letter, in_zone(letter, "8", 0.16), pods(1, **apart_from("web", ZONE_KEY))) for letter in "ab"]
     groups = [in_zone(letter, "2", 0.04 if letter != "c" else 0.5) for letter in zones]
     assert settled(snapshot(*nodes, groups=groups)).cost == cost
+
+
+def test_a_preference_that_is_given_up_is_still_met_as_well_as_the_new_nodes_allow():
+    rule = spread("web", when="ScheduleAnyway")
+    cluster = snapshot(*(node(f"n{number}", MEDIUM, [pod(cpu="200m", **rule)]) for number in range(10)), groups=[SMALL])
+    assert list(homes(settled(cluster)).values()) == [5, 5]
+
+
+def test_a_volumes_zone_does_not_narrow_what_a_spread_counts():
+    def db(letter):
+        claims = [f"{letter}{number}" for number in range(2)]
+        held = [pod("db", owner="StatefulSet", volumes=mounting(claim), **spread("db", ZONE_KEY)) for claim in claims]
+        return node(letter, in_zone(letter, "8", 0.16), held), [
+            each for claim in claims for each in volume(claim, f"us-east-1{letter}")
+        ]
+
+    (a, in_a), (b, in_b) = db("a"), db("b")
+    third_zone = node("c", in_zone("c", "1m", 0), in_group=False)
+    assert plan(snapshot(a, b, third_zone, groups=[in_zone("a", "2", 0.04)], objects=[*in_a, *in_b]), EAGER).moves == ()

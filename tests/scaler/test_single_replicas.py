@@ -156,3 +156,11 @@ def test_a_released_pod_is_swept_at_a_start_without_the_state():
     simulation.restart_scaler()
     simulation.run(0.1)
     assert homes(simulation) == {("api", "a"): 1}
+
+
+def test_a_successor_that_never_starts_leaves_no_other_pod_on_the_new_node():
+    simulation = Simulation(snapshot(node("a", BIG, [deployed_pod(cpu="100m"), *pods(2)]), objects=deployment()), EAGER)
+    simulation.kubernetes.start_seconds = 10**6
+    simulation.run(15 * MINUTE)
+    assert "Undid the move" in said(simulation)
+    assert simulation.kubernetes.evicted == []

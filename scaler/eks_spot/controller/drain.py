@@ -8,6 +8,7 @@ from eks_spot.controller import surge
 from eks_spot.controller.departures import await_replacement, depart, must_wait, unconfirmed
 from eks_spot.controller.progress import Progress, against_deadline, give_up, node_event, purpose, running_sources
 from eks_spot.controller.route import Route, pods_to_move
+from eks_spot.model.pods import Pod
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.model.state import ActiveMove, Phase
@@ -18,6 +19,8 @@ from eks_spot.scheduling.packing import Hop
 _BINDING_SECONDS = 5
 # One node left open among avoided ones draws every new pod of the cluster, so it is not left so for long.
 _OPEN_SECONDS = 5
+_REPLACEMENT_OPEN_SECONDS = 35
+"""While a replacement is awaited: a StatefulSet makes it once the old pod has stopped, by default within 30 seconds."""
 
 
 def drain(move: ActiveMove, snapshot: Snapshot, settings: Settings, blockers: Blockers) -> Progress:
@@ -27,13 +30,18 @@ def drain(move: ActiveMove, snapshot: Snapshot, settings: Settings, blockers: Bl
             node_event(move, each.node, "Consolidating", f"Draining: {purpose(move)}") for each in move.sources
         )
         return Progress(move, "Cordoning", notices, wake_at=move.progress_at + _BINDING_SECONDS)
+    # A pod's grace period is its owner's choice, however long, and no sign of trouble. Noted seldom, to save writes.
+    pods = (pod for source in move.sources for pod in snapshot.cluster.pods_on(source.node) if not pod.goes_with_node)
+    if now - move.progress_at > min(_REPLACEMENT_OPEN_SECONDS, settings.drain_timeout_seconds / 2) and any(
+        (pod.stops_by or 0) > now for pod in pods
+    ):
+        move = replace(move, progress_at=now, target="")
     progress = _next(surge.without_the_departed(move, snapshot), snapshot, settings, blockers)
     if progress.move is None or progress.move.phase is not Phase.DRAINING:
         return progress
-    # A pod's grace period is its owner's choice, however long, and no sign of trouble.
-    stopping = (pod.stops_by or 0 for source in move.sources for pod in snapshot.cluster.pods_on(source.node))
-    deadline = max([progress.move.progress_at, *stopping]) + settings.drain_timeout_seconds
-    going_on, too_late = against_deadline(progress.move, now, deadline)
+    going_on, too_late = against_deadline(
+        progress.move, now, progress.move.progress_at + settings.drain_timeout_seconds
+    )
     if too_late:
         minutes = settings.drain_timeout_seconds / 60
         return give_up(move, now, f"it got no further for {minutes:g} minutes ({progress.status})")
@@ -44,7 +52,8 @@ def drain(move: ActiveMove, snapshot: Snapshot, settings: Settings, blockers: Bl
 def _next(move: ActiveMove, snapshot: Snapshot, settings: Settings, blockers: Blockers) -> Progress:
     asked = unconfirmed(move, snapshot)
     if move.departure and not asked:
-        if waiting := await_replacement(move, move.departure, snapshot):
+        overdue = snapshot.now - move.progress_at > _REPLACEMENT_OPEN_SECONDS
+        if waiting := await_replacement(replace(move, target="") if overdue else move, move.departure, snapshot):
             return waiting
         move = replace(move, departure=None)
     if not pods_to_move(move, snapshot):
@@ -54,18 +63,25 @@ def _next(move: ActiveMove, snapshot: Snapshot, settings: Settings, blockers: Bl
 
     steered = (move.avoided, move.target if move.avoided else "")
     move = replace(move, route=route.legs, avoided=route.avoided(move.avoided))
-    # While one workload waits for a replica to start, the others go on. Staying with a node saves writes.
-    hops = sorted(route.hops, key=lambda hop: hop.node != move.target)
-    hop, why = _first_free(
-        [hop for hop in hops if not asked or hop.mover.pod is asked], route, snapshot, settings, blockers
-    )
+    hop, why = _first_free(_candidates(move, route, asked, snapshot), route, snapshot, settings, blockers)
     if hop is None:
+        why = why or surge.awaits_a_successor(move, snapshot) or "Waiting for the last eviction"
         idle = snapshot.now - move.progress_at >= _OPEN_SECONDS
         return Progress(replace(move, target="") if idle else move, why, wake_at=snapshot.now + _OPEN_SECONDS)
     move = replace(move, target=hop.node)
     if steered != (move.avoided, move.target if move.avoided else ""):
         return Progress(move, "")  # the marks first
     return depart(move, hop.mover.pod, snapshot, settings)
+
+
+def _candidates(move: ActiveMove, route: Route, asked: Pod | None, snapshot: Snapshot) -> list[Hop]:
+    """While one workload waits for a replica to start, the others go on. Staying with a node saves writes."""
+    if asked:
+        return [hop for hop in route.hops if hop.mover.pod is asked]
+    # Single replicas go first: if a successor never starts, no pod has yet come to depend on a new node.
+    unproven = move.orders and surge.awaits_a_successor(move, snapshot)
+    hops = (hop for hop in route.hops if hop.mover.surges or not unproven)
+    return sorted(hops, key=lambda hop: (not hop.mover.surges, hop.node != move.target))
 
 
 def _first_free(
@@ -81,9 +97,7 @@ def _first_free(
             return hop, ""
         reasons[alike] = f"Waiting to evict {pod.key}: {why or 'other pods must go first'}"
     # Rather a cause than a pod that only waits for the others.
-    return None, min(
-        reasons.values(), key=lambda why: why.endswith("go first"), default="Waiting for the last eviction"
-    )
+    return None, min(reasons.values(), key=lambda why: why.endswith("go first"), default="")
 
 
 def _spare_a_source(move: ActiveMove, snapshot: Snapshot, in_doubt: bool) -> Progress:
@@ -101,7 +115,7 @@ def _spare_a_source(move: ActiveMove, snapshot: Snapshot, in_doubt: bool) -> Pro
 
 def _finish(move: ActiveMove, snapshot: Snapshot) -> Progress:
     if waiting := surge.released_pods(move, snapshot):
-        return Progress(move, f"Waiting for the successor of {waiting[0].key} to be available")
+        return Progress(move, surge.awaits_a_successor(move, snapshot) or f"Waiting to evict {waiting[0].key}")
     if busy := [each.node for each in running_sources(move, snapshot) if not snapshot.cluster.is_empty(each.node)]:
         return Progress(move, f"Waiting for the last pods on {', '.join(busy)} to stop")
     return Progress(replace(move, phase=Phase.RETIRING, progress_at=snapshot.now), "")

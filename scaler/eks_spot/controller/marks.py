@@ -27,10 +27,6 @@ def mark_changes(snapshot: Snapshot, state: State) -> list[MarkNode]:
     return sorted(changes, key=lambda change: Mark.CORDONED not in change.marks)
 
 
-def has_load_balancers(snapshot: Snapshot) -> bool:
-    return any(service.through_nodes for service in snapshot.cluster.services)
-
-
 def how_to_lift(nodes: Sequence[Node]) -> str:
     """The commands, for only what the scaler has set."""
     removals = {
@@ -60,18 +56,21 @@ def _of_move(move: ActiveMove, snapshot: Snapshot) -> Iterator[tuple[Iterable[st
         return [node.name for each in instances if (node := snapshot.cluster.node_of_instance.get(each))]
 
     if move.phase is Phase.UNDOING:
-        yield named(spare_newcomers(move, snapshot)), _CORDONED
+        unlisted = {Mark.UNLISTED} if snapshot.cluster.has_load_balancers else set()
+        yield named(spare_newcomers(move, snapshot)), _CORDONED | unlisted
         return
     sources, newcomers = [source.node for source in move.sources], named(move.newcomers)
     yield [*sources, *newcomers, *move.destinations], _HELD
     yield set(move.avoided) - {move.target}, {Mark.AVOIDED}
+    if move.phase in (Phase.LAUNCHING, Phase.OPENING):
+        yield sources, {Mark.AVOIDED}
     # While they are closed, the autoscaler would buy another node for a pod that waits.
     if move.phase is Phase.LAUNCHING and not waiting_pods(snapshot):
         yield newcomers, {Mark.CLOSED}
     if move.phase in (Phase.CORDONING, Phase.DRAINING, Phase.RETIRING):
         yield sources, _CORDONED
     # No sooner: with externalTrafficPolicy Local, that would cut off the pods that are still there.
-    if move.phase is Phase.RETIRING and has_load_balancers(snapshot):
+    if move.phase is Phase.RETIRING and snapshot.cluster.has_load_balancers:
         yield sources, {Mark.UNLISTED}
 
 

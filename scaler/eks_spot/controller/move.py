@@ -37,7 +37,10 @@ def advance(move: ActiveMove, snapshot: Snapshot, settings: Settings, groups_rea
             return give_up(move, now, "its nodes have gone by themselves")
         return Progress(None, f"Removed {', '.join(source.node for source in move.sources)}")
     blockers = Blockers(snapshot, settings)
-    if why := objection(move, snapshot, blockers) or objection_to_a_surge(move, snapshot, settings, blockers):
+    # A Job that lands before the cordon is given a moment to finish, or a frequent one would undo every move.
+    early = move.phase in (Phase.LAUNCHING, Phase.OPENING)
+    why = objection(move, snapshot, blockers, but_for_jobs=early)
+    if why := why or objection_to_a_surge(move, snapshot, settings, blockers):
         return give_up(move, now, why)
     if not settings.windows.is_open(now) and pods_to_move(move, snapshot):
         return give_up(move, now, f"its window has closed ({settings.windows})", blameless=True)
@@ -64,7 +67,7 @@ def _once_marked(move: ActiveMove, snapshot: Snapshot, settings: Settings, block
     move = replace(move, unmarked_since=None)
     match move.phase:
         case Phase.OPENING:
-            return open_up(move, snapshot, settings)
+            return open_up(move, snapshot, settings, blockers)
         case Phase.CORDONING:
             return Progress(replace(move, phase=Phase.DRAINING, progress_at=snapshot.now), "Cordoning")
         case Phase.DRAINING:

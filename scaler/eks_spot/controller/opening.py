@@ -2,19 +2,25 @@
 
 from msgspec.structs import replace
 
-from eks_spot.controller.progress import Progress, give_up
+from eks_spot.controller.progress import Progress, give_up, objection
 from eks_spot.controller.route import Route
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.model.state import ActiveMove, Phase
+from eks_spot.planner import Blockers
 from eks_spot.scheduling.hosts import Hosts
 
 # A Ready node may still carry start-up taints, or lack its GPUs and volumes until their drivers run.
 _WARM_UP_SECONDS = 180
+_JOB_SECONDS = 120
 
 
-def open_up(move: ActiveMove, snapshot: Snapshot, settings: Settings) -> Progress:
-    now, route = snapshot.now, Route(move, snapshot, settings)
+def open_up(move: ActiveMove, snapshot: Snapshot, settings: Settings, blockers: Blockers) -> Progress:
+    now = snapshot.now
+    if why := objection(move, snapshot, blockers):
+        overdue = now - move.progress_at > _JOB_SECONDS
+        return give_up(move, now, why) if overdue else Progress(move, f"Waiting for a Job to finish: {why}")
+    route = Route(move, snapshot, settings)
     if move.newcomers and now - move.progress_at < _WARM_UP_SECONDS and not (route.holds and _warm(move, snapshot)):
         return Progress(move, "Waiting for the new nodes to take pods")
     if not route.holds:

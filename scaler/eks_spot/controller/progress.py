@@ -36,7 +36,9 @@ class Progress:
 def give_up(
     move: ActiveMove, now: float, why: str, failed_groups: tuple[str, ...] = (), *, blameless: bool = False
 ) -> Progress:
-    undoing = replace(move, phase=Phase.UNDOING, progress_at=now, failure=why, route=(), avoided=(), released=())
+    undoing = replace(
+        move, phase=Phase.UNDOING, progress_at=now, failure=why, route=(), avoided=(), released=(), unlisted_at=None
+    )
     untouched = move.phase in (Phase.LAUNCHING, Phase.OPENING)
     notices = () if untouched else tuple(node_event(move, each.node, "MoveUndone", why) for each in move.sources)
     return Progress(undoing, f"Undoing the move: {why}", notices, failed_groups, blameless)
@@ -87,13 +89,13 @@ def with_arrivals(order: Order, snapshot: Snapshot) -> Order:
     return replace(order, accepted=True, arrived=arrived, last_arrival_at=last_arrival_at)
 
 
-def objection(move: ActiveMove, snapshot: Snapshot, blockers: Blockers) -> str:
+def objection(move: ActiveMove, snapshot: Snapshot, blockers: Blockers, *, but_for_jobs: bool = False) -> str:
     """What has changed on a source, such as a Job's pod that landed just before the cordon."""
     for source in running_sources(move, snapshot):
         node = snapshot.cluster.node_named.get(source.node)
         if node is None or node.instance_id != source.instance_id:
             return f"{source.node} has left the cluster"
-        if kept := blockers.during_a_move(node):
+        if kept := blockers.during_a_move(node, but_for_jobs=but_for_jobs):
             return f"{source.node} must stay, as {kept.detail}"
     return ""
 

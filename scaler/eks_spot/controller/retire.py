@@ -2,7 +2,6 @@
 
 from msgspec.structs import replace
 
-from eks_spot.controller.marks import has_load_balancers
 from eks_spot.controller.progress import Progress, against_deadline, give_up, running_sources, termination
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
@@ -32,6 +31,6 @@ def _wait(node: str, snapshot: Snapshot, settings: Settings) -> tuple[float, str
     if attachments := snapshot.cluster.undetached(node):
         waits.append((settings.volume_wait_seconds, f"the volume {attachments[0].volume} to detach from {node}"))
     # Nothing in Kubernetes says when a target has been deregistered, so this one always runs to its end.
-    if has_load_balancers(snapshot):
+    if snapshot.cluster.has_load_balancers:
         waits.append((settings.load_balancer_wait_seconds, f"load balancers to deregister {node}"))
     return max(waits)

@@ -31,6 +31,11 @@ def without_the_departed(move: ActiveMove, snapshot: Snapshot) -> ActiveMove:
     return move if released == move.released else replace(move, released=released, progress_at=snapshot.now)
 
 
+def awaits_a_successor(move: ActiveMove, snapshot: Snapshot) -> str:
+    waiting = (pod for pod in released_pods(move, snapshot) if not _has_successor(pod, snapshot))
+    return next((f"Waiting for the successor of {pod.key} to be available" for pod in waiting), "")
+
+
 def succeeded(move: ActiveMove, snapshot: Snapshot, blockers: Blockers) -> tuple[Evict, ...]:
     return tuple(
         eviction(pod, snapshot)

@@ -11,6 +11,7 @@ from eks_spot.controller.progress import (
     waiting_pods,
     with_arrivals,
 )
+from eks_spot.model import keys
 from eks_spot.model.cluster import Mark
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
@@ -35,6 +36,12 @@ def undo(move: ActiveMove, snapshot: Snapshot, settings: Settings, groups_read_a
         return Progress(None, f"Undid the move: {move.failure}")
     overdue = snapshot.now - max(order.last_arrival_at for order in move.orders) > settings.launch_timeout_seconds
     nodes = {instance_id: snapshot.cluster.node_of_instance.get(instance_id) for instance_id in spare}
+    if snapshot.cluster.has_load_balancers and (joined := [node for node in nodes.values() if node]):
+        # A new node becomes a target as soon as it is Ready.
+        unlisted = all(keys.NO_LOAD_BALANCERS_LABEL in node.labels for node in joined)
+        move = replace(move, unlisted_at=(move.unlisted_at or snapshot.now) if unlisted else None)
+        if move.unlisted_at is None or snapshot.now - move.unlisted_at < settings.load_balancer_wait_seconds:
+            return Progress(move, status)
     # An instance that may still join is waited for: it could take pods between our look and its end.
     writes = tuple(
         termination(snapshot, instance_id)

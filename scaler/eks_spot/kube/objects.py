@@ -15,7 +15,7 @@ from eks_spot.model.cluster import Cluster, Mark, Namespace, Node
 from eks_spot.model.pods import Pod
 from eks_spot.model.resources import Resources, extras_among, parse_amounts
 from eks_spot.model.storage import AttachLimits, Attachment, Claim, Volume
-from eks_spot.model.workloads import Budget, DaemonSet, Deployment, Quota, Service, Workload
+from eks_spot.model.workloads import Budget, DaemonSet, Defaults, Deployment, Quota, Service, Workload
 
 
 def read_node(node: wire.Node) -> Node:
@@ -72,6 +72,7 @@ KINDS = {
             ("PodDisruptionBudget", "/apis/policy/v1", wire.Budget, workloads.read_budget),
             ("Service", _CORE, wire.Service, workloads.read_service),
             ("ResourceQuota", _CORE, wire.Quota, workloads.read_quota),
+            ("LimitRange", _CORE, wire.LimitRange, workloads.read_limit_range),
             ("PersistentVolumeClaim", _CORE, storage.WireClaim, storage.read_claim),
             ("PersistentVolume", _CORE, storage.WireVolume, storage.read_volume),
             ("VolumeAttachment", _STORAGE, storage.WireAttachment, storage.read_attachment),
@@ -93,7 +94,7 @@ def cluster_of(objects: Iterable[object]) -> Cluster:
             storage.with_volumes(pod, claims, volumes) if pod.claims or pod.own_claims else pod for pod in found[Pod]
         ],
         workloads=found[Workload],
-        daemon_sets=found[DaemonSet],
+        daemon_sets=[daemon.under(found[Defaults]) for daemon in found[DaemonSet]],
         budgets=found[Budget],
         deployments=found[Deployment],
         services=found[Service],

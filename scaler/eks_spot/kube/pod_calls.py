@@ -56,7 +56,7 @@ def _relabel(api: Api, pod: Pod, template_hash: str | None, note: str | None) ->
     metadata = {
         "uid": pod.uid,
         "labels": {keys.TEMPLATE_HASH_LABEL: template_hash},
-        "annotations": {keys.RELEASED: note},
+        "annotations": {keys.RELEASED: note, **(keys.UNPRUNED if note else dict.fromkeys(keys.UNPRUNED))},
     }
     api.patch(_path(pod.key), {"metadata": metadata}, wire.Present)
 

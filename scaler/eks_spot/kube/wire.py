@@ -294,6 +294,22 @@ class Quota(Object):
     status: Usage = field(default_factory=Usage)
 
 
+class Limit(Wire):
+    type: str = ""
+    default_request: dict[str, Quantity] = {}
+    default: dict[str, Quantity] = {}
+    max: dict[str, Quantity] = {}
+    min: dict[str, Quantity] = {}
+
+
+class LimitRangeSpec(Wire):
+    limits: tuple[Limit, ...] = ()
+
+
+class LimitRange(Object):
+    spec: LimitRangeSpec = field(default_factory=LimitRangeSpec)
+
+
 class ConfigMap(Object):
     data: dict[str, str] = {}
 

@@ -25,8 +25,14 @@ def pod_update_policy(account: str) -> list[Manifest]:
             f"object.metadata.?{field} == oldObject.metadata.?{field}"
             for field in ("finalizers", "ownerReferences", "generateName")
         ),
-        f"change any label but {keys.TEMPLATE_HASH_LABEL}": _same_but(_HASH, "labels", "oldLabels"),
-        f"change any annotation but {keys.RELEASED}": _same_but(_RELEASED, "annotations", "oldAnnotations"),
+        f"change any label but {keys.TEMPLATE_HASH_LABEL}": _same_but(
+            [keys.TEMPLATE_HASH_LABEL], "labels", "oldLabels"
+        ),
+        f"change any annotation but {keys.RELEASED} and those that go with it": (
+            f"({released} || {was_released}) ? "
+            f"({_same_but([keys.RELEASED, *keys.UNPRUNED], 'annotations', 'oldAnnotations')}) : "
+            "variables.annotations == variables.oldAnnotations"
+        ),
         f"change {keys.TEMPLATE_HASH_LABEL}, except to release a pod or take it back": (
             f"{was_hashed} ? ({hashed} ? {same_hash} : {released}) : (!({hashed}) || {was_released})"
         ),
@@ -50,6 +56,7 @@ def pod_update_policy(account: str) -> list[Manifest]:
     ]
 
 
-def _same_but(key: str, new: str, old: str) -> str:
+def _same_but(names: list[str], new: str, old: str) -> str:
     new, old = f"variables.{new}", f"variables.{old}"
-    return f"{new}.all(k, k == {key} || (k in {old} && {old}[k] == {new}[k])) && {old}.all(k, k == {key} || k in {new})"
+    exempt = f"k in {names}"
+    return f"{new}.all(k, {exempt} || (k in {old} && {old}[k] == {new}[k])) && {old}.all(k, {exempt} || k in {new})"

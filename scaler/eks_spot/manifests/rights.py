@@ -41,7 +41,7 @@ def cluster_rules(kubernetes_version: str, mode: Mode) -> list[Manifest]:
     if int(kubernetes_version.split(".")[1]) >= 34:
         rules.append(_rule("resource.k8s.io", ["deviceclasses", "resourceslices", "resourceclaims"], _READ))
     if mode is not Mode.OFF:
-        rules += [_rule("", ["resourcequotas"], _READ), _rule("apps", ["deployments"], _READ)]
+        rules += [_rule("", ["resourcequotas", "limitranges"], _READ), _rule("apps", ["deployments"], _READ)]
     # The autoscaler writes nodes with `update` and the scaler with `patch`, so one account can withhold the latter.
     if mode is Mode.ON:
         rules.append(_rule("", ["nodes", "pods"], ["patch"]))
@@ -56,7 +56,7 @@ def scaler_access(mode: Mode, autoscaler_namespace: object) -> list[Manifest]:
     app = keys.SCALER
     watching = [
         _rule("", ["nodes", "pods", "replicationcontrollers", "services", "namespaces", "resourcequotas"], _READ),
-        _rule("", ["persistentvolumeclaims", "persistentvolumes"], _READ),
+        _rule("", ["limitranges", "persistentvolumeclaims", "persistentvolumes"], _READ),
         _rule("apps", ["deployments", "statefulsets", "replicasets", "daemonsets"], _READ),
         _rule("policy", ["poddisruptionbudgets"], _READ),
         _rule("storage.k8s.io", ["csinodes", "volumeattachments"], _READ),

@@ -112,6 +112,11 @@ class Cluster:
     def deployment_of(self) -> Mapping[Owner | None, Deployment]:
         return {deployment.id: deployment for deployment in self.deployments}
 
+    @cached_property
+    def has_load_balancers(self) -> bool:
+        """Any that send traffic through every node."""
+        return any(service.through_nodes for service in self.services)
+
     def pods_on(self, node: str) -> Sequence[Pod]:
         return self._pods_by_node.get(node, ())
 
@@ -135,6 +140,10 @@ class Cluster:
     def is_rolling_out(self, workload: Workload) -> bool:
         deployment = self.deployment_of.get(workload.parent)
         return workload.updating or bool(deployment and deployment.updating) or self._revisions[workload.parent] > 1
+
+    def fellows_of(self, workload: Workload) -> list[Workload]:
+        """The other StatefulSets of its operator's resource. They may hold one quorum between them."""
+        return [each for each in self._stateful_sets.get(workload.parent, ()) if each.id != workload.id]
 
     def single_writer_claims(self, pod: Pod) -> list[Claim]:
         claims = (self._claim_with_key.get(f"{pod.namespace}/{name}") for name in pod.claims)
@@ -177,7 +186,12 @@ class Cluster:
 
     @cached_property
     def _revisions(self) -> Counter[Owner | None]:
-        return Counter(workload.parent for workload in self.workloads if workload.replicas and workload.parent)
+        live = (each for each in self.workloads if each.replicas and each.parent and each.id.kind == "ReplicaSet")
+        return Counter(workload.parent for workload in live)
+
+    @cached_property
+    def _stateful_sets(self) -> Mapping[Owner | None, Sequence[Workload]]:
+        return _grouped((each.parent, each) for each in self.workloads if each.parent and each.id.kind == "StatefulSet")
 
 
 @lru_cache(maxsize=8192)

@@ -79,6 +79,11 @@ MARKS = "eks-spot/marks"
 """What the scaler has set on a node, so that it lifts that and nothing of the user's."""
 RELEASED = "eks-spot/released"
 """On a pod that the scaler has taken out of its ReplicaSet, so that its successor starts first."""
+UNPRUNED = {
+    "argocd.argoproj.io/sync-options": "Prune=false",
+    "argocd.argoproj.io/compare-options": "IgnoreExtraneous",
+}
+"""On a released pod too. Argo CD would prune one that has its application's label and no owner."""
 SINGLE_REPLICA = "eks-spot/single-replica"
 """On a pod: overrides the setting single_replicas."""
 DECLARED_TIERS = "eks-spot/tiers"

@@ -82,12 +82,14 @@ class Settings:
     single_replicas: Annotated[SingleReplicas, PerPool(choice(SingleReplicas))] = SingleReplicas.SURGE
     keep_preferences: Annotated[bool, PerPool(flag)] = False
     """Preferred scheduling rules are never given up."""
+    change_architecture: Annotated[bool, PerPool(flag)] = False
+    """Move a pod to a CPU architecture that none of its replicas runs on. Its image must be built for that."""
     run_dry_seconds: Annotated[float, PerPool(seconds())] = 3600
     """How long a dear node that only running Jobs hold may be closed to new pods. 0 is never."""
     volume_wait_seconds: Annotated[float, PerPool(seconds())] = 300
     """The longest that a drained node is kept for its volumes to detach."""
     load_balancer_wait_seconds: Annotated[float, PerPool(seconds())] = 300
-    """The longest that a drained node is kept for load balancers to deregister it."""
+    """How long a drained node is kept for load balancers to deregister it."""
 
     @staticmethod
     def of(preset: Preset, mode: Mode = Mode.ON) -> "Settings":

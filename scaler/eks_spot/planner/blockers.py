@@ -19,17 +19,19 @@ class Blockers:
     def before_a_move(self, node: Node) -> Kept | None:
         return self._first(node, self._lasting(node)) or self._first(node, self._passing(node))
 
-    def during_a_move(self, node: Node) -> Kept | None:
+    def during_a_move(self, node: Node, *, but_for_jobs: bool = False) -> Kept | None:
         """Leaves out what a drain itself causes for a while, such as a spent budget."""
-        return self._first(node, self._lasting(node))
+        return self._first(node, self._lasting(node, but_for_jobs))
 
     def may_run_dry(self, node: Node) -> bool:
         """Whether a node that is kept would be free to go once its Jobs had finished."""
-        if self._first(node, self._lasting(node, but_for_jobs=True)):
+        if self.during_a_move(node, but_for_jobs=True):
             return False
         state, settings = self._snapshot.state, self._snapshot.settings_on(node.name, self._settings)
         rested = state.dried.get(node.name, 0) <= self._snapshot.now
-        return bool(settings.run_dry_seconds) and rested and not self._first(node, self._passing(node, True))
+        return (
+            bool(settings.run_dry_seconds) and rested and not self._first(node, self._passing(node, but_for_jobs=True))
+        )
 
     @staticmethod
     def _first(node: Node, found: Found) -> Kept | None:
@@ -54,8 +56,10 @@ class Blockers:
         except BadInput as error:
             yield Reason.BAD_SETTING, f"on {group.name}, {error}"
             return
-        for pod in self._cluster.pods_to_rehome(node.name):
-            if not (but_for_jobs and pod.finishes):
+        for pod in self._cluster.pods_on(node.name):
+            if pod.goes_with_node:
+                yield from self.of_pods.pleas(pod, settings)
+            elif pod.needs_a_home and not (but_for_jobs and pod.finishes):
                 yield from self.of_pods.lasting(pod, settings)
 
     def _passing(self, node: Node, but_for_jobs: bool = False) -> Found:

@@ -14,12 +14,12 @@ from eks_spot.model.pods import Pod, PodClass
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.planner.blockers import Blockers
-from eks_spot.planner.records import Kept, Move
+from eks_spot.planner.records import Kept, Move, Reason
 from eks_spot.planner.routes import movers_of, open_nodes
 from eks_spot.scheduling.hosts import Host
 from eks_spot.scheduling.layout import Layout
 from eks_spot.scheduling.movers import Mover
-from eks_spot.scheduling.packing import hardest_first
+from eks_spot.scheduling.packing import hardest_first, pack
 
 
 @dataclass(slots=True)
@@ -68,6 +68,7 @@ class Fleet:
         for node in sorted(snapshot.cluster.nodes, key=lambda node: node.name):
             if node.instance_id in snapshot.members:
                 self._take_in(node)
+        self._seat_pending_pods()
         self._sizes = Counter({group.name: group.desired for group in snapshot.groups})
         self._pool_sizes: Counter[str] = Counter()
         for group in snapshot.groups:
@@ -171,6 +172,15 @@ class Fleet:
         self.blocked.append(kept)
         if self._blockers.may_run_dry(node):
             self.held_by_jobs[node.name] = standing
+
+    def _seat_pending_pods(self) -> None:
+        """The room that they are about to take is not free, and its node is not empty."""
+        pending = (pod for pod in self.snapshot.cluster.pending_pods if not pod.pod_class.unjudged)
+        movers = hardest_first(Mover.of(self.layout, pod, pod) for pod in pending)
+        for mover, name in pack(self.layout, self.destinations(()), movers)[0]:
+            self.idle.pop(name, None)
+            if self.removable.pop(name, None):
+                self.blocked.append(Kept(name, Reason.UNSETTLED, f"{mover.pod.key} is Pending, and has room on it"))
 
     def _resize(self, group: Group, change: int) -> None:
         self._sizes[group.name] += change

@@ -1,18 +1,21 @@
 """A greedy search: take the most wasteful nodes first, and keep the best move that starts from each.
 
 Each move depends only on the fleet as it then stands. So the sidecar, which plans afresh after every move, makes the
-same ones as a whole plan.
+same ones as a whole plan, unless a cool-down or a node's youth holds one back.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from eks_spot.model.pods import PodClass
+from eks_spot.model.resources import total
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.planner.fleet import Fleet, Removable
 from eks_spot.planner.kept import why_they_stay
 from eks_spot.planner.proposals import propose, rehearsed
 from eks_spot.planner.records import Advice, Move, Plan
+from eks_spot.scheduling.hosts import Host
 
 _SET_SIZES = (1, 2, 3, 5)
 
@@ -29,20 +32,24 @@ def advise(snapshot: Snapshot, settings: Settings) -> Advice:
     fleet = Fleet(snapshot, settings)
     # As in a plan, so that the move is the same whether or not the autoscaler has got round to them.
     empty = [node for node in fleet.removable.values() if not node.pods and node.name in fleet.idle]
+    usable = [node for node in empty if node.name in fleet.destinations(())]
     fleet.set_aside(node.name for node in empty)
     if move := _next_move(fleet):
-        return Advice(as_of=snapshot.now, move=_reusing(empty, move))
+        return Advice(as_of=snapshot.now, move=_reusing(fleet, usable, move))
     # Their room may still serve where no group can launch the like.
     move = _next_move(fleet := Fleet(snapshot, settings)) if empty else None
     return Advice(as_of=snapshot.now, move=move, kept=() if move else why_they_stay(fleet))
 
 
-def _reusing(empty: Sequence[Removable], move: Move) -> Move:
+def _reusing(fleet: Fleet, empty: Sequence[Removable], move: Move) -> Move:
     """No node is launched while one like it stands empty."""
     stand_ins: dict[str, str] = {}
+    classes = {pod.key: pod.pod_class for name in move.remove for pod in fleet.removable[name].pods}
     for new in move.launch:
+        pods = [classes[key] for key, home in move.pods.items() if home == new.name]
         alike = (node.name for node in empty if node.group.name == new.group and node.price <= new.price)
-        if name := next((name for name in alike if name not in stand_ins.values()), None):
+        free = (name for name in alike if name not in stand_ins.values())
+        if name := next((name for name in free if _takes_all(fleet.layout.hosts[name], pods)), None):
             stand_ins[new.name] = name
     return replace(
         move,
@@ -50,6 +57,10 @@ def _reusing(empty: Sequence[Removable], move: Move) -> Move:
         pods={pod: stand_ins.get(home, home) for pod, home in move.pods.items()},
         cost=move.cost - sum(node.price for node in empty if node.name in stand_ins.values()),
     )
+
+
+def _takes_all(host: Host, pods: Sequence[PodClass]) -> bool:
+    return all(map(host.takes, pods)) and total(pod.requests for pod in pods).fits_in(host.free)
 
 
 def _moves(fleet: Fleet) -> Iterator[Move]:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from eks_spot.model import keys
 from eks_spot.model.pods import Pod
-from eks_spot.model.settings import Settings, SingleReplicas
+from eks_spot.model.settings import OptOut, Settings, SingleReplicas
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.model.workloads import Workload
 from eks_spot.planner.records import Reason
@@ -27,10 +27,15 @@ class PodBlockers:
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot, self._cluster = snapshot, snapshot.cluster
 
-    def lasting(self, pod: Pod, settings: Settings) -> Found:
+    def pleas(self, pod: Pod, settings: Settings) -> Found:
         for plea in pod.pleas:
-            if plea.kind not in settings.ignore_opt_outs and plea.until > self._snapshot.now:
+            # Karpenter heeds a DaemonSet's pod too. The autoscaler does not.
+            counts = plea.kind is OptOut.KARPENTER or not pod.goes_with_node
+            if counts and plea.kind not in settings.ignore_opt_outs and plea.until > self._snapshot.now:
                 yield Reason.OPTED_OUT, f"{pod.key} is annotated {plea.text}"
+
+    def lasting(self, pod: Pod, settings: Settings) -> Found:
+        yield from self.pleas(pod, settings)
         if pod.owner is None:
             if not settings.may_move_kind("Pod"):
                 yield Reason.NOT_REPLICATED, f"{pod.key} has no controller to replace it"
@@ -66,6 +71,8 @@ class PodBlockers:
         at_once = (broken or settings.move_during_rollouts) and not self.shortage(pod, settings)
         if ready < workload.replicas and not at_once:
             yield Reason.UNSETTLED, f"{workload.title} has {ready} of {workload.replicas} replicas ready"
+        if why := self._short_fellow(pod, workload):
+            yield Reason.UNSETTLED, why
         if self._snapshot.state.cooldowns.get(workload.title, 0) > self._snapshot.now:
             yield Reason.COOLDOWN, f"{workload.title} was moved a short while ago"
 
@@ -84,7 +91,7 @@ class PodBlockers:
             # A quarter is what a Deployment's own rollout takes down. Any other kind may hold a quorum.
             stateless = workload is not None and workload.id.kind != "StatefulSet"
             short = others < max(1, replicas - (max(1, replicas // 4) if stateless else 1))
-        return f"{len(available)} of {replicas} replicas are ready" if short else ""
+        return f"{len(available)} of {replicas} replicas are ready" if short else self._short_fellow(pod, workload)
 
     def budget_refusal(self, pod: Pod, surging: bool) -> str:
         for budget in self._cluster.budgets_of(pod):
@@ -94,6 +101,12 @@ class PodBlockers:
             made_good = surging and not budget.stale and budget.healthy >= budget.desired > 0
             if not made_good and (why := budget.refusal(pod)):
                 return why
+        return ""
+
+    def _short_fellow(self, pod: Pod, workload: Workload | None) -> str:
+        for fellow in self._cluster.fellows_of(workload) if workload and pod.ready else ():
+            if (ready := len(self._snapshot.available_replicas(fellow.id))) < fellow.replicas:
+                return f"{fellow.id}, of the same {fellow.title}, has {ready} of {fellow.replicas} replicas ready"
         return ""
 
     def _by_workload(self, pod: Pod, workload: Workload, settings: Settings) -> Found:

@@ -84,7 +84,7 @@ def _worth_trying(fleet: Fleet, movers: Sequence[Mover], least_priority: int, ad
     terms = {term for pod in choosy for term in (*pod.required.terms(), *pod.preferred.terms())}
     terms.update(*map(fleet.layout.census.terms_on, choosy))
     liked = {each.key for pod in choosy for _, selector in pod.preferred_nodes for each in selector}
-    labels = sorted({term.key for term in terms}.union(liked) - {keys.HOSTNAME_LABEL})
+    labels = sorted({term.key for term in terms}.union(liked, [keys.ARCH_LABEL]) - {keys.HOSTNAME_LABEL})
     cheapest: dict[object, Offer] = {}
     for offer in sorted(fleet.offers.values(), key=lambda offer: offer.price):
         if offer.group.priority >= least_priority and fleet.can_add(offer.group, added):

@@ -12,9 +12,16 @@ from eks_spot.scheduling.movers import Mover
 
 def movers_of(layout: Layout, pods: Iterable[Pod], snapshot: Snapshot, settings: Settings) -> list[Mover]:
     """With the settings of the pool that the pods are in."""
-    cluster, strict = snapshot.cluster, settings.keep_preferences
+    cluster = snapshot.cluster
     return [
-        Mover.of(layout, pod, cluster.successor_of(pod), surges=surges(pod, cluster, settings), strict=strict)
+        Mover.of(
+            layout,
+            pod,
+            cluster.successor_of(pod),
+            surges=surges(pod, cluster, settings),
+            strict=settings.keep_preferences,
+            any_architecture=settings.change_architecture,
+        )
         for pod in pods
     ]
 

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from eks_spot.model import keys
 from eks_spot.model.pods import Pod
 from eks_spot.scheduling.census import by_domain
+from eks_spot.scheduling.hosts import Host
 from eks_spot.scheduling.layout import Layout
 from eks_spot.scheduling.preferences import Discomfort, discomfort, given_up
 
@@ -20,17 +21,28 @@ class Mover:
     successor: Pod
     lingers: Pod | None
     """What is still on the old node as the successor is scheduled, where a rule may count it."""
+    surges: bool
     entangled: bool
     comfort: Discomfort
     strict: bool
     """It gives up no preference."""
     keeps_two_nodes: bool
     """Its workload would rather be spread, and is. Whatever else is given up, it is not put on one node."""
+    architectures: frozenset[str | None] | None
+    """Those that its image is known to run on, if it is held to them."""
     likeness: int
     """The same for pods that would fare the same."""
 
     @staticmethod
-    def of(layout: Layout, pod: Pod, successor: Pod, *, surges: bool = False, strict: bool = False) -> "Mover":
+    def of(
+        layout: Layout,
+        pod: Pod,
+        successor: Pod,
+        *,
+        surges: bool = False,
+        strict: bool = False,
+        any_architecture: bool = True,
+    ) -> "Mover":
         entangled, comfort, lingers = layout.is_entangled(pod), dict[str, int](), None
         if pod.node and (
             entangled or pod.preferred_nodes or layout.hosts[pod.node].gate.discouragements(pod.pod_class)
@@ -52,17 +64,32 @@ class Mover:
             each.term.key for each in pod.required.spreads
         }
         home = frozenset((key, labels.get(key)) for key in domains)
+        architectures = None if any_architecture else _known_architectures(layout, pod)
         likeness = hash((pod.owner or pod.uid, successor.pod_class, pod.required, home, *comfort.values(), strict))
-        return Mover(pod, successor, lingers, entangled, comfort, strict, spread_out and bool(pod.node), likeness)
+        return Mover(
+            pod,
+            successor,
+            lingers,
+            surges,
+            entangled,
+            comfort,
+            strict,
+            spread_out and bool(pod.node),
+            architectures,
+            likeness,
+        )
 
     @property
     def has_preferences(self) -> bool:
         """Beyond the one that every pod has, for nodes with no PreferNoSchedule taint."""
         return len(self.comfort) > 1
 
+    def runs_on(self, host: Host) -> bool:
+        return self.architectures is None or host.labels.get(keys.ARCH_LABEL) in self.architectures
+
     def may_land(self, layout: Layout, name: str) -> bool:
         """By the rules that are required."""
-        if not layout.hosts[name].takes(self.successor.pod_class):
+        if not (layout.hosts[name].takes(self.successor.pod_class) and self.runs_on(layout.hosts[name])):
             return False
         if not self.entangled:
             return True
@@ -135,3 +162,12 @@ class Mover:
                 if needed and home not in layout.topology.pods_by_domain(term):
                     return True
         return False
+
+
+def _known_architectures(layout: Layout, pod: Pod) -> frozenset[str | None] | None:
+    """The scheduler does not look at images. A pod whose own rules name an architecture is left to those."""
+    rules = (*pod.pod_class.node_terms, *(term for _, term in pod.preferred_nodes))
+    named = any(each.key in (keys.ARCH_LABEL, keys.OLDER_LABELS[keys.ARCH_LABEL]) for term in rules for each in term)
+    homes = layout.census.replicas[pod.owner] if pod.owner else [pod.node]
+    known = frozenset(layout.hosts[name].labels.get(keys.ARCH_LABEL) for name in homes)
+    return None if named or None in known else known | {None}

@@ -1,4 +1,4 @@
-"""Keeping a workload's replicas on more than one node, where that costs nothing.
+"""Keeping a workload's replicas apart, and meeting its preferences, where that costs nothing.
 
 Steering overrides the scheduler's own spreading, and first-fit would put all of them on one spot instance.
 """
@@ -8,6 +8,7 @@ from itertools import islice
 
 from eks_spot.scheduling.layout import Layout
 from eks_spot.scheduling.packing import Hop, follow
+from eks_spot.scheduling.preferences import discomfort, given_up
 
 _TRIES = 4
 
@@ -16,7 +17,7 @@ _Change = dict[int, str]
 
 
 def spread_out(layout: Layout, route: Sequence[Hop], names: Sequence[str]) -> list[Hop]:
-    hops = list(route)
+    hops = _evened(layout, route, names)
     last_of = {hop.mover.pod.owner: index for index, hop in enumerate(hops) if _is_indifferent(hop)}
     with layout.trial():
         follow(layout, hops)
@@ -32,6 +33,30 @@ def spread_out(layout: Layout, route: Sequence[Hop], names: Sequence[str]) -> li
                     hops = changed
                     break
     return hops
+
+
+def _evened(layout: Layout, route: Sequence[Hop], names: Sequence[str]) -> list[Hop]:
+    """Each pod with preferences goes where they are best met, of the nodes that the route leaves with room for it."""
+    hops = list(route)
+    if not any(hop.mover.has_preferences for hop in hops):
+        return hops
+    with layout.trial():
+        follow(layout, hops)
+        for index, (mover, node) in reversed(list(enumerate(route))):
+            if mover.has_preferences:
+                layout.count(pod := mover.successor, node, -1)
+                here = discomfort(layout, pod, node)
+                if given_up(mover.comfort, here):
+                    places = {
+                        name: discomfort(layout, pod, name)
+                        for name in layout.feasible(pod, names)
+                        if mover.runs_on(layout.hosts[name])
+                    }
+                    better = {node: here} | {name: each for name, each in places.items() if not given_up(here, each)}
+                    hops[index] = Hop(mover, min(better, key=lambda name: sum(better[name].values())))
+                layout.count(pod, node, +1) if hops[index].node == node else layout.place(pod, hops[index].node)
+    with layout.trial():
+        return list(route) if follow(layout, hops)[1] else hops
 
 
 def _is_indifferent(hop: Hop) -> bool:
