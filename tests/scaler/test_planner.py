@@ -206,3 +206,8 @@ def test_a_pod_changes_architecture_only_where_its_image_is_known_to_run():
     assert launched() == ["amd64-2"]
     assert launched(node("b", of("arm64", "500m", 0), pods(1), in_group=False)) == ["arm64-2"]
     assert launched(affinity=either) == launched(settings=replace(EAGER, change_architecture=True)) == ["arm64-2"]
+
+
+def test_a_node_is_not_replaced_by_its_twin():
+    half_done = snapshot(node("a", BIG, pods(5)), node("b", SMALL, pods(1)), groups=[SMALL])
+    assert moves(half_done) == [(["a"], ["small"])]

@@ -13,7 +13,7 @@ from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.planner.fleet import Fleet, Removable
 from eks_spot.planner.kept import why_they_stay
-from eks_spot.planner.proposals import propose, rehearsed
+from eks_spot.planner.proposals import Proposal, propose, rehearsed
 from eks_spot.planner.records import Advice, Move, Plan
 from eks_spot.scheduling.hosts import Host
 
@@ -92,9 +92,20 @@ def _best_move(fleet: Fleet, line: Sequence[Removable]) -> Move | None:
     proposals = filter(None, (propose(fleet, nodes, limit=sum(node.price for node in nodes)) for nodes in sets))
     worthwhile = [proposal for proposal in proposals if fleet.is_worth_it(proposal.move)]
     for proposal in sorted(worthwhile, key=lambda proposal: -round(proposal.move.saving, 9)):
-        if (move := rehearsed(fleet, proposal)) and fleet.is_worth_it(move):
+        if (move := rehearsed(fleet, _without_twins(fleet, proposal))) and fleet.is_worth_it(move):
             return move
     return None
+
+
+def _without_twins(fleet: Fleet, proposal: Proposal) -> Proposal:
+    """A node that would be replaced by its like stays, if the move then saves as much."""
+    for name in proposal.move.remove:
+        node, move = fleet.removable[name], proposal.move
+        if len(move.remove) > 1 and any(new.group == node.group.name for new in move.launch):
+            smaller = propose(fleet, [fleet.removable[each] for each in move.remove if each != name], limit=move.cost)
+            if smaller and round(smaller.move.saving - move.saving, 9) >= 0 and fleet.is_worth_it(smaller.move):
+                proposal = smaller
+    return proposal
 
 
 def _empty_nodes(fleet: Fleet) -> Iterator[Move]:
