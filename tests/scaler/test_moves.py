@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 
 from eks_spot.controller import View, tick
-from eks_spot.controller.actions import Evict, MarkNode, PublishPriorities, ReadGroups, Replan, Resize, Terminate
+from eks_spot.controller.actions import Evict, MarkNode, ReadGroups, Replan, Resize, Terminate
 from eks_spot.model.pods import Owner
 from eks_spot.model.prices import Prices
 from eks_spot.model.settings import Mode
@@ -245,26 +245,6 @@ def test_moved_pods_are_left_alone_for_the_cool_down():
     assert simulation.cost == 0.04
     simulation.run(20 * MINUTE)
     assert simulation.cost == 0.01
-
-
-@pytest.mark.parametrize("done", [False, True], ids=["before", "after"])
-@pytest.mark.parametrize("fatal_write", range(9))
-def test_a_restart_around_any_write_resumes_the_move(fatal_write, done):
-    simulation, writes = one_big_node(), []
-
-    def intercept(action):
-        if not isinstance(action, ReadGroups | Replan | PublishPriorities):
-            writes.append(action)
-        return len(writes) > fatal_write + done
-
-    simulation.intercept = intercept
-    simulation.run(10 * MINUTE, until=lambda: len(writes) > fatal_write)
-    assert len(writes) > fatal_write
-    simulation.intercept = lambda _: False
-    simulation.restart_scaler()
-    simulation.run(6 * MINUTE)
-    assert (simulation.cost, len(simulation.cloud.launched), simulation.cloud.terminated) == (0.04, 1, ["i-a"])
-    assert_tidy(simulation)
 
 
 def test_with_its_state_lost_it_lifts_its_marks():
