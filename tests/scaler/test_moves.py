@@ -13,9 +13,11 @@ from eks_spot.model.pods import Owner
 from eks_spot.model.prices import Prices
 from eks_spot.model.settings import Mode
 from eks_spot.model.state import Phase
+from eks_spot.model.windows import Windows
 from eks_spot.sim import Simulation
 from eks_spot.sim.faults import Fate
 from tests.builders import BALANCED, BIG, EAGER, MEDIUM, NOW, SMALL, ZONE, budget, group, node, pod, pods, snapshot
+from tests.scaler.apps import deployment
 from tests.scaler.random_clusters import clusters
 from tests.scaler.simulated import MINUTE, assert_tidy, run_to, run_until, said
 
@@ -294,6 +296,17 @@ def test_time_that_the_scaler_was_away_is_not_taken_for_failed_tries_to_terminat
     simulation.faults.fate = lambda _: Fate.DONE
     simulation.run(60 * MINUTE)
     assert simulation.cloud.terminated == ["i-sim00001" if undone else "i-a"]
+    assert_tidy(simulation)
+
+
+def test_a_released_pod_is_given_back_and_not_evicted_once_the_window_has_closed():
+    held, objects = deployment("web", 1)
+    preset = replace(EAGER, windows=Windows.parse("23:00-00:11"), drain_timeout_seconds=30 * MINUTE)
+    simulation = one_big_node(*held, objects=objects, preset=preset)
+    simulation.kubernetes.start_seconds = 12 * MINUTE
+    simulation.run(30 * MINUTE)
+    assert "its window has closed" in said(simulation)
+    assert simulation.kubernetes.evicted == []
     assert_tidy(simulation)
 
 

@@ -9,7 +9,7 @@ from eks_spot.controller.opening import open_up
 from eks_spot.controller.progress import Progress, give_up, objection, running_sources
 from eks_spot.controller.retire import retire
 from eks_spot.controller.route import pods_to_move
-from eks_spot.controller.surge import objection_to_a_surge
+from eks_spot.controller.surge import objection_to_a_surge, released_pods
 from eks_spot.controller.undo import undo
 from eks_spot.model.cluster import Mark
 from eks_spot.model.settings import Settings
@@ -42,7 +42,7 @@ def advance(move: ActiveMove, snapshot: Snapshot, settings: Settings, groups_rea
     why = objection(move, snapshot, blockers, but_for_jobs=early)
     if why := why or objection_to_a_surge(move, snapshot, settings, blockers):
         return give_up(move, now, why)
-    if not settings.windows.is_open(now) and pods_to_move(move, snapshot):
+    if not settings.windows.is_open(now) and (pods_to_move(move, snapshot) or released_pods(move, snapshot)):
         return give_up(move, now, f"its window has closed ({settings.windows})", blameless=True)
     if move.phase is Phase.LAUNCHING:
         return launch(move, snapshot, settings)
