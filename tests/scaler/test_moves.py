@@ -310,6 +310,19 @@ def test_a_released_pod_is_given_back_and_not_evicted_once_the_window_has_closed
     assert_tidy(simulation)
 
 
+def test_a_pod_that_has_become_the_only_ready_one_unseen_is_not_evicted():
+    nodes = node("a", BIG, pods(1)), node("own", BIG, pods(1), in_group=False)
+    simulation = Simulation(snapshot(*nodes, groups=[]), EAGER)
+    run_to(simulation, Phase.DRAINING)
+    held = simulation.kubernetes.pods
+    held.update({uid: msgspec.structs.replace(each, ready=False) for uid, each in held.items()})
+    simulation.run(1)
+    simulation.faults.lag_seconds = {"pods": 20}
+    held["shop/web-1"] = msgspec.structs.replace(held["shop/web-1"], ready=True)
+    simulation.run(MINUTE)
+    assert simulation.kubernetes.evicted == []
+
+
 def test_observing_it_says_what_it_would_do_and_writes_nothing():
     simulation, actions = one_big_node(preset=replace(EAGER, mode=Mode.OBSERVE)), []
     state, simulation.intercept = simulation.stored_state, actions.append

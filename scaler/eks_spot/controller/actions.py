@@ -73,6 +73,12 @@ class _Departure:
 class Evict(_Departure):
     witness: str = ""
     """Another replica, which must still be ready."""
+    unready: bool = False
+    """The pod was let go because it served nobody, so that must still be so."""
+
+    def target_among(self, node: Node, pods: Sequence[Pod]) -> Pod | None:
+        pod = _Departure.target_among(self, node, pods)
+        return None if pod and pod.ready and self.unready else pod
 
     @staticmethod
     def is_borne_out_by(witness: Pod | None) -> bool:

@@ -45,7 +45,7 @@ def depart(move: ActiveMove, pod: Pod, snapshot: Snapshot, settings: Settings) -
 
 def eviction(pod: Pod, snapshot: Snapshot) -> Evict:
     others = (each.key for each in snapshot.available_replicas(pod.owner) if each.uid != pod.uid)
-    return Evict(*_as_seen(pod, snapshot), witness=min(others, default=""))
+    return Evict(*_as_seen(pod, snapshot), witness=min(others, default=""), unready=not pod.ready)
 
 
 def unconfirmed(move: ActiveMove, snapshot: Snapshot) -> Pod | None:
