@@ -323,6 +323,23 @@ def test_a_pod_that_has_become_the_only_ready_one_unseen_is_not_evicted():
     assert simulation.kubernetes.evicted == []
 
 
+def test_no_move_starts_while_an_earlier_cordon_has_yet_to_be_lifted():
+    nodes = node("a", BIG, pods(2)), node("b", BIG, pods(2, "api")), node("own", BIG, in_group=False)
+    simulation = Simulation(snapshot(*nodes, groups=[]), replace(EAGER, max_nodes_per_move=1))
+    simulation.intercept = lambda action: isinstance(action, MarkNode) and not action.marks
+    run_to(simulation, Phase.DRAINING)
+    simulation.kubernetes.nodes |= {
+        name: msgspec.structs.replace(each, opt_out="karpenter.sh/do-not-disrupt=true")
+        for name, each in simulation.kubernetes.nodes.items()
+        if each.cordoned
+    }
+    simulation.run(5 * MINUTE)
+    assert said(simulation).count("Starting a move") == 1
+    simulation.intercept = lambda _: False
+    simulation.run(5 * MINUTE)
+    assert said(simulation).count("Starting a move") == 2
+
+
 def test_observing_it_says_what_it_would_do_and_writes_nothing():
     simulation, actions = one_big_node(preset=replace(EAGER, mode=Mode.OBSERVE)), []
     state, simulation.intercept = simulation.stored_state, actions.append

@@ -2,6 +2,8 @@
 
 from msgspec.structs import replace
 
+from eks_spot.controller.marks import mark_changes
+from eks_spot.model.cluster import Mark
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.model.state import State
@@ -21,6 +23,13 @@ def aftermath(snapshot: Snapshot, settings: Settings) -> str:
             if len(snapshot.available_replicas(workload.id)) < workload.replicas:
                 return f"{workload.title} has yet to recover from the last move"
     return ""
+
+
+def stray_cordon(snapshot: Snapshot) -> str:
+    """It counts towards the limit on nodes at once, and the plan was made without that node's room."""
+    strays = (change.node for change in mark_changes(snapshot, snapshot.state))
+    cordoned = (name for name in strays if Mark.CORDONED in snapshot.cluster.node_named[name].marks)
+    return next((f"{name} is still cordoned from an earlier move" for name in cordoned), "")
 
 
 def recovered(snapshot: Snapshot, settings: Settings) -> State:

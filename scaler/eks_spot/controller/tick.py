@@ -144,7 +144,11 @@ def _why_no_move(view: View, snapshot: Snapshot, settings: Settings, waiting: bo
         return "No move: no Auto Scaling group carries this cluster's discovery tags"
     if isinstance(view.parsed_tiers, BadInput):
         return f"No ranking and no move: in {keys.PRIORITY_CONFIG_MAP}, {view.parsed_tiers}"
-    if acting and (why := holds.aftermath(snapshot, settings) or holds.out_of_turn(snapshot, settings)):
+    if acting and (
+        why := holds.aftermath(snapshot, settings)
+        or holds.out_of_turn(snapshot, settings)
+        or holds.stray_cordon(snapshot)
+    ):
         return f"No move for now: {why}"
     return "No move while pods wait for a node" if waiting else ""
 
