@@ -17,7 +17,7 @@ from eks_spot.model.windows import Windows
 from eks_spot.sim import Simulation
 from eks_spot.sim.faults import Fate
 from tests.builders import BALANCED, BIG, EAGER, MEDIUM, NOW, SMALL, ZONE, budget, group, node, pod, pods, snapshot
-from tests.scaler.apps import deployment
+from tests.scaler.apps import deployment, load_balancer
 from tests.scaler.random_clusters import clusters
 from tests.scaler.simulated import MINUTE, assert_tidy, run_to, run_until, said
 
@@ -338,6 +338,19 @@ def test_no_move_starts_while_an_earlier_cordon_has_yet_to_be_lifted():
     simulation.intercept = lambda _: False
     simulation.run(5 * MINUTE)
     assert said(simulation).count("Starting a move") == 2
+
+
+def test_an_undo_that_resumes_after_an_outage_has_time_to_wait_for_load_balancers():
+    simulation = one_big_node(objects=[load_balancer("web")])
+    simulation.autoscaler.unneeded_seconds = math.inf
+    run_to(simulation, Phase.OPENING)
+    simulation.pause = ""
+    run_to(simulation, Phase.UNDOING)
+    simulation.faults.kubernetes_down = True
+    simulation.run(60 * MINUTE)
+    simulation.faults.kubernetes_down = False
+    simulation.run(10 * MINUTE)
+    assert simulation.cloud.terminated == ["i-sim00001"]
 
 
 def test_observing_it_says_what_it_would_do_and_writes_nothing():

@@ -20,7 +20,9 @@ from eks_spot.model.state import ActiveMove, Order
 
 def undo(move: ActiveMove, snapshot: Snapshot, settings: Settings, groups_read_at: float) -> Progress:
     status = f"Undoing the move: {move.failure}"
-    move, too_late = against_deadline(move, snapshot.now, move.progress_at + 2 * settings.launch_timeout_seconds)
+    deregistered_at = move.unlisted_at + settings.load_balancer_wait_seconds if move.unlisted_at else 0
+    deadline = max(move.progress_at, deregistered_at) + 2 * settings.launch_timeout_seconds
+    move, too_late = against_deadline(move, snapshot.now, deadline)
     if too_late:
         return Progress(None, f"Gave up the move, and left any spare node to the autoscaler: {move.failure}")
     # An older read may not show the last request, and an empty one shows nothing.
