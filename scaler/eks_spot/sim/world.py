@@ -71,7 +71,7 @@ class World:
             case Evict() | Release():
                 self._depart(write, cluster)
             case Restore() if (pod := cluster.pod_with_uid.get(write.uid)) and write.holds_for(pod):
-                self.kubernetes.evict(pod.uid) if write.orphaned else self.kubernetes.restore(pod)
+                self.kubernetes.restore(pod) if pod.owner in cluster.workload_of else self.kubernetes.evict(pod.uid)
             case Announce():
                 self.events.setdefault((write.uid, write.reason, write.at), write)
             case Terminate() if (group := self._describe(write.group)) and write.is_in_service(group):
