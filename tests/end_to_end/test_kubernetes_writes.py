@@ -155,7 +155,7 @@ def test_a_pod_is_not_given_back_to_a_replica_set_that_is_going_or_has_gone(plan
     pod = add_released_pod(plane, api, "deleted", "surging")
     deployment, replica_set = f"{DEPLOYMENTS}/deleted", f"{REPLICA_SETS}/{pod.owner.name}"
     # What a tick asks for that has seen the Deployment go, but not yet its ReplicaSet.
-    restore = Restore(pod.key, pod.uid, orphaned=False)
+    restore = Restore(pod.key, pod.uid)
 
     plane.patch(deployment, {"metadata": {"finalizers": ["example.com/slow"]}})
     plane.delete(deployment)

@@ -96,7 +96,6 @@ class Restore:
 
     pod: str
     uid: str
-    orphaned: bool = False
 
     def holds_for(self, pod: Pod) -> bool:
         return pod.uid == self.uid and bool(pod.released) and not pod.terminating

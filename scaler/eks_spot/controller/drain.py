@@ -30,12 +30,7 @@ def drain(move: ActiveMove, snapshot: Snapshot, settings: Settings, blockers: Bl
             node_event(move, each.node, "Consolidating", f"Draining: {purpose(move)}") for each in move.sources
         )
         return Progress(move, "Cordoning", notices, wake_at=move.progress_at + _BINDING_SECONDS)
-    # A pod's grace period is its owner's choice, however long, and no sign of trouble. Noted seldom, to save writes.
-    pods = (pod for source in move.sources for pod in snapshot.cluster.pods_on(source.node) if not pod.goes_with_node)
-    if now - move.progress_at > min(_REPLACEMENT_OPEN_SECONDS, settings.drain_timeout_seconds / 2) and any(
-        (pod.stops_by or 0) > now for pod in pods
-    ):
-        move = replace(move, progress_at=now, target="")
+    move = _with_grace(move, snapshot, settings)
     progress = _next(surge.without_the_departed(move, snapshot), snapshot, settings, blockers)
     if progress.move is None or progress.move.phase is not Phase.DRAINING:
         return progress
@@ -47,6 +42,14 @@ def drain(move: ActiveMove, snapshot: Snapshot, settings: Settings, blockers: Bl
         return give_up(move, now, f"it got no further for {minutes:g} minutes ({progress.status})")
     writes = (*progress.writes, *surge.succeeded(move, snapshot, blockers))
     return dataclasses.replace(progress, move=going_on, writes=writes)
+
+
+def _with_grace(move: ActiveMove, snapshot: Snapshot, settings: Settings) -> ActiveMove:
+    """A pod's grace period is its owner's choice, and counts as progress. That is noted seldom, to save writes."""
+    now = snapshot.now
+    due = now - move.progress_at > min(_REPLACEMENT_OPEN_SECONDS, settings.drain_timeout_seconds / 2)
+    pods = (pod for source in move.sources for pod in snapshot.cluster.pods_on(source.node) if not pod.goes_with_node)
+    return replace(move, progress_at=now, target="") if due and any((pod.stops_by or 0) > now for pod in pods) else move
 
 
 def _next(move: ActiveMove, snapshot: Snapshot, settings: Settings, blockers: Blockers) -> Progress:

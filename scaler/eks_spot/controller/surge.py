@@ -46,9 +46,9 @@ def succeeded(move: ActiveMove, snapshot: Snapshot, blockers: Blockers) -> tuple
 
 def sweep(snapshot: Snapshot, state: State) -> list[Restore]:
     """A released pod has no owner to end it, so one that the move under way does not count on is never left."""
-    wanted, cluster = state.move.released if state.move else (), snapshot.cluster
-    strays = (pod for pod in cluster.pods if pod.released and not pod.terminating and pod.uid not in wanted)
-    return [Restore(pod.key, pod.uid, orphaned=pod.owner not in cluster.workload_of) for pod in strays]
+    wanted = state.move.released if state.move else ()
+    strays = (pod for pod in snapshot.cluster.pods if pod.released and not pod.terminating and pod.uid not in wanted)
+    return [Restore(pod.key, pod.uid) for pod in strays]
 
 
 def _has_successor(pod: Pod, snapshot: Snapshot) -> bool:
