@@ -2,8 +2,9 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 
-from tests.lab.control_plane import KUBERNETES_VERSION
+from tests.lab.control_plane import KUBERNETES_VERSION, ControlPlane
 from tests.lab.light import running_light_lab
+from tests.lab.programs import Processes
 
 
 @contextmanager
@@ -44,3 +45,14 @@ def foreign(lab):
     from tests.lab.foreign import Foreign
 
     return Foreign(lab)
+
+
+@pytest.fixture(scope="module")
+def plane(tmp_path_factory):
+    processes = Processes(tmp_path_factory.mktemp("plane"))
+    try:
+        started = ControlPlane(processes.folder, processes)
+        started.start()
+        yield started
+    finally:
+        processes.stop()

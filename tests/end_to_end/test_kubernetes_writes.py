@@ -19,8 +19,7 @@ from eks_spot.model.errors import Conflict
 from eks_spot.model.groups import Instance
 from eks_spot.model.state import NewerState, State
 from eks_spot.writes import carry_out
-from tests.lab.control_plane import ControlPlane
-from tests.lab.programs import Processes, wait_for
+from tests.lab.programs import wait_for
 from tests.lab.workloads import DEPLOYMENTS, PODS, controller_of, workload
 
 pytestmark = pytest.mark.lab
@@ -28,17 +27,6 @@ pytestmark = pytest.mark.lab
 BOTH, NEITHER = frozenset([Mark.HELD, Mark.CORDONED]), frozenset()
 REPLICA_SETS = "/apis/apps/v1/namespaces/default/replicasets"
 STATE = f"/api/v1/namespaces/kube-system/configmaps/{keys.STATE_CONFIG_MAP}"
-
-
-@pytest.fixture(scope="module")
-def plane(tmp_path_factory):
-    processes = Processes(tmp_path_factory.mktemp("plane"))
-    try:
-        started = ControlPlane(processes.folder, processes)
-        started.start()
-        yield started
-    finally:
-        processes.stop()
 
 
 @pytest.fixture

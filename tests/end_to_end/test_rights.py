@@ -13,8 +13,7 @@ from eks_spot.model import keys
 from eks_spot.model.errors import Unavailable
 from eks_spot.model.settings import Mode
 from tests.command import eks_spot
-from tests.lab.control_plane import ControlPlane
-from tests.lab.programs import Processes, wait_for
+from tests.lab.programs import wait_for
 from tests.lab.workloads import DEPLOYMENTS, PODS, is_ready, workload
 
 pytestmark = pytest.mark.lab
@@ -33,15 +32,9 @@ WRITING = ("create", "update", "patch", "delete", "deletecollection")
 
 
 @pytest.fixture(scope="module")
-def plane(tmp_path_factory):
-    processes = Processes(tmp_path_factory.mktemp("plane"))
-    try:
-        started = ControlPlane(processes.folder, processes)
-        started.start()
-        started.create("/api/v1/nodes", {"metadata": {"name": "only"}})
-        yield started
-    finally:
-        processes.stop()
+def plane(plane):
+    plane.create("/api/v1/nodes", {"metadata": {"name": "only"}})
+    return plane
 
 
 @pytest.fixture(scope="module")

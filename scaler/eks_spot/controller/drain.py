@@ -8,6 +8,7 @@ from eks_spot.controller import surge
 from eks_spot.controller.departures import await_replacement, depart, must_wait, unconfirmed
 from eks_spot.controller.progress import Progress, against_deadline, give_up, node_event, purpose, running_sources
 from eks_spot.controller.route import Route, pods_to_move
+from eks_spot.model.durations import duration_text
 from eks_spot.model.pods import Pod
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
@@ -38,8 +39,8 @@ def drain(move: ActiveMove, snapshot: Snapshot, settings: Settings, blockers: Bl
         progress.move, now, progress.move.progress_at + settings.drain_timeout_seconds
     )
     if too_late:
-        minutes = settings.drain_timeout_seconds / 60
-        return give_up(move, now, f"it got no further for {minutes:g} minutes ({progress.status})")
+        limit = duration_text(settings.drain_timeout_seconds)
+        return give_up(move, now, f"it got no further for {limit} ({progress.status})")
     writes = (*progress.writes, *surge.succeeded(move, snapshot, blockers))
     return dataclasses.replace(progress, move=going_on, writes=writes)
 

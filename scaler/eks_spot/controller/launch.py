@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from eks_spot.controller.actions import Resize
 from eks_spot.controller.progress import Progress, give_up, is_running, running_sources, with_arrivals
+from eks_spot.model.durations import duration_text
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.model.state import ActiveMove, Leg, Order, Phase, Source
@@ -52,7 +53,7 @@ def launch(move: ActiveMove, snapshot: Snapshot, settings: Settings) -> Progress
 
     if awaited := tuple(order.group for order in move.orders if not _delivered(order, snapshot)):
         if now - move.progress_at > settings.launch_timeout_seconds:
-            why = f"{awaited[0]} gave no Ready node in {settings.launch_timeout_seconds / 60:g} minutes"
+            why = f"{awaited[0]} gave no Ready node in {duration_text(settings.launch_timeout_seconds)}"
             return give_up(move, now, why, failed_groups=awaited)
         raises = tuple(
             Resize(order.group, order.desired_before, order.desired_before + order.count)

@@ -2,6 +2,7 @@
 
 from eks_spot.model import keys
 from eks_spot.model.cluster import Mark, Node
+from eks_spot.model.durations import duration_text
 from eks_spot.model.errors import BadInput
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
@@ -77,6 +78,6 @@ class Blockers:
             elif pod.released and not pod.terminating:
                 yield Reason.UNSETTLED, f"{pod.key} has yet to be given back to its ReplicaSet"
         if 0 < settings.min_node_age_seconds > now - node.created_at:
-            yield Reason.TOO_YOUNG, f"it is under {settings.min_node_age_seconds / 60:g} minutes old"
+            yield Reason.TOO_YOUNG, f"it is under {duration_text(settings.min_node_age_seconds)} old"
         if backoff := self._snapshot.node_backoff(node):
             yield Reason.BACKED_OFF, f"its last move was undone: {backoff.why}"

@@ -21,7 +21,7 @@ def _running_dry(fleet: Fleet, kept: Kept) -> Kept | None:
         return None
     if not (proposal := propose(fleet, [node])) or not fleet.is_worth_it(proposal.move):
         return None
-    detail = f"{kept.detail}. It is closed to new pods meanwhile, to save ${proposal.move.saving:.4f} an hour"
+    detail = f"{kept.detail}. Keeping new pods off it meanwhile is worth ${proposal.move.saving:.4f} an hour"
     return replace(kept, reason=Reason.RUNNING_DRY, detail=detail)
 
 
