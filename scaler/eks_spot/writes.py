@@ -17,9 +17,11 @@ from eks_spot.controller.actions import (
 from eks_spot.kube.api import Api, NotFound
 from eks_spot.kube.events import record_event
 from eks_spot.kube.nodes import get_node, list_nodes, mark_node
+from eks_spot.kube.pause import is_paused
 from eks_spot.kube.pod_calls import evict_pod, get_pod, list_pods, release_pod
 from eks_spot.kube.priority_map import PriorityMap
 from eks_spot.kube.released_pods import give_back
+from eks_spot.model.pods import Pod
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +38,7 @@ def carry_out(write: Write, api: Api, auto_scaling: AutoScaling, priority_map: P
         case Evict():
             _evict(write, api)
         case Release():
-            if pod := write.target_among(get_node(api, write.node), list_pods(api, write.node)):
+            if pod := _free_to_go(write, api):
                 release_pod(api, pod)
         case Restore():
             _restore(write, api)
@@ -53,8 +55,14 @@ def _resize(resize: Resize, auto_scaling: AutoScaling) -> None:
         log.info("Resized %s from %d to %d", group.name, resize.expected, resize.desired)
 
 
+def _free_to_go(departure: Evict | Release, api: Api) -> Pod | None:
+    pod = departure.target_among(get_node(api, departure.node), list_pods(api, departure.node))
+    # The watch may have yet to deliver a pause.
+    return pod if pod and not is_paused(api) else None
+
+
 def _evict(evict: Evict, api: Api) -> None:
-    pod = evict.target_among(get_node(api, evict.node), list_pods(api, evict.node))
+    pod = _free_to_go(evict, api)
     if pod and (not evict.witness or evict.is_borne_out_by(get_pod(api, evict.witness))):
         evict_pod(api, pod)
 

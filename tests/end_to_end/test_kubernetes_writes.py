@@ -10,6 +10,7 @@ from eks_spot.kube import wire
 from eks_spot.kube.api import Api, NotFound, TryLater
 from eks_spot.kube.lease import Lease
 from eks_spot.kube.nodes import get_node, mark_node
+from eks_spot.kube.pause import pause, resume
 from eks_spot.kube.pod_calls import list_pods, release_pod
 from eks_spot.kube.priority_map import Priorities, PriorityMap, read_priorities
 from eks_spot.kube.state_store import StateStore
@@ -107,6 +108,9 @@ def test_a_pod_is_evicted_only_from_a_cordoned_node_with_no_surprise_on_it_and_w
     with pytest.raises(TryLater, match="disruption budget"):
         evicted(uid, latecomer)
     plane.delete(f"{budgets}/web")
+    pause(api, "")
+    assert not evicted(uid, latecomer)
+    resume(api)
     assert evicted(uid, latecomer)
 
 

@@ -4,6 +4,7 @@ import pytest
 from lightkube.utils.quantity import parse_quantity
 
 from tests.builders import TEMPLATE
+from tests.command import eks_spot
 from tests.lab.workloads import Availability, workload
 
 pytestmark = pytest.mark.lab
@@ -59,7 +60,7 @@ def test_a_type_that_the_table_lacks_is_described_by_aws(lab):
     assert "p-spot-48x192-4gpu-us-east-1b" in lab.stack.pulumi("preview")
 
 
-def test_a_pool_is_added_a_killed_scalers_move_is_resumed_and_the_scaler_is_turned_off(lab):
+def test_a_pool_is_added_a_killed_scalers_move_is_resumed_and_the_scaler_is_turned_off(lab, monkeypatch):
     lab.stack.write(PROGRAM)
     lab.cloud.market.spot_share = lambda instance_type, zone: 0.3 if instance_type.endswith(".2xlarge") else 0.4
     lab.stack.up()
@@ -75,6 +76,8 @@ def test_a_pool_is_added_a_killed_scalers_move_is_resumed_and_the_scaler_is_turn
     assert [name.split("-")[3] for name in lab.launched_groups()] == ["8x32", "2x8"]
 
     priorities_uid = lab.config_map("cluster-autoscaler-priority-expander")["metadata"]["uid"]
+    monkeypatch.setenv("KUBECONFIG", str(lab.plane.kubeconfig))
+    eks_spot("pause", "--reason", "an update")
     lab.stack.write(PROGRAM + BUILDS_POOL)
     lab.stack.configure(priorities='{"1": ["-8x32-"]}')
     lab.stack.pulumi("up", "--refresh", "--yes", "--skip-preview")
@@ -90,6 +93,8 @@ def test_a_pool_is_added_a_killed_scalers_move_is_resumed_and_the_scaler_is_turn
     )
     assert lab.launched_groups()[2].startswith("builds-spot-4x8-arm64")
     assert_nodes_match_their_groups_tags(lab)
+    assert "paused (an update)" in lab.processes.logs("scaler-*")
+    assert eks_spot("resume").startswith("Resumed")
 
     assert lab.complaints() == []
     lab.stack.configure(scalerMode="off")
