@@ -20,6 +20,8 @@ from eks_spot.model.tiers import Tiers
 from eks_spot.price_file import read_prices
 
 VERSION = 1
+# In any case of letters, or a pod whose kind was typed as "pod" would silently take no room.
+_KINDS = {name.lower(): kind for name, kind in KINDS.items()}
 
 
 class _Header(msgspec.Struct):
@@ -69,8 +71,8 @@ def _read_cluster(path: Path) -> tuple[Cluster, State, Tiers]:
             head = msgspec.convert(item, _Item)
         name, namespace = head.metadata.name, head.metadata.namespace
         with reading(f"{head.kind} {name}"):
-            if kind := KINDS.get(head.kind):
-                objects[head.kind, namespace, name] = kind.read(msgspec.convert(item, kind.wire_type, strict=False))
+            if kind := _KINDS.get(head.kind.lower()):
+                objects[kind.path, namespace, name] = kind.read(msgspec.convert(item, kind.wire_type, strict=False))
             elif (head.kind, name) == ("ConfigMap", keys.STATE_CONFIG_MAP):
                 state = State.load(msgspec.convert(item, wire.ConfigMap).data.get(keys.STATE_KEY, ""))
             elif (head.kind, name) == ("ConfigMap", keys.PRIORITY_CONFIG_MAP):

@@ -71,8 +71,9 @@ def test_bad_input_exits_with_2_and_a_cluster_with_nothing_in_it_with_0(tmp_path
         ("cluster.json", json.dumps({"kind": "List", "items": SAVED.items * 2}).encode("utf-8-sig")),
         ("cluster.yaml", yaml.safe_dump({"kind": "List", "items": SAVED.items}).encode()),
         ("cluster.yaml", yaml.safe_dump_all([None, *SAVED.items, {"kind": "Ingress", "spec": None}]).encode()),
+        ("cluster.yaml", yaml.safe_dump_all([{**item, "kind": item["kind"].lower()} for item in SAVED.items]).encode()),
     ],
-    ids=["gzip", "utf-16", "listed twice", "yaml", "many documents"],
+    ids=["gzip", "utf-16", "listed twice", "yaml", "many documents", "kinds in lower case"],
 )
 def test_the_cluster_reads_the_same_however_it_was_saved(folder, name, content):
     (folder / "cluster.json").unlink()
