@@ -11,6 +11,7 @@ from eks_spot.model.cluster import Node
 from eks_spot.model.errors import BadInput
 from eks_spot.model.groups import Group
 from eks_spot.model.pods import Pod, PodClass
+from eks_spot.model.resources import Resources
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.planner.blockers import Blockers
@@ -57,11 +58,8 @@ class Fleet:
         self.idle: dict[str, float] = {}
         """The prices of nodes on their way out: empty or nearly so, or left by a move that will be tried again."""
         self.cost, self.unpriced = 0.0, 0
-        taints = (
-            *(node.own_taints for node in snapshot.cluster.nodes),
-            *(each.group.template.taints for each in self.offers.values() if each.group.template),
-        )
-        self.has_soft_taints = any(taint.effect == "PreferNoSchedule" for some in taints for taint in some)
+        hosts = (*self.layout.hosts.values(), *self.layout.launchable.values())
+        self.has_soft_taints = any(host.gate.discouragements(PodClass(Resources())) for host in hosts)
         self._open = set(open_nodes(snapshot, ()))
         self._prices: dict[str, float] = {}
         self._blockers = Blockers(snapshot, settings)

@@ -32,7 +32,7 @@ def advise(snapshot: Snapshot, settings: Settings) -> Advice:
     fleet = Fleet(snapshot, settings)
     # As in a plan, so that the move is the same whether or not the autoscaler has got round to them.
     empty = [node for node in fleet.removable.values() if not node.pods and node.name in fleet.idle]
-    usable = [node for node in empty if node.name in fleet.destinations(())]
+    usable = [node for node in empty if snapshot.takes_pods(snapshot.cluster.node_named[node.name])]
     fleet.set_aside(node.name for node in empty)
     if move := _next_move(fleet):
         return Advice(as_of=snapshot.now, move=_reusing(fleet, usable, move))

@@ -14,7 +14,7 @@ from eks_spot.scheduling.layout import Layout
 from eks_spot.scheduling.preferences import Discomfort, discomfort, given_up
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
 class Mover:
     pod: Pod
     """Where it is now. A pending pod is on no node, and is its own successor."""
@@ -43,40 +43,19 @@ class Mover:
         strict: bool = False,
         any_architecture: bool = True,
     ) -> "Mover":
-        entangled, comfort, lingers = layout.is_entangled(pod), dict[str, int](), None
-        if pod.node and (
-            entangled or pod.preferred_nodes or layout.hosts[pod.node].gate.discouragements(pod.pod_class)
-        ):
-            with layout.trial():
-                layout.count(pod, pod.node, -1)
-                comfort = dict(discomfort(layout, pod, pod.node))
-        if pod.node and entangled and surges:
-            lingers = replace(pod, labels={k: v for k, v in pod.labels.items() if k != keys.TEMPLATE_HASH_LABEL})
-        # A StatefulSet makes no replacement until the pod is gone.
-        elif pod.node and entangled and not (pod.owner and pod.owner.kind == "StatefulSet"):
-            lingers = replace(pod, stops_by=0)
-        apart = {*pod.preferred.repels, *(spread.term for spread in pod.preferred.spreads)}
-        spread_out = bool(apart & layout.census.terms_on(pod)) and len(layout.census.replicas[pod.owner]) > 1
-        labels = layout.hosts[pod.node].labels if pod.node else {}
-        # Which host it leaves matters only to a spread.
-        terms = (*pod.required.terms(), *layout.census.terms_on(pod))
-        domains = {term.key for term in terms} - {keys.HOSTNAME_LABEL} | {
-            each.term.key for each in pod.required.spreads
-        }
-        home = frozenset((key, labels.get(key)) for key in domains)
-        architectures = None if any_architecture else _known_architectures(layout, pod)
-        likeness = hash((pod.owner or pod.uid, successor.pod_class, pod.required, home, *comfort.values(), strict))
+        entangled, comfort = layout.is_entangled(pod), _present_comfort(layout, pod)
+        alike = (pod.owner or pod.uid, successor.pod_class, pod.required, _home(layout, pod), strict)
         return Mover(
-            pod,
-            successor,
-            lingers,
-            surges,
-            entangled,
-            comfort,
-            strict,
-            spread_out and bool(pod.node),
-            architectures,
-            likeness,
+            pod=pod,
+            successor=successor,
+            lingers=_what_lingers(pod, surges) if pod.node and entangled else None,
+            surges=surges,
+            entangled=entangled,
+            comfort=comfort,
+            strict=strict,
+            keeps_two_nodes=bool(pod.node) and _is_apart_by_choice(layout, pod),
+            architectures=None if any_architecture else _known_architectures(layout, pod),
+            likeness=hash((*alike, *comfort.values())),
         )
 
     @property
@@ -162,6 +141,37 @@ class Mover:
                 if needed and home not in layout.topology.pods_by_domain(term):
                     return True
         return False
+
+
+def _present_comfort(layout: Layout, pod: Pod) -> Discomfort:
+    if not pod.node:
+        return {}
+    if not (
+        layout.is_entangled(pod) or pod.preferred_nodes or layout.hosts[pod.node].gate.discouragements(pod.pod_class)
+    ):
+        return {}
+    with layout.trial():
+        layout.count(pod, pod.node, -1)
+        return discomfort(layout, pod, pod.node)
+
+
+def _what_lingers(pod: Pod, surges: bool) -> Pod | None:
+    if surges:
+        return replace(pod, labels={key: value for key, value in pod.labels.items() if key != keys.TEMPLATE_HASH_LABEL})
+    # A StatefulSet makes no replacement until the pod is gone.
+    return None if pod.owner and pod.owner.kind == "StatefulSet" else replace(pod, stops_by=0)
+
+
+def _is_apart_by_choice(layout: Layout, pod: Pod) -> bool:
+    apart = {*pod.preferred.repels, *(spread.term for spread in pod.preferred.spreads)}
+    return bool(apart & layout.census.terms_on(pod)) and len(layout.census.replicas[pod.owner]) > 1
+
+
+def _home(layout: Layout, pod: Pod) -> frozenset[tuple[str, str | None]]:
+    """The domains that it leaves, of those that a rule counts. Which host it leaves matters only to a spread."""
+    labels = layout.hosts[pod.node].labels if pod.node else {}
+    wide = {term.key for term in (*pod.required.terms(), *layout.census.terms_on(pod))} - {keys.HOSTNAME_LABEL}
+    return frozenset((key, labels.get(key)) for key in wide.union(each.term.key for each in pod.required.spreads))
 
 
 def _known_architectures(layout: Layout, pod: Pod) -> frozenset[str | None] | None:

@@ -54,7 +54,10 @@ def _evened(layout: Layout, route: Sequence[Hop], names: Sequence[str]) -> list[
                     }
                     better = {node: here} | {name: each for name, each in places.items() if not given_up(here, each)}
                     hops[index] = Hop(mover, min(better, key=lambda name: sum(better[name].values())))
-                layout.count(pod, node, +1) if hops[index].node == node else layout.place(pod, hops[index].node)
+                if hops[index].node == node:
+                    layout.count(pod, node, +1)
+                else:
+                    layout.place(pod, hops[index].node)
     with layout.trial():
         return list(route) if follow(layout, hops)[1] else hops
 
