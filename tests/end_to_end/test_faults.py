@@ -43,8 +43,8 @@ def held(lab, labels=""):
     return [each["name"] for each in waiting if "deletionTimestamp" not in each]
 
 
-def let_start(lab, labels=""):
-    for name in held(lab, labels):
+def let_start(lab):
+    for name in held(lab):
         # The pod may have gone since.
         lab.plane.api.patch(
             f"{PODS}/{name}",
@@ -53,15 +53,16 @@ def let_start(lab, labels=""):
         )
 
 
-def wait_for_a_step(lab):
-    """The move then waits for a replica of web, and has released the single replica."""
-    lab.wait_for("the move to replace a pod", lambda: held(lab, "app=web") and held(lab, "app=solo"))
+def wait_for_the_surge(lab):
+    """A move's first step: it has released the single replica, and waits for the successor."""
+    lab.wait_for("a successor", lambda: held(lab, "app=solo"))
     assert any(RELEASED in each["metadata"]["annotations"] for each in lab.pods("app=solo"))
 
 
 def take_a_step(lab):
-    let_start(lab, "app=web")
-    wait_for_a_step(lab)
+    """Lets the pod that the move waits for start, after which it replaces one of web."""
+    let_start(lab)
+    lab.wait_for("the next replacement", lambda: held(lab, "app=web"))
 
 
 def write_stale_capacity(lab):
@@ -95,15 +96,16 @@ def test_a_move_outlasts_lost_watches_a_rotated_token_and_an_api_server_restart(
     lab.start_autoscaler()
     with closing(Relay(lab.plane)) as relay:
         scaler = lab.start_scaler(server=relay.url)
-        wait_for_a_step(lab)
+        wait_for_the_surge(lab)
         old_token = {"Authorization": f"Bearer {scaler.rotate_token()}"}
 
         for break_watches in (relay.drop_watches, relay.expire_watches):
             # The move goes on only if the scaler finds out what it missed.
             relay.withholding = True
-            lab.wait_for("the pods to start", lambda: let_start(lab, "app=web") or ready_pods(lab) == REPLICAS)
+            let_start(lab)
+            lab.wait_for("the pod to start", lambda: not lab.plane.items(PODS, fieldSelector="status.phase=Pending"))
             break_watches()
-            wait_for_a_step(lab)
+            lab.wait_for("the next replacement", lambda: held(lab, "app=web"))
 
         lab.wait_for("the old token to fail", lambda: lab.plane.api.get(PODS, headers=old_token).status_code == 401)
         take_a_step(lab)
@@ -119,15 +121,15 @@ def test_a_deleted_or_corrupt_state_leaves_nothing_behind(lab):
     lab.plane.delete(STATE)
     lab.wait_for("the state to be written again", lambda: lab.plane.get(STATE))
 
-    wait_for_a_step(lab)
+    wait_for_the_surge(lab)
     terminate(first.process)
     lab.plane.delete(STATE)
     second = lab.start_scaler()
-    lab.wait_for("a new move", lambda: let_start(lab, "app=web") or "Starting a move" in second.log())
+    lab.wait_for("a new move", lambda: "Starting a move" in second.log())
 
-    wait_for_a_step(lab)
+    wait_for_the_surge(lab)
     lab.plane.patch(STATE, {"data": {keys.STATE_KEY: '{"version": 1, "move": {"pha'}})
-    lab.wait_for("the scaler to notice", lambda: let_start(lab, "app=web") or "Starting afresh" in second.log())
+    lab.wait_for("the scaler to notice", lambda: let_start(lab) or "Starting afresh" in second.log())
     # With the state goes the record of what was launched, so a node that stays empty is the autoscaler's to remove.
     lab.start_autoscaler(unneeded_seconds=4)
     assert_no_harm_or_trace(lab)
@@ -162,7 +164,7 @@ def test_a_move_outlasts_throttling_paged_and_empty_replies_and_a_lost_raise(lab
     cloud.intercept = misbehave
     lab.start_autoscaler()
     lab.start_scaler("--set", "backoff_seconds=1")
-    wait_for_a_step(lab)
+    wait_for_the_surge(lab)
     under_way = moves_started(lab)
 
     throttled[DESCRIBE] = 4  # more than one read's attempts
@@ -177,7 +179,7 @@ def test_a_frozen_or_killed_leader_hands_its_move_on_and_a_stale_capacity_is_men
     both = [lab.start_scaler(), lab.start_scaler()]
     lab.wait_for("the new instances", lambda: len(lab.nodes()) == 4)
     write_stale_capacity(lab)
-    wait_for_a_step(lab)
+    wait_for_the_surge(lab)
     (first,) = (each for each in both if "Starting a move" in each.log())
     (second,) = (each for each in both if each is not first)
 
