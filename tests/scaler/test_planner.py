@@ -211,3 +211,9 @@ def test_a_pod_changes_architecture_only_where_its_image_is_known_to_run():
 def test_a_node_is_not_replaced_by_its_twin():
     half_done = snapshot(node("a", BIG, pods(5)), node("b", SMALL, pods(1)), groups=[SMALL])
     assert moves(half_done) == [(["a"], ["small"])]
+
+
+def test_a_limit_range_does_not_add_up_over_init_containers():
+    limits = in_shop("LimitRange", "usual", spec={"limits": [{"type": "Container", "default": {"cpu": "150m"}}]})
+    (daemon,) = snapshot(objects=[daemon_set("agent", {}, initContainers=[{}, {}]), limits]).cluster.daemon_sets
+    assert daemon.pod.pod_class.requests.cpu == 150

@@ -9,13 +9,14 @@ from typing import Any
 from msgspec.structs import replace
 
 from eks_spot.kube import storage, wire, workloads
+from eks_spot.kube.daemon_sets import DaemonTemplate, Defaults, read_daemon_set, read_limit_range
 from eks_spot.kube.pods import read_pod
 from eks_spot.model import keys
 from eks_spot.model.cluster import Cluster, Mark, Namespace, Node
 from eks_spot.model.pods import Pod
 from eks_spot.model.resources import Resources, extras_among, parse_amounts
 from eks_spot.model.storage import AttachLimits, Attachment, Claim, Volume
-from eks_spot.model.workloads import Budget, DaemonSet, Defaults, Deployment, Quota, Service, Workload
+from eks_spot.model.workloads import Budget, Deployment, Quota, Service, Workload
 
 
 def read_node(node: wire.Node) -> Node:
@@ -68,11 +69,11 @@ KINDS = {
                 partial(workloads.read_workload, "ReplicationController"),
             ),
             ("Deployment", _APPS, wire.Controller, workloads.read_deployment),
-            ("DaemonSet", _APPS, wire.Controller, workloads.read_daemon_set),
+            ("DaemonSet", _APPS, wire.Controller, read_daemon_set),
             ("PodDisruptionBudget", "/apis/policy/v1", wire.Budget, workloads.read_budget),
             ("Service", _CORE, wire.Service, workloads.read_service),
             ("ResourceQuota", _CORE, wire.Quota, workloads.read_quota),
-            ("LimitRange", _CORE, wire.LimitRange, workloads.read_limit_range),
+            ("LimitRange", _CORE, wire.LimitRange, read_limit_range),
             ("PersistentVolumeClaim", _CORE, storage.WireClaim, storage.read_claim),
             ("PersistentVolume", _CORE, storage.WireVolume, storage.read_volume),
             ("VolumeAttachment", _STORAGE, storage.WireAttachment, storage.read_attachment),
@@ -94,7 +95,7 @@ def cluster_of(objects: Iterable[object]) -> Cluster:
             storage.with_volumes(pod, claims, volumes) if pod.claims or pod.own_claims else pod for pod in found[Pod]
         ],
         workloads=found[Workload],
-        daemon_sets=[daemon.under(found[Defaults]) for daemon in found[DaemonSet]],
+        daemon_sets=[daemon.under(found[Defaults]) for daemon in found[DaemonTemplate]],
         budgets=found[Budget],
         deployments=found[Deployment],
         services=found[Service],

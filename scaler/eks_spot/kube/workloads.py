@@ -2,16 +2,13 @@
 
 import re
 
-from msgspec.structs import replace
-
 from eks_spot.kube import wire
 from eks_spot.kube.pod_classes import pod_class
-from eks_spot.kube.pods import read_pod
 from eks_spot.kube.selectors import label_selector
 from eks_spot.model.pods import Owner, PodSelector
-from eks_spot.model.resources import RESOURCE_NAMES, Resources, parse_amounts
+from eks_spot.model.resources import parse_amounts
 from eks_spot.model.selectors import NOTHING, selecting
-from eks_spot.model.workloads import Budget, DaemonSet, Defaults, Deployment, Quota, Service, Workload
+from eks_spot.model.workloads import Budget, Deployment, Quota, Service, Workload
 
 _LOAD_BALANCER = "service.beta.kubernetes.io/aws-load-balancer"
 
@@ -42,29 +39,6 @@ def read_deployment(deployment: wire.Controller) -> Deployment:
         stale=_is_behind(status.observed_generation, metadata),
         never_doubles="the Recreate strategy" if strategy.type == "Recreate" else no_surge,
     )
-
-
-def read_daemon_set(daemon: wire.Controller) -> DaemonSet | None:
-    metadata, template = daemon.metadata, daemon.spec.template
-    named = wire.Metadata(name=metadata.name, namespace=metadata.namespace, labels=template.metadata.labels)
-    pod = read_pod(wire.Pod(named, replace(template.spec, scheduling_gates=())))
-    owner = Owner("DaemonSet", metadata.namespace, metadata.name)
-    asked = [
-        each.resources.limits | each.resources.requests
-        for each in (*template.spec.containers, *template.spec.init_containers)
-    ]
-    unasked = Resources(*(sum(name not in each for each in asked) for name in RESOURCE_NAMES))
-    return DaemonSet(owner, replace(pod, owner=owner), unasked) if pod else None
-
-
-def read_limit_range(limit_range: wire.LimitRange) -> Defaults:
-    # In the order in which the API server fills one in from another.
-    given = (
-        each.min | each.max | each.default | each.default_request
-        for each in limit_range.spec.limits
-        if each.type == "Container"
-    )
-    return Defaults(limit_range.metadata.namespace, Resources.parse(next(given, {})))
 
 
 def read_budget(budget: wire.Budget) -> Budget:

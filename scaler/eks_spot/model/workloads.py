@@ -1,15 +1,11 @@
 """What owns pods, and what limits their coming and going."""
 
-from collections.abc import Iterable, Mapping
-from functools import reduce
-from operator import mul
+from collections.abc import Mapping
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from eks_spot.model import keys
 from eks_spot.model.pods import Owner, Pod, PodClass, PodSelector
-from eks_spot.model.resources import Resources
 
 
 class Workload(Struct, frozen=True, kw_only=True):
@@ -43,23 +39,7 @@ class Deployment(Struct, frozen=True, kw_only=True):
 class DaemonSet(Struct, frozen=True):
     id: Owner
     pod: Pod
-    """As its template describes it."""
-    unasked: Resources = Resources()
-    """For each resource, how many of its containers neither request nor limit it."""
-
-    def under(self, defaults: Iterable["Defaults"]) -> "DaemonSet":
-        """Of several LimitRanges in a namespace, any may be the one that applies."""
-        own = (each.requests for each in defaults if each.namespace == self.id.namespace)
-        added = Resources(*map(mul, self.unasked, reduce(Resources.at_least, own, Resources())))
-        asked = replace(self.pod.pod_class, requests=self.pod.pod_class.requests.plus(added))
-        return DaemonSet(self.id, replace(self.pod, pod_class=asked))
-
-
-class Defaults(Struct, frozen=True):
-    """What a LimitRange gives a container that asks for nothing."""
-
-    namespace: str
-    requests: Resources
+    """As its template and its namespace's LimitRanges describe it."""
 
 
 class Budget(Struct, frozen=True, kw_only=True):
