@@ -186,10 +186,16 @@ def test_a_surge_is_undone_by_a_pause_a_crash_a_shutdown_a_rollout_and_a_deletio
 
     last = surges.start_scaler()
     surges.wait_for_successors("api", "cart")
-    lab.plane.patch(f"{DEPLOYMENTS}/api", {"spec": {"template": {"metadata": {"annotations": {START_TIME: "0s"}}}}})
+    lab.plane.patch(f"{DEPLOYMENTS}/api", {"spec": {"template": {"metadata": {"annotations": {START_TIME: "2h"}}}}})
+    # Its new pod is held, or the rollout could begin and end between two ticks.
+    lab.wait_for("the scaler to see the rollout", lambda: "is in a rollout" in last.log())
+    (new,) = lab.wait_for(
+        "its new pod",
+        lambda: [each for each in lab.pods("app=api") if each["metadata"]["annotations"].get(START_TIME) == "2h"],
+    )
+    lab.plane.patch(f"{PODS}/{name_of(new)}", {"metadata": {"annotations": {START_TIME: "0s"}}})
     lab.wait_for("the rollout", lambda: [is_ready(each) and is_owned(each) for each in lab.pods("app=api")] == [True])
     assert not lab.plane.get(f"{PODS}/api-1")
-    assert "is in a rollout" in last.log()
     assert "shop/api" not in lab.went_dark()
 
     surges.wait_for_successors("cart")
