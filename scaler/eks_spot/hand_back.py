@@ -3,7 +3,6 @@
 import logging
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import astuple
 from functools import partial
 
 from msgspec.structs import replace
@@ -65,7 +64,7 @@ def _undo_the_move(api: Api, groups: Sequence[Group]) -> None:
     for change in mark_changes(snapshot, replace(stopped, move=None)):
         mark_node(api, change.node, change.marks)
     for notice in notices:
-        _succeeds(partial(record_event, api, *astuple(notice)))
+        _succeeds(partial(record_event, api, notice))
 
 
 def _give_pods_back(api: Api) -> None:

@@ -42,8 +42,8 @@ def carry_out(write: Write, api: Api, auto_scaling: AutoScaling, priority_map: P
                 release_pod(api, pod)
         case Restore():
             _restore(write, api)
-        case Announce(kind, name, uid, reason, message, at):
-            record_event(api, kind, name, uid, reason, message, at)
+        case Announce():
+            record_event(api, write)
         case Terminate():
             _terminate(write, api, auto_scaling)
 

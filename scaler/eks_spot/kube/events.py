@@ -4,6 +4,7 @@ import hashlib
 from contextlib import suppress
 from datetime import UTC, datetime
 
+from eks_spot.controller.actions import Announce
 from eks_spot.kube import wire
 from eks_spot.kube.api import Api
 from eks_spot.model import keys
@@ -12,17 +13,18 @@ from eks_spot.model.errors import Conflict
 _LONGEST_MESSAGE = 1024
 
 
-def record_event(api: Api, kind: str, key: str, uid: str, reason: str, message: str, occasion: float) -> None:
-    """Its name comes from its subject, reason and occasion, so that a repeat is refused."""
-    namespace, _, name = key.rpartition("/")
-    digest = hashlib.sha256(f"{uid} {reason} {occasion}".encode()).hexdigest()[:24]
+def record_event(api: Api, notice: Announce) -> None:
+    """Its name comes from its subject, reason and time, so that a repeat is refused."""
+    namespace, _, name = notice.name.rpartition("/")
+    digest = hashlib.sha256(f"{notice.uid} {notice.reason} {notice.at}".encode()).hexdigest()[:24]
     now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    subject = {"apiVersion": "v1", "kind": notice.kind, "namespace": namespace, "name": name, "uid": notice.uid}
     event = {
         "metadata": {"name": f"{keys.SCALER}.{digest}"},
-        "involvedObject": {"apiVersion": "v1", "kind": kind, "namespace": namespace, "name": name, "uid": uid},
+        "involvedObject": subject,
         "type": "Normal",
-        "reason": reason,
-        "message": message[:_LONGEST_MESSAGE],
+        "reason": notice.reason,
+        "message": notice.message[:_LONGEST_MESSAGE],
         "source": {"component": keys.SCALER},
         "firstTimestamp": now,
         "lastTimestamp": now,

@@ -112,6 +112,9 @@ class Fleet:
 
         return sorted(self._open.difference(sources), key=appeal)
 
+    def homes_for(self, move: Move) -> list[str]:
+        return [*self.destinations(move.remove), *(new.name for new in move.launch)]
+
     def set_aside(self, names: Iterable[str]) -> None:
         """No pod is planned onto these."""
         self._open.difference_update(names)
@@ -168,7 +171,7 @@ class Fleet:
             self.removable[node.name] = standing
             return
         self.blocked.append(kept)
-        if self._blockers.may_run_dry(node):
+        if any(pod.finishes for pod in standing.pods) and self._blockers.may_run_dry(node):
             self.held_by_jobs[node.name] = standing
 
     def _seat_pending_pods(self) -> None:

@@ -36,7 +36,7 @@ def propose(
 def rehearsed(fleet: Fleet, proposal: Proposal) -> Move | None:
     """The move as the scheduler would carry it out, if it would."""
     layout, move = fleet.layout, proposal.move
-    names = [*fleet.destinations(move.remove), *(new.name for new in move.launch)]
+    names = fleet.homes_for(move)
     with layout.trial():
         stage(fleet, move)
         route = spread_out(layout, proposal.route, [name for name in names if name not in fleet.idle])

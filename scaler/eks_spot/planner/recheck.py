@@ -23,6 +23,5 @@ def still_holds(move: Move, snapshot: Snapshot, settings: Settings) -> bool:
         return False
     movers = {mover.pod.key: mover for mover in fleet.movers_on(sources)}
     route = [Hop(movers.pop(key), node) for key, node in move.pods.items() if key in movers]
-    names = [*fleet.destinations(move.remove), *(new.name for new in move.launch)]
     stage(fleet, move)
-    return mended(fleet.layout, route, list(movers.values()), names) is not None
+    return mended(fleet.layout, route, list(movers.values()), fleet.homes_for(move)) is not None
