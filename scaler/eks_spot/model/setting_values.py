@@ -6,6 +6,7 @@ from decimal import Decimal
 
 from eks_spot.model.durations import duration_text, go_duration
 from eks_spot.model.errors import BadInput, Choice, listed
+from eks_spot.model.resources import parse_quantity
 
 _NUMBER = re.compile(r"([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
 _TRUTH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
@@ -53,6 +54,16 @@ def dollars(text: str) -> float:
     if number is None or number > 1000:
         raise BadInput("give a number of dollars from 0 to 1000, such as 0.05")
     return number
+
+
+def amount(resource: str) -> Callable[[str], int]:
+    def read(text: str) -> int:
+        try:
+            return parse_quantity(resource, text)
+        except BadInput:
+            raise BadInput("give a Kubernetes quantity, such as 500m or 4 for CPU, and 16Gi for memory") from None
+
+    return read
 
 
 def choice(choices: type[Choice]) -> Callable[[str], Choice]:

@@ -8,7 +8,7 @@ from typing import Annotated, get_type_hints
 
 from eks_spot.model import keys
 from eks_spot.model.setting_parser import PerCluster, PerPool, read_settings
-from eks_spot.model.setting_values import any_of, choice, count, dollars, flag, kinds, seconds, share
+from eks_spot.model.setting_values import amount, any_of, choice, count, dollars, flag, kinds, seconds, share
 from eks_spot.model.windows import Windows
 
 
@@ -60,9 +60,17 @@ class Settings:
     min_saving_share: Annotated[float, PerCluster(share)] = 0.15
     """Of what the removed nodes cost."""
     min_saving_usd_per_hour: Annotated[float, PerCluster(dollars)] = 0.005
-    min_node_age_seconds: Annotated[float, PerCluster(seconds())] = 900
-    """A young node was bought for a peak that may not be over."""
-    workload_cooldown_seconds: Annotated[float, PerCluster(seconds())] = 1800
+    min_saving_per_pod_usd_per_hour: Annotated[float, PerCluster(dollars)] = 0.0002
+    payback_seconds: Annotated[float, PerCluster(seconds())] = 3 * 3600
+    """How soon the saving must have paid for running old and new nodes side by side. 0 is no limit."""
+    interruption_premium: Annotated[float, PerCluster(share)] = 0.05
+    """What each recent interruption in a spot pool adds to its price, when prices are compared."""
+    few_types_premium: Annotated[float, PerCluster(share)] = 0.1
+    """Likewise for a spot group of one type. It falls to nothing at five."""
+    keep_two_zones: Annotated[bool, PerCluster(flag)] = True
+    peak_window_seconds: Annotated[float, PerCluster(seconds())] = 5400
+    """How long room is kept for the most pods that a workload has had. Over an hour, for hourly rollouts."""
+    rollout_room: Annotated[bool, PerCluster(flag)] = True
     launch_timeout_seconds: Annotated[float, PerCluster(seconds(1, 14 * 60))] = 600
     """Under the 15 minutes after which the autoscaler gives up on an instance."""
     drain_timeout_seconds: Annotated[float, PerCluster(seconds(1))] = 600
@@ -70,6 +78,20 @@ class Settings:
     backoff_seconds: Annotated[float, PerCluster(seconds(1))] = 600
     """The wait after a failed move. It doubles with each further failure."""
 
+    min_node_age_seconds: Annotated[float, PerPool(seconds())] = 900
+    """A young node was bought for a peak that may not be over."""
+    workload_cooldown_seconds: Annotated[float, PerPool(seconds())] = 1800
+    scale_up_wait_seconds: Annotated[float, PerPool(seconds())] = 300
+    max_zone_share: Annotated[float, PerPool(share)] = 0.6
+    """Of what a pool's pods request."""
+    max_spot_pool_share: Annotated[float, PerPool(share)] = 0.4
+    """Likewise, on one instance type in one zone."""
+    spare_cpu: Annotated[int, PerPool(amount("cpu"))] = 0
+    """Millicores. The cluster's value is for the cluster as a whole, and a pool's is added to it."""
+    spare_memory: Annotated[int, PerPool(amount("memory"))] = 0
+    on_demand_discount: Annotated[float, PerPool(share)] = 0
+    node_usd_per_hour: Annotated[float, PerPool(dollars)] = 0
+    """What each node costs beyond its instance, as for disks and licences."""
     movable_kinds: Annotated[tuple[str, ...], PerPool(kinds)] = ()
     """Owners beyond ReplicaSet, ReplicationController and StatefulSet whose pods may be evicted. Pod is a bare pod."""
     evict_local_data: Annotated[bool, PerPool(flag)] = False
@@ -100,6 +122,16 @@ class Settings:
                     max_moves_per_hour=0,
                     min_saving_share=0,
                     min_saving_usd_per_hour=0,
+                    min_saving_per_pod_usd_per_hour=0,
+                    payback_seconds=0,
+                    interruption_premium=0,
+                    few_types_premium=0,
+                    max_zone_share=1,
+                    max_spot_pool_share=1,
+                    keep_two_zones=False,
+                    peak_window_seconds=0,
+                    rollout_room=False,
+                    scale_up_wait_seconds=0,
                     min_node_age_seconds=0,
                     workload_cooldown_seconds=0,
                 )
@@ -112,6 +144,14 @@ class Settings:
                     max_nodes_per_move=1,
                     min_saving_share=0.35,
                     min_saving_usd_per_hour=0.03,
+                    min_saving_per_pod_usd_per_hour=0.001,
+                    payback_seconds=3600,
+                    interruption_premium=0.1,
+                    few_types_premium=0.2,
+                    max_zone_share=0.5,
+                    max_spot_pool_share=0.25,
+                    peak_window_seconds=6 * 3600,
+                    scale_up_wait_seconds=1800,
                     min_node_age_seconds=3600,
                     workload_cooldown_seconds=6 * 3600,
                     single_replicas=SingleReplicas.KEEP,

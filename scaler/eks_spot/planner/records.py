@@ -26,9 +26,14 @@ class Reason(StrEnum):
     BUDGET = "disruption-budget"
     UNSETTLED = "workload-unsettled"
     COOLDOWN = "cooldown"
+    SCALED_UP = "scaled-up"
     BAD_SETTING = "bad-setting"
     RUNNING_DRY = "running-dry"
     PREFERENCE = "preference"
+    HEADROOM = "headroom"
+    EXPOSURE = "exposure"
+    RISK = "risk"
+    OUT_OF_TIME = "out-of-time"
     NO_ROOM = "no-room"
     NOTHING_CHEAPER = "nothing-cheaper"
     SAVING_TOO_SMALL = "saving-too-small"
@@ -39,6 +44,8 @@ class Kept:
     node: str
     reason: Reason
     detail: str
+    pod: str = ""
+    """The key of the pod that is the cause, if one is."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,6 +102,8 @@ class Plan:
     kept: tuple[Kept, ...]
     unpriced: int
     """Group nodes that the costs leave out."""
+    complete: bool = True
+    """False if its time limit ran out. Its moves hold all the same."""
 
     @property
     def cost_after(self) -> float:
@@ -108,6 +117,8 @@ class Advice:
     as_of: float
     move: Move | None
     kept: tuple[Kept, ...] = ()
+    spare: tuple[str, ...] = ()
+    """Empty nodes whose room is headroom, and which the autoscaler must therefore leave standing."""
 
     @property
     def to_dry(self) -> list[Kept]:
