@@ -138,6 +138,8 @@ class Pod(Struct, frozen=True, kw_only=True):
     """What its annotation says to do if it is the only replica."""
     released: str = ""
     """The template hash that the scaler took off it, so that its ReplicaSet would make a successor."""
+    ghost: bool = False
+    """Room that is kept for a pod that may come."""
 
     @property
     def key(self) -> str:

@@ -30,6 +30,8 @@ class Mover:
     """Its workload would rather be spread, and is. Whatever else is given up, it is not put on one node."""
     architectures: frozenset[str | None] | None
     """Those that its image is known to run on, if it is held to them."""
+    zones: frozenset[str] | None = None
+    """Those that the planner holds it to."""
     likeness: int
     """The same for pods that would fare the same."""
 
@@ -42,9 +44,10 @@ class Mover:
         surges: bool = False,
         strict: bool = False,
         any_architecture: bool = True,
+        zones: frozenset[str] | None = None,
     ) -> "Mover":
         entangled, comfort = layout.is_entangled(pod), _present_comfort(layout, pod)
-        alike = (pod.owner or pod.uid, successor.pod_class, pod.required, _home(layout, pod), strict)
+        alike = (pod.owner or pod.uid, successor.pod_class, pod.required, _home(layout, pod), strict, zones)
         return Mover(
             pod=pod,
             successor=successor,
@@ -55,6 +58,7 @@ class Mover:
             strict=strict,
             keeps_two_nodes=bool(pod.node) and _is_apart_by_choice(layout, pod),
             architectures=None if any_architecture else _known_architectures(layout, pod),
+            zones=zones,
             likeness=hash((*alike, *comfort.values())),
         )
 
@@ -64,7 +68,9 @@ class Mover:
         return len(self.comfort) > 1
 
     def runs_on(self, host: Host) -> bool:
-        return self.architectures is None or host.labels.get(keys.ARCH_LABEL) in self.architectures
+        return (self.architectures is None or host.labels.get(keys.ARCH_LABEL) in self.architectures) and (
+            self.zones is None or host.labels.get(keys.ZONE_LABEL) in self.zones
+        )
 
     def may_land(self, layout: Layout, name: str) -> bool:
         """By the rules that are required."""

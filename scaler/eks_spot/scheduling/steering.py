@@ -38,8 +38,10 @@ def _carry_out(layout: Layout, route: Sequence[Hop], names: Sequence[str], scori
             mover, node = rest.pop(0)
             if not mover.may_land(layout, node):
                 return None
-            with mover.gone(layout, lingering=True):
-                chosen = choose(layout, mover.successor, names, scoring, avoided - {node}) or node
+            chosen = node
+            if not mover.pod.ghost:
+                with mover.gone(layout, lingering=True):
+                    chosen = choose(layout, mover.successor, names, scoring, avoided - {node}) or node
             if chosen != node and not mover.fits(layout, chosen):
                 return None
             mover.move(layout, chosen)
