@@ -4,7 +4,7 @@ Each move depends only on the fleet as it then stands. So the sidecar, which pla
 same ones as a whole plan, unless a cool-down or a node's youth holds one back.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from eks_spot.model.pods import PodClass
@@ -14,17 +14,29 @@ from eks_spot.model.snapshot import Snapshot
 from eks_spot.planner.fleet import Fleet, Removable
 from eks_spot.planner.kept import why_they_stay
 from eks_spot.planner.proposals import Proposal, propose, rehearsed
-from eks_spot.planner.records import Advice, Move, Plan
+from eks_spot.planner.records import Advice, Kept, Move, Plan, Reason
 from eks_spot.scheduling.hosts import Host
 
 _SET_SIZES = (1, 2, 3, 5)
 
 
-def plan(snapshot: Snapshot, settings: Settings) -> Plan:
+def plan(snapshot: Snapshot, settings: Settings, *, out_of_time: Callable[[], bool] = lambda: False) -> Plan:
     """Every move until none is left, each as if the one before had been carried out."""
     fleet = Fleet(snapshot, settings)
-    moves = (*_empty_nodes(fleet), *_moves(fleet), *_empty_nodes(fleet))
-    return Plan(cost=fleet.cost, moves=moves, kept=why_they_stay(fleet), unpriced=fleet.unpriced)
+    moves = list(_empty_nodes(fleet))
+    # Every move saves money, so this ends.
+    while (complete := not out_of_time()) and (move := _next_move(fleet)):
+        moves.append(move)
+        fleet.carry_out(move)
+    moves += _empty_nodes(fleet)
+    kept = why_they_stay(fleet) if complete else _unexamined(fleet)
+    return Plan(cost=fleet.cost, moves=tuple(moves), kept=kept, unpriced=fleet.unpriced, complete=complete)
+
+
+def _unexamined(fleet: Fleet) -> tuple[Kept, ...]:
+    standing = (name for name in fleet.removable if name in fleet.snapshot.cluster.node_named)
+    left = (Kept(name, Reason.OUT_OF_TIME, "the time limit ran out before the search was over") for name in standing)
+    return tuple(sorted([*fleet.blocked, *left], key=lambda kept: kept.node))
 
 
 def advise(snapshot: Snapshot, settings: Settings) -> Advice:
@@ -61,13 +73,6 @@ def _reusing(fleet: Fleet, empty: Sequence[Removable], move: Move) -> Move:
 
 def _takes_all(host: Host, pods: Sequence[PodClass]) -> bool:
     return all(map(host.takes, pods)) and total(pod.requests for pod in pods).fits_in(host.free)
-
-
-def _moves(fleet: Fleet) -> Iterator[Move]:
-    # Every move saves money, so this ends.
-    while move := _next_move(fleet):
-        yield move
-        fleet.carry_out(move)
 
 
 def _next_move(fleet: Fleet) -> Move | None:
