@@ -83,7 +83,7 @@ def shares_a_single_writer_volume(probe, objects):
         return False
     running = replace(probe, node="elsewhere")
     blockers = PodBlockers(Snapshot(now=0, cluster=cluster_of([*objects, running]), groups=(), prices=Prices({}, {})))
-    return any("shares the volume" in detail for _, detail in blockers.lasting(running, EAGER))
+    return any("shares the volume" in found.detail for found in blockers.lasting(running, EAGER))
 
 
 def deciding_features(features, items, neighbourhood, ours):

@@ -20,8 +20,8 @@ def objection_to_a_surge(move: ActiveMove, snapshot: Snapshot, settings: Setting
     """Such as a rollout that has begun, or a Deployment that has gone."""
     for pod in released_pods(move, snapshot):
         if pod.node in snapshot.cluster.node_named:
-            for _, detail in blockers.of_pods.lasting(pod, snapshot.settings_on(pod.node, settings)):
-                return f"{pod.node} must stay, as {detail}"
+            for found in blockers.of_pods.lasting(pod, snapshot.settings_on(pod.node, settings)):
+                return f"{pod.node} must stay, as {found.detail}"
     return ""
 
 

@@ -174,7 +174,7 @@ def _consider(view: View, snapshot: Snapshot, settings: Settings) -> tuple[Progr
     due = now - advice.as_of >= _IDLE_SECONDS
     if advice.move is None:
         reasons = Counter(kept.reason for kept in advice.kept)
-        examples = {kept.reason: f"{kept.node}: {kept.detail}" for kept in reversed(advice.kept)}
+        examples = {kept.reason: kept for kept in reversed(advice.kept)}
         why = "; ".join(f"{count} {reason} ({examples[reason]})" for reason, count in reasons.most_common())
         return Progress(None, f"No move. Nodes kept: {why}" if why else "No move: no group node holds a pod"), due
     if settings.mode is not Mode.ON:

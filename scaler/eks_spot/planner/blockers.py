@@ -1,15 +1,19 @@
 """What keeps a node, whatever its removal would save."""
 
+from shlex import quote
+
 from eks_spot.model import keys
 from eks_spot.model.cluster import Mark, Node
 from eks_spot.model.durations import duration_text
 from eks_spot.model.errors import BadInput
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
-from eks_spot.planner.pod_blockers import Found, PodBlockers
+from eks_spot.planner.objections import Found, Objection, ends_in, kubectl, pool_of
+from eks_spot.planner.pod_blockers import PodBlockers
 from eks_spot.planner.records import Kept, Reason
 
 _STUCK_SECONDS = 120
+_FINAL = (Reason.SYSTEM_NODE, Reason.LEAVING)
 
 
 class Blockers:
@@ -24,6 +28,15 @@ class Blockers:
         """Leaves out what a drain itself causes for a while, such as a spent budget."""
         return self._first(node, self._lasting(node, but_for_jobs))
 
+    def every(self, node: Node) -> list[Kept]:
+        """All that must be fixed before it can go. Nothing else matters on a system node, or one that is leaving."""
+        found = list(self._lasting(node))
+        if found and found[0].reason in _FINAL:
+            del found[1:]
+        elif not any(each.reason is Reason.BAD_SETTING for each in found):
+            found += self._passing(node)
+        return [Kept(node.name, *each) for each in found]
+
     def may_run_dry(self, node: Node) -> bool:
         """Whether a node that is kept would be free to go once its Jobs had finished."""
         if self.during_a_move(node, but_for_jobs=True):
@@ -36,26 +49,31 @@ class Blockers:
 
     @staticmethod
     def _first(node: Node, found: Found) -> Kept | None:
-        return next((Kept(node.name, reason, detail) for reason, detail in found), None)
+        return next((Kept(node.name, *each) for each in found), None)
 
     def _lasting(self, node: Node, but_for_jobs: bool = False) -> Found:
         group, instance = self._snapshot.members[node.instance_id]
         if keys.SYSTEM_LABEL in node.labels:
-            yield Reason.SYSTEM_NODE, "it is a system node"
+            yield Objection(Reason.SYSTEM_NODE, "it is a system node")
         if node.being_deleted or not instance.counts:
-            yield Reason.LEAVING, "it is already being removed"
+            yield Objection(Reason.LEAVING, "it is already being removed")
         if not node.ready:
-            yield Reason.NOT_READY, "it is not Ready"
+            fix = f"repair it, or terminate {instance.id}. To see why: kubectl describe node {node.name}"
+            yield Objection(Reason.NOT_READY, "it is not Ready", fix=fix)
         if node.cordoned and Mark.CORDONED not in node.marks:
-            yield Reason.CORDONED, "someone else has cordoned it"
+            yield Objection(Reason.CORDONED, "someone else has cordoned it", fix=f"kubectl uncordon {node.name}")
         if node.opt_out:
-            yield Reason.OPTED_OUT, f"it is annotated {node.opt_out}"
+            fix = f"kubectl annotate node {node.name} {node.opt_out.partition('=')[0]}-"
+            yield Objection(Reason.OPTED_OUT, f"it is annotated {node.opt_out}", fix=fix)
         if group.rebalances_zones:
-            yield Reason.ZONE_REBALANCING, f"{group.name} spans zones, and AZRebalance would end other nodes undrained"
+            detail = f"{group.name} spans zones, and AZRebalance would end other nodes undrained"
+            suspend = "aws autoscaling suspend-processes --scaling-processes AZRebalance"
+            fix = f"{suspend} --auto-scaling-group-name {quote(group.name)}"
+            yield Objection(Reason.ZONE_REBALANCING, detail, cause=f"group {group.name}", fix=fix)
         try:
             settings = self._snapshot.settings_on(node.name, self._settings)
         except BadInput as error:
-            yield Reason.BAD_SETTING, f"on {group.name}, {error}"
+            yield Objection(Reason.BAD_SETTING, f"on {group.name}, {error}", cause=pool_of(group))
             return
         for pod in self._cluster.pods_on(node.name):
             if pod.goes_with_node:
@@ -67,17 +85,26 @@ class Blockers:
         now, settings = self._snapshot.now, self._snapshot.settings_on(node.name, self._settings)
         group, instance = self._snapshot.members[node.instance_id]
         if group.market is None:
-            yield Reason.NO_PRICE, f"{group.name} is not wholly spot or wholly on-demand by its mixed instances policy"
-        if self._snapshot.price_of(instance.id) is None:
-            yield Reason.NO_PRICE, f"there is no {group.market} price for {instance.type} in {instance.zone}"
+            detail = f"{group.name} is not wholly spot or wholly on-demand by its mixed instances policy"
+            fix = "give it a mixed instances policy with an on-demand share of 0 or 100%, and no on-demand base"
+            yield Objection(Reason.NO_PRICE, detail, cause=f"group {group.name}", fix=fix)
+        elif self._snapshot.price_of(instance.id) is None:
+            detail = f"there is no {group.market} price for {instance.type} in {instance.zone}"
+            yield Objection(Reason.NO_PRICE, detail, cause=f"group {group.name}")
         for pod in self._cluster.pods_on(node.name):
             if pod.needs_a_home:
                 yield from () if but_for_jobs and pod.finishes else self.of_pods.passing(pod, settings)
             elif pod.stops_by and not pod.goes_with_node and now - pod.stops_by > _STUCK_SECONDS:
-                yield Reason.UNSETTLED, f"{pod.key} is stuck in Terminating"
+                fix = f"see which finalizer or volume holds it: {kubectl('describe', 'pod', pod.key)}"
+                yield Objection(Reason.UNSETTLED, f"{pod.key} is stuck in Terminating", pod.key, f"pod {pod.key}", fix)
             elif pod.released and not pod.terminating:
-                yield Reason.UNSETTLED, f"{pod.key} has yet to be given back to its ReplicaSet"
+                detail = f"{pod.key} has yet to be given back to its ReplicaSet"
+                label = f"{kubectl('label', 'pod', pod.key)} {keys.TEMPLATE_HASH_LABEL}={pod.released}"
+                yield Objection(Reason.UNSETTLED, detail, pod.key, f"pod {pod.key}", f"if no scaler is on: {label}")
         if 0 < settings.min_node_age_seconds > now - node.created_at:
-            yield Reason.TOO_YOUNG, f"it is under {duration_text(settings.min_node_age_seconds)} old"
+            detail = f"it is under {duration_text(settings.min_node_age_seconds)} old"
+            fix = ends_in(node.created_at + settings.min_node_age_seconds - now)
+            yield Objection(Reason.TOO_YOUNG, detail, cause=pool_of(group), fix=fix)
         if backoff := self._snapshot.node_backoff(node):
-            yield Reason.BACKED_OFF, f"its last move was undone: {backoff.why}"
+            detail = f"its last move was undone: {backoff.why}"
+            yield Objection(Reason.BACKED_OFF, detail, fix=ends_in(backoff.until - now))

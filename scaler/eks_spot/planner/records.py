@@ -5,7 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
+from eks_spot.model import keys
 from eks_spot.model.errors import listed
+from eks_spot.model.prices import HOURS_A_MONTH
+
+NOTHING_TO_DO = "nothing: "
+"""Starts the fix of what ends by itself, or is meant to be."""
 
 
 class Reason(StrEnum):
@@ -39,13 +44,95 @@ class Reason(StrEnum):
     SAVING_TOO_SMALL = "saving-too-small"
 
 
+_FIXES = {
+    Reason.SYSTEM_NODE: f"{NOTHING_TO_DO}system nodes are never moved",
+    Reason.NOT_READY: "repair the node, or terminate its instance",
+    Reason.CORDONED: "uncordon the node, or finish draining it",
+    Reason.LEAVING: f"{NOTHING_TO_DO}it will soon be gone",
+    Reason.OPTED_OUT: "remove the annotation",
+    Reason.NO_PRICE: "add its type to the price file, or look in the scaler's log for why AWS gave no price",
+    Reason.GROUP_MINIMUM: "lower the group's minimum size",
+    Reason.ZONE_REBALANCING: "suspend the group's AZRebalance process, or use a group for each zone",
+    Reason.TOO_YOUNG: "wait, or lower min_node_age_seconds",
+    Reason.BACKED_OFF: "wait, or lower backoff_seconds",
+    Reason.NOT_REPLICATED: "if the pod may be restarted, add its owner's kind to movable_kinds",
+    Reason.SINGLE_REPLICA: f"run two replicas, or accept a gap with the pod annotation {keys.SINGLE_REPLICA}=evict",
+    Reason.LOCAL_DATA: "if the data may be lost, set evict_local_data=true",
+    Reason.UNJUDGED_RULE: "take that out of the pod's spec, or gather such pods in a pool of their own",
+    Reason.BUDGET: "relax the budget, or add a replica",
+    Reason.UNSETTLED: f"{NOTHING_TO_DO}it ends once the pods have settled",
+    Reason.COOLDOWN: "wait, or lower workload_cooldown_seconds",
+    Reason.SCALED_UP: "wait, or lower scale_up_wait_seconds",
+    Reason.BAD_SETTING: "correct the pool's setting, or the group's tag",
+    Reason.RUNNING_DRY: f"{NOTHING_TO_DO}the scaler closes it to new pods, so that it can go when its Jobs end",
+    Reason.PREFERENCE: "drop the preferred rule, or set keep_preferences=false",
+    Reason.HEADROOM: "lower peak_window_seconds, spare_cpu or spare_memory, or set rollout_room=false",
+    Reason.EXPOSURE: (
+        "add groups in other zones or of other types, raise max_zone_share or max_spot_pool_share, "
+        "or set keep_two_zones=false"
+    ),
+    Reason.RISK: "give the cheaper groups more instance types, or lower interruption_premium or few_types_premium",
+    Reason.OUT_OF_TIME: "plan again with a longer --time-limit",
+    Reason.NO_ROOM: "add a group that suits its pods, raise a group's or pool's maximum, or loosen the pods' rules",
+    Reason.NOTHING_CHEAPER: f"{NOTHING_TO_DO}no group offers its pods cheaper room",
+    Reason.SAVING_TOO_SMALL: (
+        "lower min_saving_share, min_saving_usd_per_hour or min_saving_per_pod_usd_per_hour, or raise payback_seconds"
+    ),
+}
+_CAUSES = {
+    Reason.SYSTEM_NODE: "the system nodes",
+    Reason.LEAVING: "nodes on their way out",
+    Reason.TOO_YOUNG: "the minimum age",
+    Reason.COOLDOWN: "recent moves",
+    Reason.SCALED_UP: "recent scale-ups",
+    Reason.PREFERENCE: "preferred rules",
+    Reason.HEADROOM: "room kept for peaks, rollouts and spare capacity",
+    Reason.EXPOSURE: "the caps on a zone and a spot pool",
+    Reason.RISK: "the premiums on risky spot pools",
+    Reason.OUT_OF_TIME: "the time limit",
+    Reason.SAVING_TOO_SMALL: "the least saving",
+}
+
+
 @dataclass(frozen=True, slots=True)
 class Kept:
+    """Without a cause or a fix, it gets the usual one for its reason."""
+
     node: str
     reason: Reason
     detail: str
     pod: str = ""
     """The key of the pod that is the cause, if one is."""
+    cause: str = ""
+    """What a user would fix once for many nodes: a budget, a workload, a group, a pool, or else the node itself."""
+    fix: str = ""
+    waste: float = 0.0
+    """Dollars an hour by which its price is above the going rate of its pods. An estimate, and only in a plan."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "cause", self.cause or _CAUSES.get(self.reason) or f"node {self.node}")
+        object.__setattr__(self, "fix", self.fix or _FIXES[self.reason])
+
+    def __str__(self) -> str:
+        # A countdown would make each line of the log a new one.
+        fix = "" if self.fix.startswith(NOTHING_TO_DO) else f". Fix: {self.fix}"
+        return f"{self.node}: {self.detail}{fix}"
+
+
+@dataclass(frozen=True, slots=True)
+class Blocker:
+    """One reason and cause, with every node that it keeps."""
+
+    holds: tuple[Kept, ...]
+    """One for each node, the dearest first. Its waste is this blocker's share of the node's."""
+
+    @property
+    def example(self) -> Kept:
+        return self.holds[0]
+
+    @property
+    def cost_a_month(self) -> float:
+        return HOURS_A_MONTH * sum(hold.waste for hold in self.holds)
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,10 +191,22 @@ class Plan:
     """Group nodes that the costs leave out."""
     complete: bool = True
     """False if its time limit ran out. Its moves hold all the same."""
+    lower_bound: float = 0.0
+    """No fleet that holds the pods costs less."""
+    blockers: tuple[Blocker, ...] = ()
+    """The dearest first."""
 
     @property
     def cost_after(self) -> float:
         return self.cost - sum(move.saving for move in self.moves)
+
+    @property
+    def pods_moved(self) -> int:
+        return len({pod for move in self.moves for pod in move.pods})
+
+    @property
+    def evictions(self) -> int:
+        return sum(len(move.pods) for move in self.moves)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -23,22 +23,26 @@ def surges(pod: Pod, cluster: Cluster, settings: Settings) -> bool:
     return treatment(pod, cluster, settings) is SingleReplicas.SURGE
 
 
-def why_not_doubled(pod: Pod, workload: Workload, cluster: Cluster) -> Iterator[str]:
+def why_not_doubled(pod: Pod, workload: Workload, cluster: Cluster) -> Iterator[tuple[str, str, str]]:
+    """Each with the object that is the cause, and what would lift it."""
     deployment = cluster.deployment_of.get(workload.parent)
     if deployment is None or not (pod.released or keys.TEMPLATE_HASH_LABEL in pod.labels):
-        yield "only a Deployment's pod can be given a successor first"
+        yield "only a Deployment's pod can be given a successor first", workload.title, "run two replicas"
     elif deployment.never_doubles:
-        yield f"its Deployment has {deployment.never_doubles}"
+        yield f"its Deployment has {deployment.never_doubles}", workload.title, "use RollingUpdate with a maxSurge of 1"
     if cluster.is_rolling_out(workload):
-        yield "it is in a rollout"
+        yield "it is in a rollout", workload.title, "let the rollout end"
     for claim in cluster.single_writer_claims(pod):
-        yield f"its volume {claim.key} has room for one writer"
+        yield f"its volume {claim.key} has room for one writer", f"volume {claim.key}", "use a ReadWriteMany volume"
+    unselect = f"take {keys.TEMPLATE_HASH_LABEL} out of its selector"
     for service in cluster.services:
         if _selects_by_hash(service.pods, pod):
-            yield f"the Service {service.key} selects it by {keys.TEMPLATE_HASH_LABEL}"
+            cause = f"Service {service.key}"
+            yield f"the {cause} selects it by {keys.TEMPLATE_HASH_LABEL}", cause, unselect
     for budget in cluster.budgets_of(pod):
         if _selects_by_hash(budget.pods, pod):
-            yield f"the budget {budget.key} selects it by {keys.TEMPLATE_HASH_LABEL}"
+            cause = f"budget {budget.key}"
+            yield f"the {cause} selects it by {keys.TEMPLATE_HASH_LABEL}", cause, unselect
 
 
 def full_quota(pod: Pod, cluster: Cluster) -> str:
