@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from functools import lru_cache
-from operator import add, le, sub
 from typing import NamedTuple
 
 from eks_spot.model import keys
@@ -66,21 +65,34 @@ class Resources(NamedTuple):
         written = (f"{self.cpu}m", f"{self.memory // MIB}Mi", f"{self.storage // MIB}Mi", self.gpus, self.pods)
         return {name: str(text) for name, text, amount in zip(RESOURCE_NAMES, written, self, strict=True) if amount}
 
+    # The three that the planner calls most are written out, which is several times as fast as a loop.
     def plus(self, other: "Resources") -> "Resources":
-        return Resources(*map(add, self, other))
+        a, b, c, d, e = self
+        v, w, x, y, z = other
+        return tuple.__new__(Resources, (a + v, b + w, c + x, d + y, e + z))
 
     def minus(self, other: "Resources") -> "Resources":
         """Never below zero: an overdrawn resource only stops the pods that ask for it."""
-        return Resources(*(max(left, 0) for left in map(sub, self, other)))
+        a, b, c, d, e = self
+        v, w, x, y, z = other
+        left = a - v, b - w, c - x, d - y, e - z
+        overdrawn = a < v or b < w or c < x or d < y or e < z
+        return tuple.__new__(Resources, [max(each, 0) for each in left] if overdrawn else left)
+
+    def fits_in(self, room: "Resources") -> bool:
+        return (
+            self.cpu <= room.cpu
+            and self.memory <= room.memory
+            and self.pods <= room.pods
+            and self.storage <= room.storage
+            and self.gpus <= room.gpus
+        )
 
     def times(self, count: int) -> "Resources":
         return Resources(*(amount * count for amount in self))
 
     def at_least(self, other: "Resources") -> "Resources":
         return Resources(*map(max, self, other))
-
-    def fits_in(self, room: "Resources") -> bool:
-        return all(map(le, self, room))
 
     def share_of(self, whole: "Resources") -> float:
         """The largest part that this takes of any one resource."""

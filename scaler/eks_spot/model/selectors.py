@@ -51,7 +51,10 @@ def selecting(labels: Mapping[str, str]) -> Selector:
 
 
 def selects(selector: Selector, labels: Mapping[str, str]) -> bool:
-    return all(requirement.met_by(labels) for requirement in selector)
+    for requirement in selector:  # noqa: SIM110 (a generator costs more than the usual one or two tests)
+        if not requirement.met_by(labels):
+            return False
+    return True
 
 
 class Taint(Struct, frozen=True):

@@ -1,80 +1,165 @@
-"""Which pods are on which nodes, kept so that a rule's pods can be counted without looking at the others."""
+"""Which pods are on which nodes, kept so that a rule's pods are always counted and never searched for."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from eks_spot.model.cluster import Namespace
 from eks_spot.model.pods import Owner, Pod, Term
+from eks_spot.model.selector_index import SelectorIndex
 from eks_spot.model.selectors import selects
 
 _NAMESPACE_NAME = "kubernetes.io/metadata.name"
 
+Counts = Mapping[str, int]
+"""Pods in each domain that has any. Those that the census gives out follow its changes."""
 
-class _Kin(NamedTuple):
-    """Pods that no selector can tell apart."""
 
-    namespace: str
-    labels: frozenset[tuple[str, str]]
+@dataclass(slots=True, eq=False)
+class Tally:
+    """Some pods, by the value that their nodes have for a label."""
+
+    key: str
+    terms: tuple[Term, ...] = ()
+    """All of them select each pod."""
+    terminating: bool = True
+    """Whether such pods count."""
+    nodes: Container[str] | None = None
+    """Those that count, if not all do."""
+    counts: dict[str, int] = field(default_factory=dict)
+    unlabelled: int = 0
+
+
+@dataclass(slots=True, eq=False)
+class Kin:
+    """Pods of one owner that no rule can tell apart."""
+
+    terms: frozenset[Term]
+    """Those, of any pod, that select them."""
+    terms_in_order: tuple[Term, ...]
     terminating: bool
+    entangled: bool
+    replicas: Counter[str] | None
+    tallies: list[Tally] = field(default_factory=list)
+    nodes: dict[str, int] = field(default_factory=dict)
 
-    @staticmethod
-    def of(pod: Pod) -> "_Kin":
-        return _Kin(pod.namespace, frozenset(pod.labels.items()), pod.stops_by is not None)
+    def belongs_in(self, tally: Tally) -> bool:
+        return (tally.terminating or not self.terminating) and self.terms.issuperset(tally.terms)
 
 
 class Holders(NamedTuple):
-    """For each term, how many of the pods that have it are on each node."""
+    """For each term, the pods that have it."""
 
-    attracts: defaultdict[Term, Counter[str]]
-    repels: defaultdict[Term, Counter[str]]
+    attracts: dict[Term, Tally]
+    repels: dict[Term, Tally]
 
 
 class Census:
     def __init__(self, namespaces: Iterable[Namespace], pods: Iterable[Pod]) -> None:
         """It is told of the pods' rules here, and of their places by `count`."""
-        self.required, self.preferred = (Holders(defaultdict(Counter), defaultdict(Counter)) for _ in range(2))
+        self.required, self.preferred = Holders({}, {}), Holders({}, {})
         self.replicas: defaultdict[Owner | None, Counter[str]] = defaultdict(Counter)
+        self.labels: dict[str, Mapping[str, str]] = {}
+        """Of each node. One must be here for as long as pods are counted on it."""
         self._namespaces = {each.name: {**each.labels, _NAMESPACE_NAME: each.name} for each in namespaces}
-        every_rule = {rules for pod in pods for rules in (pod.required, pod.preferred)}
-        self._terms = list(dict.fromkeys(term for rules in every_rule for term in rules.terms()))
-        self._nodes: dict[_Kin, Counter[str]] = {}
-        self._kin_of: defaultdict[Term, list[_Kin]] = defaultdict(list)
-        self._terms_on: dict[_Kin, frozenset[Term]] = {}
+        every_rule = dict.fromkeys(rules for pod in pods for rules in (pod.required, pod.preferred))
+        self._terms = SelectorIndex(
+            (term, term.selector, term.namespaces if term.namespace_selector is None else None)
+            for term in dict.fromkeys(term for rules in every_rule for term in rules.terms())
+        )
+        self._kins: dict[tuple[object, ...], Kin] = {}
+        self._recognised: dict[tuple[object, ...], tuple[Kin, Mapping[str, str]]] = {}
+        self._kins_on: defaultdict[str, set[Kin]] = defaultdict(set)
+        self._kins_of: defaultdict[Term | Owner | None, list[Kin]] = defaultdict(list)
+        self._tallies_of: defaultdict[Term | Owner | None, list[Tally]] = defaultdict(list)
+        self._tallies: dict[object, Tally] = {}
 
     def count(self, pod: Pod, node: str, change: int) -> None:
-        if not pod.terminating:
-            _add(self.replicas[pod.owner], node, change)
-        if not self._terms:
-            return
-        _add(self._nodes[self._known(pod)], node, change)
-        for rules, holders in ((pod.required, self.required), (pod.preferred, self.preferred)):
-            for term in rules.attracts:
-                _add(holders.attracts[term], node, change)
-            for term in rules.repels:
-                _add(holders.repels[term], node, change)
+        self.count_kin(self.kin_of(pod), node, change)
 
-    def forget(self, node: str) -> None:
-        for tallies in (self._nodes, self.replicas, *self.required, *self.preferred):
-            for nodes in tallies.values():
-                nodes.pop(node, None)
+    def count_kin(self, kin: Kin, node: str, change: int) -> None:
+        """The planner's innermost step, so nothing in it is a call."""
+        if count := kin.nodes.get(node, 0) + change:
+            kin.nodes[node] = count
+            self._kins_on[node].add(kin)
+        else:
+            del kin.nodes[node]
+            self._kins_on[node].remove(kin)
+        if (replicas := kin.replicas) is not None:
+            if count := replicas.get(node, 0) + change:
+                replicas[node] = count
+            else:
+                replicas.pop(node)
+        for tally in kin.tallies:
+            if (domain := self.labels[node].get(tally.key)) is None:
+                tally.unlabelled += change
+            elif tally.nodes is None or node in tally.nodes:
+                if count := tally.counts.get(domain, 0) + change:
+                    tally.counts[domain] = count
+                else:
+                    del tally.counts[domain]
+
+    def forget(self, node: str) -> list[tuple[Kin, int]]:
+        """Returns what was on it."""
+        held = [(kin, kin.nodes[node]) for kin in self._kins_on[node]]
+        for kin, count in held:
+            self.count_kin(kin, node, -count)
+        del self._kins_on[node]
+        return held
+
+    def kin_of(self, pod: Pod) -> Kin:
+        # Replicas share their labels, which are slow to compare. To keep them here keeps their id from being reused.
+        key = (id(pod.labels), pod.namespace, pod.owner, pod.required, pod.preferred, pod.stops_by is None)
+        if (known := self._recognised.get(key)) is None:
+            candidates = self._terms.candidates(pod.namespace, pod.labels)
+            terms = tuple(term for term in candidates if self._selects(term, pod))
+            if (alike := (terms, *key[2:])) not in self._kins:
+                self._kins[alike] = self._new_kin(pod, terms)
+            known = self._recognised[key] = self._kins[alike], pod.labels
+        return known[0]
 
     def terms_on(self, pod: Pod) -> frozenset[Term]:
         """Those, of any pod, that select this one."""
-        return self._terms_on[self._known(pod)] if self._terms else frozenset()
+        return self.kin_of(pod).terms
 
-    def selected_by(self, *terms: Term, terminating: bool = True) -> Iterator[tuple[str, int]]:
-        """Nodes, each with a number of pods that all the terms select. A node may come more than once."""
-        for kin in self._kin_of[terms[0]]:
-            if (terminating or not kin.terminating) and self._terms_on[kin].issuperset(terms):
-                yield from self._nodes[kin].items()
+    def selected_by(self, term: Term) -> Counts:
+        return (self._tallies.get(term) or self._kept(term, term, Tally(term.key))).counts
 
-    def _known(self, pod: Pod) -> _Kin:
-        if (kin := _Kin.of(pod)) not in self._nodes:
-            self._nodes[kin] = Counter()
-            self._terms_on[kin] = frozenset(term for term in self._terms if self._selects(term, pod))
-            for term in self._terms_on[kin]:
-                self._kin_of[term].append(kin)
+    def selected_by_all(self, terms: tuple[Term, ...], key: str) -> Counts:
+        return (self._tallies.get((terms, key)) or self._kept((terms, key), terms[0], Tally(key, terms))).counts
+
+    def staying(self, term: Term, nodes: Container[str] | None = None) -> Counts:
+        """Less the pods that are terminating. A node may join or leave `nodes` only while none are counted on it."""
+        name = term, id(nodes)
+        return (self._tallies.get(name) or self._kept(name, term, Tally(term.key, (), False, nodes))).counts
+
+    def replicas_by(self, owner: Owner, key: str) -> Tally:
+        return self._tallies.get((owner, key)) or self._kept((owner, key), owner, Tally(key, terminating=False))
+
+    def _kept(self, name: object, subject: Term | Owner, tally: Tally) -> Tally:
+        """Counts it once, and from then on keeps it current."""
+        self._tallies[name] = tally
+        self._tallies_of[subject].append(tally)
+        for kin in self._kins_of[subject]:
+            if kin.belongs_in(tally):
+                kin.tallies.append(tally)
+                for node, count in kin.nodes.items():
+                    if (domain := self.labels[node].get(tally.key)) is None:
+                        tally.unlabelled += count
+                    elif tally.nodes is None or node in tally.nodes:
+                        tally.counts[domain] = tally.counts.get(domain, 0) + count
+        return tally
+
+    def _new_kin(self, pod: Pod, terms: tuple[Term, ...]) -> Kin:
+        replicas = None if pod.terminating else self.replicas[pod.owner]
+        kin = Kin(frozenset(terms), terms, pod.terminating, bool(pod.required or pod.preferred or terms), replicas)
+        for subject in (pod.owner, *terms):
+            self._kins_of[subject].append(kin)
+            kin.tallies += filter(kin.belongs_in, self._tallies_of.get(subject, ()))
+        for rules, holders in ((pod.required, self.required), (pod.preferred, self.preferred)):
+            for held, tallies in ((rules.attracts, holders.attracts), (rules.repels, holders.repels)):
+                kin.tallies += [tallies.setdefault(term, Tally(term.key)) for term in held]
         return kin
 
     def _selects(self, term: Term, pod: Pod) -> bool:
@@ -91,19 +176,3 @@ class Census:
 
 def needs_namespace_labels(term: Term) -> bool:
     return any(requirement.key != _NAMESPACE_NAME for requirement in term.namespace_selector or ())
-
-
-def by_domain(counts: Iterable[tuple[str, int]], key: str, labels: Mapping[str, Mapping[str, str]]) -> Counter[str]:
-    """From pods on each node to pods in each domain."""
-    domains = Counter[str]()
-    for node, count in counts:
-        if (domain := labels[node].get(key)) is not None:
-            domains[domain] += count
-    return domains
-
-
-def _add(nodes: Counter[str], node: str, change: int) -> None:
-    if count := nodes.get(node, 0) + change:
-        nodes[node] = count
-    else:
-        del nodes[node]

@@ -1,11 +1,13 @@
 """Which pods a node's labels and taints let in."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 from eks_spot.model import keys
 from eks_spot.model.cluster import MARK_TAINTS, Mark, Node
 from eks_spot.model.groups import Group
 from eks_spot.model.pods import NODE_NAME, PodClass
+from eks_spot.model.resources import Resources
 from eks_spot.model.selectors import Taint, VolumeRequirement, selects
 
 CORDON = (Taint(keys.UNSCHEDULABLE_TAINT), MARK_TAINTS[Mark.CORDONED])
@@ -34,8 +36,8 @@ class Gate:
         return Gate(self._label_sets, (*self._taints, *CORDON))
 
     def admits(self, pod: PodClass) -> bool:
-        if (verdict := self._verdicts.get(pod)) is None:
-            verdict = self._verdicts[pod] = all(self._admits(pod, labels) for labels in self._label_sets)
+        if (verdict := self._verdicts.get(asked := as_gates_see(pod))) is None:
+            verdict = self._verdicts[asked] = self._admits_on_all(asked)
         return verdict
 
     def may_admit(self, pod: PodClass) -> bool:
@@ -52,8 +54,22 @@ class Gate:
     def discouragements(self, pod: PodClass) -> int:
         return sum(not tolerates(pod, taint) for taint in self._soft) if self._soft else 0
 
+    def _admits_on_all(self, pod: PodClass) -> bool:
+        return all(self._admits(pod, labels) for labels in self._label_sets)
+
     def _admits(self, pod: PodClass, labels: Mapping[str, str]) -> bool:
         return self.is_tolerated_by(pod) and any(selects(term, labels) for term in pod.node_terms)
+
+
+@lru_cache(maxsize=32768)
+def as_gates_see(pod: PodClass) -> PodClass:
+    """Most classes differ only in what they request, so a gate has few verdicts to reach and to keep."""
+    return _shared(PodClass(Resources(), pod.node_terms, pod.tolerations))
+
+
+@lru_cache(maxsize=8192)
+def _shared(pod: PodClass) -> PodClass:
+    return pod
 
 
 def tolerates(pod: PodClass, taint: Taint) -> bool:

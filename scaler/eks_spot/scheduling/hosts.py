@@ -58,7 +58,7 @@ class Host(NamedTuple):
             if pod.extras:
                 extras = {**extras, **{name: extras[name] - amount for name, amount in pod.extras if name in extras}}
         free = self.free.minus(pods[0].requests if len(pods) == 1 else total(pod.requests for pod in pods))
-        return Host(self.name, self.gate, self.labels, self.allocatable, free, extras, ports, self.awaited)
+        return tuple.__new__(Host, (*self[:4], free, extras, ports, self.awaited))
 
     def named(self, name: str) -> "Host":
         """One of a group's new nodes."""

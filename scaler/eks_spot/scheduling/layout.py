@@ -1,7 +1,7 @@
 """The nodes with their pods, in a form that can be changed to see what would fit."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from functools import cached_property, partial
 
 from eks_spot.model.cluster import Cluster
@@ -12,13 +12,29 @@ from eks_spot.scheduling.hosts import Host, Hosts
 from eks_spot.scheduling.topology import Topology
 
 
+class _Trials:
+    """The steps that would take back each change made since the outermost trial began."""
+
+    def __init__(self) -> None:
+        self.steps: list[Callable[[], object]] = []
+        self.starts: list[int] = []
+
+    def __enter__(self) -> None:
+        self.starts.append(len(self.steps))
+
+    def __exit__(self, *_: object) -> None:
+        steps = self.steps
+        for _step in range(len(steps) - self.starts.pop()):
+            steps.pop()()
+
+
 class Layout:
     def __init__(self, cluster: Cluster, groups: Iterable[Group] = ()) -> None:
         self.hosts: dict[str, Host] = {}
         self.census = Census(cluster.namespaces, [*cluster.pods, *(daemon.pod for daemon in cluster.daemon_sets)])
         self.topology = Topology(self.census)
         self._maker, self._groups = Hosts(cluster), groups
-        self._undo: list[Callable[[], object]] | None = None
+        self._trials = _Trials()
         for node in cluster.nodes:
             self.add(self._maker.of_node(node))
             for pod in cluster.pods_on(node.name):
@@ -29,34 +45,27 @@ class Layout:
         """By group, a new node of each that is known well enough."""
         return {group.name: host for group in self._groups if (host := self._maker.of_group(group))}
 
-    @contextmanager
-    def trial(self) -> Iterator[None]:
+    def trial(self) -> AbstractContextManager[None]:
         """Whatever is changed inside is taken back."""
-        outer, self._undo = self._undo, []
-        try:
-            yield
-        finally:
-            steps, self._undo = self._undo, outer
-            for step in reversed(steps):
-                step()
+        return self._trials
 
     def takes(self, pod: Pod, name: str) -> bool:
         """As kube-scheduler's filters would answer for a pod that is on no node."""
         return self.hosts[name].takes(pod.pod_class) and self.allows(pod, name)
 
     def allows(self, pod: Pod, name: str) -> bool:
-        return not self.is_entangled(pod) or self.topology.allowance(pod).covers(self.hosts[name].labels)
+        return self.topology.passing_allowance(pod).covers(self.hosts[name].labels)
 
     def feasible(self, pod: Pod, names: Iterable[str]) -> list[str]:
         roomy = [name for name in names if self.hosts[name].takes(pod.pod_class)]
         if not roomy or not self.is_entangled(pod):
             return roomy
-        allowance = self.topology.allowance(pod)
+        allowance = self.topology.passing_allowance(pod)
         return [name for name in roomy if allowance.covers(self.hosts[name].labels)]
 
     def is_entangled(self, pod: Pod) -> bool:
         """Whether its place depends on other pods' places, or theirs on its."""
-        return bool(pod.required or pod.preferred or self.census.terms_on(pod))
+        return self.census.kin_of(pod).entangled
 
     def add(self, host: Host) -> None:
         self._enter(host)
@@ -66,7 +75,7 @@ class Layout:
 
     def remove(self, name: str) -> None:
         """For good, with any pods that it still has."""
-        assert self._undo is None
+        assert not self._trials.starts
         self.census.forget(name)
         self._leave(name)
 
@@ -75,14 +84,18 @@ class Layout:
         self._replace(host._replace(gate=host.gate.cordoned()))
 
     def place(self, pod: Pod, name: str) -> None:
-        self._on_undo(partial(self.hosts.__setitem__, name, host := self.hosts[name]))
+        host = self.hosts[name]
+        if self._trials.starts:
+            self._trials.steps.append(partial(self.hosts.__setitem__, name, host))
         self.hosts[name] = host.holding(pod.pod_class)
         self.count(pod, name, +1)
 
     def count(self, pod: Pod, name: str, change: int) -> None:
         """For the rules between pods only. A pod only ever leaves a cordoned node, whose room is of no use."""
-        self.census.count(pod, name, change)
-        self._on_undo(partial(self.census.count, pod, name, -change))
+        census = self.census
+        census.count_kin(kin := census.kin_of(pod), name, change)
+        if self._trials.starts:
+            self._trials.steps.append(partial(census.count_kin, kin, name, -change))
 
     def _enter(self, host: Host) -> None:
         self.hosts[host.name] = host
@@ -93,9 +106,9 @@ class Layout:
         self.topology.remove_node(name)
 
     def _replace(self, host: Host) -> None:
-        self.topology.remove_node(host.name)
-        self._enter(host)
+        self.hosts[host.name] = host
+        self.topology.change_gate(host)
 
     def _on_undo(self, step: Callable[[], object]) -> None:
-        if self._undo is not None:
-            self._undo.append(step)
+        if self._trials.starts:
+            self._trials.steps.append(step)

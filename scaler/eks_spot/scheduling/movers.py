@@ -3,15 +3,18 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 
 from msgspec.structs import replace
 
 from eks_spot.model import keys
-from eks_spot.model.pods import Pod
-from eks_spot.scheduling.census import by_domain
+from eks_spot.model.pods import Pod, PodClass, PodRules, Term
+from eks_spot.model.selectors import Selector
+from eks_spot.scheduling.census import Kin
 from eks_spot.scheduling.hosts import Host
 from eks_spot.scheduling.layout import Layout
 from eks_spot.scheduling.preferences import Discomfort, discomfort, given_up
+from eks_spot.scheduling.topology import Allowance
 
 
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)
@@ -46,8 +49,10 @@ class Mover:
         any_architecture: bool = True,
         zones: frozenset[str] | None = None,
     ) -> "Mover":
-        entangled, comfort = layout.is_entangled(pod), _present_comfort(layout, pod)
-        alike = (pod.owner or pod.uid, successor.pod_class, pod.required, _home(layout, pod), strict, zones)
+        kin = layout.census.kin_of(pod)
+        entangled, comfort = kin.entangled, _present_comfort(layout, pod, kin)
+        home = _home(layout, pod, kin) if entangled else None
+        alike = (pod.owner or pod.uid, successor.pod_class, pod.required, home, strict, zones)
         return Mover(
             pod=pod,
             successor=successor,
@@ -56,7 +61,7 @@ class Mover:
             entangled=entangled,
             comfort=comfort,
             strict=strict,
-            keeps_two_nodes=bool(pod.node) and _is_apart_by_choice(layout, pod),
+            keeps_two_nodes=entangled and bool(pod.node) and _is_apart_by_choice(layout, pod, kin),
             architectures=None if any_architecture else _known_architectures(layout, pod),
             zones=zones,
             likeness=hash((*alike, *comfort.values())),
@@ -74,18 +79,26 @@ class Mover:
 
     def may_land(self, layout: Layout, name: str) -> bool:
         """By the rules that are required."""
-        if not (layout.hosts[name].takes(self.successor.pod_class) and self.runs_on(layout.hosts[name])):
+        host = layout.hosts[name]
+        if not (host.takes(self.successor.pod_class) and self.runs_on(host)):
             return False
         if not self.entangled:
             return True
-        with self.gone(layout):
-            return self._is_allowed(layout, name) and not self._strands_a_partner(layout, name)
+        if not (home := self.pod.node):
+            return layout.allows(self.successor, name)
+        # As `gone` does, at a fraction of a trial's cost.
+        census = layout.census
+        census.count_kin(kin := census.kin_of(self.pod), home, -1)
+        try:
+            return self._is_allowed(layout, name, kin) and not self._strands_a_partner(layout, name, kin)
+        finally:
+            census.count_kin(kin, home, +1)
 
     def fits(self, layout: Layout, name: str, *, fussy: bool = False) -> bool:
         """By its preferences too: all of them, if it is fussy or strict."""
         if not self.may_land(layout, name):
             return False
-        if self.keeps_two_nodes:
+        if self.keeps_two_nodes and len(layout.census.replicas[self.pod.owner]) <= 2:
             with self.gone(layout):
                 if layout.census.replicas[self.pod.owner].keys() == {name}:
                     return False
@@ -113,49 +126,53 @@ class Mover:
                 layout.count(self.lingers, self.pod.node, +1)
             yield
 
-    def _is_allowed(self, layout: Layout, name: str) -> bool:
+    def _is_allowed(self, layout: Layout, name: str, kin: Kin) -> bool:
         """The scheduler may come before the old pod has stopped, or after."""
         if not layout.allows(self.successor, name):
             return False
-        if not self.lingers or (self.lingers.terminating and not self._may_repel_itself(layout)):
+        if not self.lingers or (self.lingers.terminating and not self._may_repel_itself(kin)):
             return True
         with layout.trial():
             layout.count(self.lingers, self.pod.node, +1)
-            allowance = layout.topology.allowance(self.successor)
-        if allowance.covers(layout.hosts[name].labels):
-            return True
-        # As with one replica in each zone: if no node or group could take it sooner, it waits for the old pod's end.
-        anywhere = (*layout.hosts.values(), *layout.launchable.values())
-        sooner = any(host.takes(self.successor.pod_class) and allowance.covers(host.labels) for host in anywhere)
-        return self.lingers.terminating and not sooner
+            allowance = layout.topology.passing_allowance(self.successor)
+            # As with one replica in each zone: if nothing could take it sooner, it waits for the old pod's end.
+            return allowance.covers(layout.hosts[name].labels) or (
+                self.lingers.terminating and not self._has_room_within(layout, allowance)
+            )
 
-    def _may_repel_itself(self, layout: Layout) -> bool:
+    def _has_room_within(self, layout: Layout, allowance: Allowance) -> bool:
+        asked = self.successor.pod_class
+        return any(allowance.covers(host.labels) and host.takes(asked) for host in layout.launchable.values()) or any(
+            layout.hosts[name].takes(asked) for name in layout.topology.nodes_within(allowance)
+        )
+
+    def _may_repel_itself(self, kin: Kin) -> bool:
         """Or attract itself. No spread counts a terminating pod, and its host is no destination anyway."""
         rules = self.pod.required
-        terms = (*rules.attracts, *(term for term in rules.repels if term.key != keys.HOSTNAME_LABEL))
-        return not layout.census.terms_on(self.pod).isdisjoint(terms)
+        for term in rules.repels:
+            if term.key != keys.HOSTNAME_LABEL and term in kin.terms:
+                return True
+        return not kin.terms.isdisjoint(rules.attracts)
 
-    def _strands_a_partner(self, layout: Layout, name: str) -> bool:
+    def _strands_a_partner(self, layout: Layout, name: str, kin: Kin) -> bool:
         """The scheduler lets a pod leave a zone where another needs it, which could then not start there again."""
-        if not self.pod.node:
-            return False
-        labels = layout.topology.labels
-        for term in layout.census.terms_on(self.pod):
-            home, holders = labels[self.pod.node].get(term.key), layout.census.required.attracts.get(term)
-            if holders and term.key != keys.HOSTNAME_LABEL and labels[name].get(term.key) != home:
-                needed = home in by_domain(holders.items(), term.key, labels)
-                if needed and home not in layout.topology.pods_by_domain(term):
+        census = layout.census
+        for term in kin.terms:
+            if (holders := census.required.attracts.get(term)) and term.key != keys.HOSTNAME_LABEL:
+                home = census.labels[self.pod.node].get(term.key)
+                leaves = census.labels[name].get(term.key) != home
+                if leaves and home in holders.counts and home not in census.selected_by(term):
                     return True
         return False
 
 
-def _present_comfort(layout: Layout, pod: Pod) -> Discomfort:
+def _present_comfort(layout: Layout, pod: Pod, kin: Kin) -> Discomfort:
     if not pod.node:
         return {}
-    if not (
-        layout.is_entangled(pod) or pod.preferred_nodes or layout.hosts[pod.node].gate.discouragements(pod.pod_class)
-    ):
+    if not (kin.entangled or pod.preferred_nodes or layout.hosts[pod.node].gate.discouragements(pod.pod_class)):
         return {}
+    if not pod.preferred and layout.census.preferred.repels.keys().isdisjoint(kin.terms):
+        return discomfort(layout, pod, pod.node)  # no pods are counted, so its own presence makes no difference
     with layout.trial():
         layout.count(pod, pod.node, -1)
         return discomfort(layout, pod, pod.node)
@@ -168,22 +185,42 @@ def _what_lingers(pod: Pod, surges: bool) -> Pod | None:
     return None if pod.owner and pod.owner.kind == "StatefulSet" else replace(pod, stops_by=0)
 
 
-def _is_apart_by_choice(layout: Layout, pod: Pod) -> bool:
-    apart = {*pod.preferred.repels, *(spread.term for spread in pod.preferred.spreads)}
-    return bool(apart & layout.census.terms_on(pod)) and len(layout.census.replicas[pod.owner]) > 1
+def _is_apart_by_choice(layout: Layout, pod: Pod, kin: Kin) -> bool:
+    if not pod.preferred:
+        return False
+    apart = (*pod.preferred.repels, *(spread.term for spread in pod.preferred.spreads))
+    return not kin.terms.isdisjoint(apart) and len(layout.census.replicas[pod.owner]) > 1
 
 
-def _home(layout: Layout, pod: Pod) -> frozenset[tuple[str, str | None]]:
+def _home(layout: Layout, pod: Pod, kin: Kin) -> frozenset[tuple[str, str | None]]:
     """The domains that it leaves, of those that a rule counts. Which host it leaves matters only to a spread."""
     labels = layout.hosts[pod.node].labels if pod.node else {}
-    wide = {term.key for term in (*pod.required.terms(), *layout.census.terms_on(pod))} - {keys.HOSTNAME_LABEL}
-    return frozenset((key, labels.get(key)) for key in wide.union(each.term.key for each in pod.required.spreads))
+    return frozenset([(key, labels.get(key)) for key in _counted_keys(pod.required, kin.terms)])
+
+
+@lru_cache(maxsize=8192)
+def _counted_keys(rules: PodRules, selecting: frozenset[Term]) -> frozenset[str]:
+    wide = {term.key for term in (*rules.terms(), *selecting)} - {keys.HOSTNAME_LABEL}
+    return frozenset(wide.union(each.term.key for each in rules.spreads))
 
 
 def _known_architectures(layout: Layout, pod: Pod) -> frozenset[str | None] | None:
     """The scheduler does not look at images. A pod whose own rules name an architecture is left to those."""
-    rules = (*pod.pod_class.node_terms, *(term for _, term in pod.preferred_nodes))
-    named = any(each.key in (keys.ARCH_LABEL, keys.OLDER_LABELS[keys.ARCH_LABEL]) for term in rules for each in term)
-    homes = layout.census.replicas[pod.owner] if pod.owner else [pod.node]
-    known = frozenset(layout.hosts[name].labels.get(keys.ARCH_LABEL) for name in homes)
-    return None if named or None in known else known | {None}
+    if _names_an_architecture(pod.pod_class, pod.preferred_nodes):
+        return None
+    if pod.owner:
+        replicas = layout.census.replicas_by(pod.owner, keys.ARCH_LABEL)
+        return None if replicas.unlabelled else _or_unlabelled(*replicas.counts)
+    own = layout.hosts[pod.node].labels.get(keys.ARCH_LABEL)
+    return None if own is None else _or_unlabelled(own)
+
+
+@lru_cache(maxsize=8192)
+def _names_an_architecture(pod: PodClass, preferred_nodes: tuple[tuple[int, Selector], ...]) -> bool:
+    rules = (*pod.node_terms, *(term for _, term in preferred_nodes))
+    return any(each.key in (keys.ARCH_LABEL, keys.OLDER_LABELS[keys.ARCH_LABEL]) for term in rules for each in term)
+
+
+@lru_cache(maxsize=64)
+def _or_unlabelled(*architectures: str) -> frozenset[str | None]:
+    return frozenset([*architectures, None])

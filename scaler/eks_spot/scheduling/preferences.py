@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from eks_spot.model.pods import Pod
 from eks_spot.model.selectors import selects
-from eks_spot.scheduling.census import by_domain
+from eks_spot.scheduling.census import Counts
 from eks_spot.scheduling.layout import Layout
 
 Discomfort = Mapping[str, int]
@@ -13,26 +13,28 @@ Discomfort = Mapping[str, int]
 
 def discomfort(layout: Layout, pod: Pod, name: str) -> Discomfort:
     """For a pod that is on no node."""
-    host, topology, rules = layout.hosts[name], layout.topology, pod.preferred
+    host, census, rules = layout.hosts[name], layout.census, pod.preferred
     found = {"keeping off PreferNoSchedule taints": host.gate.discouragements(pod.pod_class)}
 
     def add(preference: str, amount: int) -> None:
         found[preference] = found.get(preference, 0) + amount
 
+    def here(counts: Counts, key: str) -> int:
+        return counts.get(host.labels.get(key, ""), 0)
+
     for weight, term in pod.preferred_nodes:
         add("preferred node affinity", 0 if selects(term, host.labels) else weight)
     for near in rules.attracts:
-        add(f"preferred affinity by {near.key}", host.labels.get(near.key) not in topology.pods_by_domain(near))
+        add(f"preferred affinity by {near.key}", host.labels.get(near.key) not in census.selected_by(near))
     for apart in rules.repels:
-        add(f"preferred anti-affinity by {apart.key}", topology.pods_by_domain(apart)[host.labels.get(apart.key, "")])
-    for theirs in layout.census.terms_on(pod).difference(rules.repels):
-        if holders := layout.census.preferred.repels.get(theirs):
-            domains = by_domain(holders.items(), theirs.key, topology.labels)
-            add(f"another pod's preferred anti-affinity by {theirs.key}", domains[host.labels.get(theirs.key, "")])
+        add(f"preferred anti-affinity by {apart.key}", here(census.selected_by(apart), apart.key))
+    for theirs in census.kin_of(pod).terms_in_order if census.preferred.repels else ():
+        holders = census.preferred.repels.get(theirs)
+        if holders and (holders.counts or holders.unlabelled) and theirs not in rules.repels:
+            add(f"another pod's preferred anti-affinity by {theirs.key}", here(holders.counts, theirs.key))
     for spread in rules.spreads:
         key = spread.term.key
-        counts = by_domain(layout.census.selected_by(spread.term, terminating=False), key, topology.labels)
-        add(f"a soft spread by {key}", max(0, counts[host.labels.get(key, "")] + 1 - spread.max_skew))
+        add(f"a soft spread by {key}", max(0, here(census.staying(spread.term), key) + 1 - spread.max_skew))
     return found
 
 

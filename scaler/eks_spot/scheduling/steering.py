@@ -5,11 +5,15 @@ PreferNoSchedule taint, and only the next pod's destination is let off it. That 
 but not always a pod's own preferences, so a route is rehearsed before it is trusted.
 """
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
+from eks_spot.model.pods import PodClass
+from eks_spot.scheduling.gates import as_gates_see
 from eks_spot.scheduling.layout import Layout
 from eks_spot.scheduling.packing import Hop, mended
-from eks_spot.scheduling.scoring import Scoring, choose
+from eks_spot.scheduling.rivals import Rivals
+from eks_spot.scheduling.scoring import Scoring
 
 MOST_AVOIDED = 120
 """Past 100 feasible nodes the scheduler scores only a sample, which may lack the destination. More buy little."""
@@ -18,7 +22,7 @@ MOST_AVOIDED = 120
 def to_avoid(layout: Layout, route: Sequence[Hop], names: Sequence[str]) -> list[str]:
     """The route's own destinations, then the emptiest of the others, which later moves are likeliest to remove."""
     destinations = dict.fromkeys(hop.node for hop in route)
-    classes = dict.fromkeys(hop.mover.successor.pod_class for hop in route)
+    classes = _least_demanding(hop.mover.successor.pod_class for hop in route)
     hosts = [layout.hosts[name] for name in names if name not in destinations]
     rivals = sorted((host for host in hosts if any(map(host.takes, classes))), key=lambda host: -host.free.size)
     every = [*destinations, *(host.name for host in rivals[: max(0, MOST_AVOIDED - len(destinations))])]
@@ -26,28 +30,45 @@ def to_avoid(layout: Layout, route: Sequence[Hop], names: Sequence[str]) -> list
 
 
 def rehearse(layout: Layout, route: Sequence[Hop], names: Sequence[str]) -> list[Hop] | None:
-    """Where the pods land under the default scoring, unless either scoring would leave one without a node."""
-    usual = _carry_out(layout, route, names, Scoring.LEAST_ALLOCATED)
-    return usual if usual is not None and _carry_out(layout, route, names, Scoring.MOST_ALLOCATED) is not None else None
+    """Where the pods land under the default scoring, unless either scoring would leave one without a node.
+
+    Only the avoided nodes vie for a pod: one that strays to any other takes no room from the route.
+    """
+    rivals = Rivals(layout, names, to_avoid(layout, route, names))
+    usual, alike = _carry_out(layout, route, rivals, Scoring.LEAST_ALLOCATED)
+    if usual is None or alike:
+        return usual
+    return None if _carry_out(layout, route, rivals, Scoring.MOST_ALLOCATED)[0] is None else usual
 
 
-def _carry_out(layout: Layout, route: Sequence[Hop], names: Sequence[str], scoring: Scoring) -> list[Hop] | None:
-    avoided, landed, rest = set(to_avoid(layout, route, names)), [], list(route)
+def _carry_out(layout: Layout, route: Sequence[Hop], rivals: Rivals, scoring: Scoring) -> tuple[list[Hop] | None, bool]:
+    """Also says whether every scoring chose alike."""
+    landed, rest, alike = [], list(reversed(route)), True
     with layout.trial():
         while rest:
-            mover, node = rest.pop(0)
+            mover, node = hop = rest.pop()
             if not mover.may_land(layout, node):
-                return None
+                return None, alike
             chosen = node
-            if not mover.pod.ghost:
-                with mover.gone(layout, lingering=True):
-                    chosen = choose(layout, mover.successor, names, scoring, avoided - {node}) or node
+            if not (mover.pod.ghost or rivals.cannot_win(mover, node)):
+                winners = rivals.winners(mover, node)
+                chosen, alike = winners[scoring], alike and len(set(winners.values())) == 1
             if chosen != node and not mover.fits(layout, chosen):
-                return None
+                return None, alike
             mover.move(layout, chosen)
-            landed.append(Hop(mover, chosen))
-            if chosen != node and (mover.entangled or any(hop.node == chosen for hop in rest)):
-                if (remainder := mended(layout, rest, (), names)) is None:
-                    return None
-                rest = remainder
-    return landed
+            landed.append(hop if chosen == node else Hop(mover, chosen))
+            if chosen != node and (mover.entangled or any(each.node == chosen for each in rest)):
+                if (remainder := mended(layout, rest[::-1], (), rivals.open_names)) is None:
+                    return None, alike
+                rest = remainder[::-1]
+    return landed, alike
+
+
+def _least_demanding(classes: Iterable[PodClass]) -> list[PodClass]:
+    """A node that takes any of the classes takes one of these."""
+    kept = defaultdict[object, list[PodClass]](list)
+    for each in sorted(dict.fromkeys(classes), key=lambda each: each.requests):
+        smaller = kept[as_gates_see(each), each.extras, each.ports]
+        if not any(other.requests.fits_in(each.requests) for other in reversed(smaller)):
+            smaller.append(each)
+    return [each for alike in kept.values() for each in alike]
