@@ -11,6 +11,7 @@ from eks_spot.model.selectors import NOTHING, selecting
 from eks_spot.model.workloads import Budget, Deployment, Quota, Service, Workload
 
 _LOAD_BALANCER = "service.beta.kubernetes.io/aws-load-balancer"
+_AMOUNT = re.compile(r"([0-9]{1,10})(%?)")
 
 
 def read_workload(kind: str, controller: wire.Controller) -> Workload | None:
@@ -25,7 +26,7 @@ def read_workload(kind: str, controller: wire.Controller) -> Workload | None:
         parent=metadata.owner,
         updating=status.current_revision != status.update_revision and not all_updated,
         pinned=bool(spec.template.spec.node_name),
-        template=pod_class(spec.template.spec) if spec.replicas else None,
+        template=pod_class(spec.template.spec) if spec.replicas or kind != "ReplicaSet" else None,
         min_ready_seconds=spec.min_ready_seconds,
     )
 
@@ -33,11 +34,18 @@ def read_workload(kind: str, controller: wire.Controller) -> Workload | None:
 def read_deployment(deployment: wire.Controller) -> Deployment:
     metadata, strategy, status = deployment.metadata, deployment.spec.strategy, deployment.status
     no_surge = "maxSurge: 0" if _is_zero(strategy.rolling_update.max_surge) else ""
+    # The API server lets nothing else in. A file written by hand gets the default.
+    number, percent = (
+        found.groups() if (found := _AMOUNT.fullmatch(str(strategy.rolling_update.max_surge))) else (25, "%")
+    )
     return Deployment(
         id=Owner("Deployment", metadata.namespace, metadata.name),
         updating=status.updated_replicas < status.replicas,
         stale=_is_behind(status.observed_generation, metadata),
         never_doubles="the Recreate strategy" if strategy.type == "Recreate" else no_surge,
+        surge_pods=0 if percent else int(number),
+        surge_percent=int(number) if percent else 0,
+        template=None if deployment.spec.replicas else pod_class(deployment.spec.template.spec),
     )
 
 

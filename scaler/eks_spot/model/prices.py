@@ -1,7 +1,8 @@
 """What instances cost, in dollars an hour."""
 
 from collections.abc import Mapping, Sequence
-from statistics import fmean, median
+from statistics import fmean
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -9,10 +10,12 @@ from eks_spot.model.groups import Group, Instance, Market
 
 HOURS_A_MONTH = 730
 
+SpotPool = tuple[str, str]
+"""An instance type and a zone."""
+
 
 class Prices(Struct, frozen=True):
-    spot: Mapping[tuple[str, str], float] = {}
-    """By instance type and zone."""
+    spot: Mapping[SpotPool, float] = {}
     on_demand: Mapping[str, float] = {}
 
     def of_type(self, instance_type: str, zone: str, market: Market | None) -> float | None:
@@ -24,15 +27,29 @@ class Prices(Struct, frozen=True):
         return self.of_type(instance.type, instance.zone, group.market)
 
     def of_launch(self, group: Group, recent_types: Sequence[str] = ()) -> float | None:
-        """What the group's next instance is expected to cost. AWS picks the type, and seldom the cheapest."""
+        """What the group's next instance is expected to cost."""
+        likely = self.likely_launches(group, recent_types)
+        return fmean(price for price, _ in likely) if likely else None
 
-        def known(types: Sequence[str]) -> list[float]:
-            prices = (self.of_type(name, zone, group.market) for name in types for zone in group.zones)
-            return [price for price in prices if price is not None]
+    def likely_launches(self, group: Group, recent_types: Sequence[str] = ()) -> list[tuple[float, SpotPool]]:
+        """Each as likely as the next, with its price. AWS picks the type, and seldom the cheapest."""
 
-        if not (members := known(group.types)):
-            return None
+        def known(types: Sequence[str]) -> list[tuple[float, SpotPool]]:
+            pools = ((name, zone) for name in types for zone in group.zones)
+            return [(price, pool) for pool in pools if (price := self.of_type(*pool, group.market)) is not None]
+
+        members = sorted(known(group.types))
         if group.launches_cheapest:
-            return min(members)
-        recent = known([name for name in recent_types if name in group.types])
-        return fmean(recent) if recent else median(members)
+            return members[:1]
+        median = members[(len(members) - 1) // 2 : len(members) // 2 + 1]
+        return known([name for name in recent_types if name in group.types]) or median
+
+
+class Terms(NamedTuple):
+    """How what is paid for a group's node differs from its list price."""
+
+    discount: float = 0
+    usd_per_hour: float = 0
+
+    def applied_to(self, price: float | None) -> float | None:
+        return None if price is None else price * (1 - self.discount) + self.usd_per_hour

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Annotated, get_type_hints
 
 from eks_spot.model import keys
+from eks_spot.model.errors import BadInput
 from eks_spot.model.setting_parser import PerCluster, PerPool, read_settings
 from eks_spot.model.setting_values import amount, any_of, choice, count, dollars, flag, kinds, seconds, share
 from eks_spot.model.windows import Windows
@@ -165,6 +166,13 @@ class Settings:
     def with_pool(self, written: tuple[tuple[str, str], ...]) -> "Settings":
         """With the names and values in a group's tags."""
         return _with_pool(self, written) if written else self
+
+    def with_pool_if_readable(self, written: tuple[tuple[str, str], ...]) -> "Settings":
+        """For what must go on in spite of a bad tag. The planner names that tag, and leaves its group alone."""
+        try:
+            return self.with_pool(written)
+        except BadInput:
+            return self
 
     def may_move_kind(self, kind: str) -> bool:
         """Whether `movable_kinds` lists it."""

@@ -1,16 +1,22 @@
 """Everything that a decision rests on, at one moment."""
 
+import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
 from eks_spot.model.cluster import Cluster, Mark, Node
-from eks_spot.model.groups import Group, Instance
+from eks_spot.model.groups import Group, Instance, Market
 from eks_spot.model.pods import Owner, Pod
-from eks_spot.model.prices import Prices
+from eks_spot.model.prices import Prices, SpotPool, Terms
 from eks_spot.model.settings import Settings
-from eks_spot.model.state import Backoff, State
+from eks_spot.model.state import INTERRUPTION_SECONDS, Backoff, State
+
+# After this the autoscaler gives up on a node that it asked for.
+_PROVISION_SECONDS = 900
+_LIST_PRICE = Terms()
 
 
 class Member(NamedTuple):
@@ -25,6 +31,18 @@ class Snapshot:
     groups: Sequence[Group]
     prices: Prices
     state: State = field(default_factory=State)
+    terms: Mapping[str, Terms] = field(default_factory=dict)
+    """Of the groups whose nodes do not cost their list price."""
+
+    def as_paid(self, settings: Settings) -> "Snapshot":
+        """With each pool's discount and cost for a node in price_of and launch_price. `prices` stays as listed."""
+        terms = {}
+        for group in self.groups:
+            own = settings.with_pool_if_readable(group.settings)
+            discount = own.on_demand_discount if group.market is Market.ON_DEMAND else 0
+            if discount or own.node_usd_per_hour:
+                terms[group.name] = Terms(discount, own.node_usd_per_hour)
+        return self if terms == self.terms else replace(self, terms=terms)
 
     @cached_property
     def group_named(self) -> Mapping[str, Group]:
@@ -37,10 +55,18 @@ class Snapshot:
 
     def price_of(self, instance_id: str) -> float | None:
         member = self.members.get(instance_id)
-        return self.prices.of_instance(member.instance, member.group) if member else None
+        return self._paid(member.group, self.prices.of_instance(member.instance, member.group)) if member else None
 
     def launch_price(self, group: Group) -> float | None:
-        return self.prices.of_launch(group, self.state.recent_types(group.name))
+        return self._paid(group, self.prices.of_launch(group, self.state.recent_types(group.name)))
+
+    def _paid(self, group: Group, price: float | None) -> float | None:
+        return self.terms.get(group.name, _LIST_PRICE).applied_to(price)
+
+    @cached_property
+    def recent_interruptions(self) -> Counter[SpotPool]:
+        recent = (each for each in self.state.interruptions if self.now - each.at < INTERRUPTION_SECONDS)
+        return Counter((each.type, each.zone) for each in recent)
 
     def group_backoff(self, group: Group) -> Backoff | None:
         backoff = self.state.group_backoffs.get(group.name)
@@ -87,3 +113,30 @@ class Snapshot:
         """Those asked for that have yet to become Ready."""
         nodes = (self.cluster.node_of_instance.get(instance.id) for instance in group.members)
         return max(0, group.desired - sum(node is not None and node.ready for node in nodes))
+
+    def is_scaling_up(self, group: Group) -> bool:
+        """Whether nodes that no move asked for have yet to join."""
+        orders = self.state.move.orders if self.state.move else ()
+        ordered = sum(order.count - len(order.arrived) for order in orders if order.group == group.name)
+        known = sum(each.id in self.cluster.node_of_instance or each.id in self._own_launches for each in group.members)
+        return group.desired > known + ordered
+
+    def scaled_up_at(self, pool: str) -> float:
+        """When it last got a node other than by a move, or now if one is on its way. Minus infinity if never."""
+        return self._scale_ups.get(pool, -math.inf)
+
+    @cached_property
+    def _scale_ups(self) -> Mapping[str, float]:
+        latest: dict[str, float] = {}
+        for group in self.groups:
+            others = (each.id for each in group.members if each.id not in self._own_launches)
+            times = [node.created_at for node in filter(None, map(self.cluster.node_of_instance.get, others))]
+            overdue = self.now - self.state.awaited.get(group.name, self.now) > _PROVISION_SECONDS
+            if self.is_scaling_up(group) and not overdue:
+                times.append(self.now)
+            latest[group.pool] = max([latest.get(group.pool, -math.inf), *times])
+        return latest
+
+    @cached_property
+    def _own_launches(self) -> frozenset[str]:
+        return frozenset([*self.state.own_launches, *(self.state.move.newcomers if self.state.move else ())])

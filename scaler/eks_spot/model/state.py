@@ -10,6 +10,8 @@ from eks_spot.model.errors import BadInput
 from eks_spot.model.pods import Owner
 
 VERSION = 1
+INTERRUPTION_SECONDS = 24 * 3600
+"""How long an interruption counts against its spot pool."""
 
 
 class Phase(StrEnum):
@@ -35,6 +37,8 @@ class Order(Struct, frozen=True, kw_only=True):
 
     group: str
     count: int
+    price: float | None = None
+    """What each was expected to cost."""
     desired_before: int
     instances_before: tuple[str, ...]
     accepted: bool = False
@@ -100,12 +104,26 @@ class Backoff(Struct, frozen=True):
     until: float
     failures: int
     why: str
+    for_price: bool = False
+    """The group did launch, but something too dear. That is no reason to rank it last."""
 
 
 class Launch(Struct, frozen=True, order=True):
     at: float
     instance_id: str
     type: str
+
+
+class Interruption(Struct, frozen=True, order=True):
+    at: float
+    instance_id: str
+    type: str
+    zone: str
+
+
+class Peak(Struct, frozen=True, array_like=True):
+    pods: int
+    at: float
 
 
 class State(Struct, frozen=True, kw_only=True):
@@ -132,6 +150,22 @@ class State(Struct, frozen=True, kw_only=True):
     """When each instance's termination was asked for, until a read of the groups is late enough to show it."""
     overfull: Mapping[str, float] = {}
     """Since when each group has had more instances than its desired capacity."""
+
+    interruptions: tuple[Interruption, ...] = ()
+    """Oldest first, and one for each instance."""
+    silent: tuple[Interruption, ...] = ()
+    """Spot nodes that stopped being Ready with pods on them. A Node may be gone before its group shows why."""
+    peaks: Mapping[str, tuple[Peak, ...]] = {}
+    """By workload: its highest, and then the lower ones that came later and will outlast it."""
+    spare: tuple[str, ...] = ()
+    """Empty nodes that are held as headroom."""
+    own_launches: tuple[str, ...] = ()
+    """Instances that moves have launched, for as long as they could be taken for a scale-up."""
+    awaited: Mapping[str, float] = {}
+    """Since when each group has been short of nodes that no move asked for."""
+
+    def peak_of(self, title: str, since: float) -> int:
+        return max((peak.pods for peak in self.peaks.get(title, ()) if peak.at > since), default=0)
 
     def recent_types(self, group: str) -> list[str]:
         return [launch.type for launch in self.launches.get(group, ())]

@@ -34,6 +34,15 @@ class Deployment(Struct, frozen=True, kw_only=True):
     """Its status is behind its spec."""
     never_doubles: str = ""
     """The part of its strategy that rules out one pod too many."""
+    surge_pods: int = 0
+    surge_percent: int = 25
+    """Its maxSurge is one or the other."""
+    template: PodClass | None = None
+    """Given while it is scaled to zero, when none of its ReplicaSets has one."""
+
+    def surge(self, replicas: int) -> int:
+        """How many more pods a rollout makes at once."""
+        return 0 if self.never_doubles else min(replicas, self.surge_pods + -(-replicas * self.surge_percent // 100))
 
 
 class DaemonSet(Struct, frozen=True):
