@@ -1,5 +1,6 @@
 """Reading the files that users give."""
 
+import codecs
 import gzip
 import json
 import zlib
@@ -12,6 +13,8 @@ import msgspec
 import yaml
 
 from eks_spot.model.errors import BadInput
+
+_PIECE_BYTES = 2**20
 
 
 @contextmanager
@@ -29,11 +32,31 @@ def reading(place: Path | str) -> Iterator[None]:
         raise BadInput(f"{place}: {' '.join(str(error).split())}") from error
 
 
-def read_bytes(path: Path) -> bytes:
-    content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-    if not content.strip():
+def read_bytes(path: Path) -> bytearray:
+    # In pieces, since unpacking it at one go holds it twice.
+    content = bytearray()
+    with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+        while piece := file.read(_PIECE_BYTES):
+            content += piece
+    if not content or content.isspace():
         raise BadInput("is empty")
     return content
+
+
+def read_json(path: Path) -> bytearray:
+    """Its text in UTF-8, which is all that msgspec reads. PowerShell saves UTF-16."""
+    content = read_bytes(path)
+    if (encoding := json.detect_encoding(content)) == "utf-8":
+        return content
+    decoder, length, recoded = codecs.getincrementaldecoder(encoding)(), len(content), bytearray()
+    for start in range(0, length, _PIECE_BYTES):
+        recoded += decoder.decode(content[:_PIECE_BYTES], final=start + _PIECE_BYTES >= length).encode()
+        del content[:_PIECE_BYTES]
+    return recoded
+
+
+def parse_json(content: bytes | bytearray) -> object:
+    return _without_nulls(json.loads(content))
 
 
 def read_documents(path: Path) -> list[object]:
@@ -41,7 +64,7 @@ def read_documents(path: Path) -> list[object]:
     if ".json" in path.suffixes:
         documents = [json.loads(read_bytes(path))]
     else:
-        documents = list(yaml.load_all(read_bytes(path), getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
+        documents = list(yaml.load_all(bytes(read_bytes(path)), getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
     return [_without_nulls(document) for document in documents if document is not None]
 
 

@@ -1,16 +1,15 @@
 """Reading a snapshot folder."""
 
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
 from eks_spot.aws.group_descriptions import read_groups
 from eks_spot.files import parse_time, read_documents, reading
 from eks_spot.kube import wire
-from eks_spot.kube.objects import KINDS, cluster_of
-from eks_spot.kube.priority_map import read_priorities
+from eks_spot.kube.objects import cluster_of
+from eks_spot.kube.priorities import read_priorities
+from eks_spot.listing import kind_named, read_items
 from eks_spot.model import keys
 from eks_spot.model.cluster import Cluster
 from eks_spot.model.errors import BadInput, listed
@@ -20,17 +19,11 @@ from eks_spot.model.tiers import Tiers
 from eks_spot.price_file import read_prices
 
 VERSION = 1
-# In any case of letters, or a pod whose kind was typed as "pod" would silently take no room.
-_KINDS = {name.lower(): kind for name, kind in KINDS.items()}
 
 
 class _Header(msgspec.Struct):
     version: int
     taken_at: str
-
-
-class _Item(wire.Object, kw_only=True):
-    kind: str
 
 
 def read_snapshot(folder: Path) -> Snapshot:
@@ -66,26 +59,13 @@ def _read_cluster(path: Path) -> tuple[Cluster, State, Tiers]:
     # By identity, so that an object which two pasted listings both hold counts once.
     objects = {}
     state, tiers = State(), Tiers()
-    for number, item in enumerate(_items(read_documents(path)), 1):
-        with reading(f"item {number}"):
-            head = msgspec.convert(item, _Item)
-        name, namespace = head.metadata.name, head.metadata.namespace
-        with reading(f"{head.kind} {name}"):
-            if kind := _KINDS.get(head.kind.lower()):
-                objects[kind.path, namespace, name] = kind.read(msgspec.convert(item, kind.wire_type, strict=False))
-            elif (head.kind, name) == ("ConfigMap", keys.STATE_CONFIG_MAP):
-                state = State.load(msgspec.convert(item, wire.ConfigMap).data.get(keys.STATE_KEY, ""))
-            elif (head.kind, name) == ("ConfigMap", keys.PRIORITY_CONFIG_MAP):
-                tiers = Tiers.optional(read_priorities(msgspec.convert(item, wire.ConfigMap)).tiers)
+    for item in read_items(path):
+        name, namespace = item.metadata.name, item.metadata.namespace
+        with reading(f"{item.kind} {name}"):
+            if kind := kind_named(item.kind):
+                objects[kind.path, namespace, name] = kind.read(item.as_a(kind.wire_type, strict=False))
+            elif (item.kind, name) == ("ConfigMap", keys.STATE_CONFIG_MAP):
+                state = State.load(item.as_a(wire.ConfigMap).data.get(keys.STATE_KEY, ""))
+            elif (item.kind, name) == ("ConfigMap", keys.PRIORITY_CONFIG_MAP):
+                tiers = Tiers.optional(read_priorities(item.as_a(wire.ConfigMap)).tiers)
     return cluster_of(objects.values()), state, tiers
-
-
-def _items(documents: list[Any], kind: str = "") -> Iterator[object]:
-    for document in documents:
-        if not isinstance(document, dict):
-            raise BadInput("holds something other than Kubernetes objects; save what `kubectl get -A -o json` prints")
-        if str(document.get("kind")).endswith("List") and isinstance(items := document.get("items", []), list):
-            # The API's own lists, such as PodList, leave the kind out of their items.
-            yield from _items(items, document["kind"].removesuffix("List"))
-        else:
-            yield {"kind": kind, **document} if kind else document

@@ -12,7 +12,8 @@ from eks_spot.kube.lease import Lease
 from eks_spot.kube.nodes import get_node, mark_node
 from eks_spot.kube.pause import pause, resume
 from eks_spot.kube.pod_calls import list_pods, release_pod
-from eks_spot.kube.priority_map import Priorities, PriorityMap, read_priorities
+from eks_spot.kube.priorities import Priorities, read_priorities
+from eks_spot.kube.priority_map import PriorityMap
 from eks_spot.kube.state_store import StateStore
 from eks_spot.model import keys
 from eks_spot.model.cluster import Mark

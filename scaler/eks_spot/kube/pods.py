@@ -1,19 +1,28 @@
 """From a Kubernetes pod to the model's."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
+from sys import intern
 
 from msgspec.structs import replace
 
 from eks_spot.kube import wire
+from eks_spot.kube.alike import once_if_alike
 from eks_spot.kube.pod_classes import pod_class, pod_limits
 from eks_spot.kube.selectors import by_own_labels, is_read_two_ways, label_selector, node_term
 from eks_spot.model import keys
 from eks_spot.model.durations import go_duration
-from eks_spot.model.pods import Owner, Plea, Pod, PodRules, Spread, Term
+from eks_spot.model.pods import Owner, Plea, Pod, PodClass, PodRules, Spread, Term
+from eks_spot.model.resources import Resources
+from eks_spot.model.selectors import Selector
 from eks_spot.model.settings import OptOut
 
 _NOT_READY = wire.Condition("Ready", "False")
+_NO_AFFINITY, _NO_NODE_AFFINITY = wire.Affinity(), wire.NodeAffinity()
+
+_Rules = tuple[PodRules, PodRules, tuple[tuple[int, Selector], ...]]
+"""The required, the preferred, and the preferred nodes."""
+_NO_RULES: _Rules = (PodRules(), PodRules(), ())
 
 
 def read_pod(pod: wire.Pod) -> Pod | None:
@@ -22,19 +31,24 @@ def read_pod(pod: wire.Pod) -> Pod | None:
     if status.phase in ("Succeeded", "Failed") or spec.scheduling_gates:
         return None
     conditions = {condition.type: condition for condition in status.conditions}
-    readiness, owner = conditions.get("Ready", _NOT_READY), metadata.owner
+    readiness, owner, annotations = conditions.get("Ready", _NOT_READY), metadata.owner, metadata.annotations
+    replica_set, _, released = annotations.get(keys.RELEASED, "").partition("/")
+    former = Owner("ReplicaSet", metadata.namespace, replica_set) if released else None
     # With its label back, or under another owner, it is an ordinary pod again.
-    replica_set, _, template_hash = metadata.annotations.get(keys.RELEASED, "").partition("/")
-    former = Owner("ReplicaSet", metadata.namespace, replica_set)
-    released = template_hash and keys.TEMPLATE_HASH_LABEL not in metadata.labels and owner in (None, former)
+    if released and (keys.TEMPLATE_HASH_LABEL in metadata.labels or owner not in (None, former)):
+        released = ""
+    # Every pod has a projected volume, for its token, under a name of its own. Nothing about those matters.
+    volumes = tuple([volume for volume in spec.volumes if not volume.projected])
+    asked, limits = _asked(pod, volumes, stays_put=bool(owner and owner.kind == "DaemonSet" and spec.node_name))
+    required, preferred, preferred_nodes = _rules(pod)
     return Pod(
-        namespace=metadata.namespace,
+        namespace=intern(metadata.namespace),
         name=metadata.name,
         uid=metadata.uid or metadata.key,
-        pod_class=pod_class(spec, status, stays_put=bool(owner and owner.kind == "DaemonSet" and spec.node_name)),
-        labels=metadata.labels,
+        pod_class=asked,
+        labels=_shared_labels(*metadata.labels.items()),
         owner=former if released else owner,
-        node=spec.node_name,
+        node=intern(spec.node_name),
         created_at=wire.seconds(metadata.creation_timestamp),
         ready=readiness.status == "True",
         changed_at=wire.seconds(readiness.last_transition_time or metadata.creation_timestamp),
@@ -42,21 +56,59 @@ def read_pod(pod: wire.Pod) -> Pod | None:
         unschedulable="PodScheduled" in conditions and conditions["PodScheduled"].status == "False",
         stops_by=wire.seconds(metadata.deletion_timestamp) if metadata.deletion_timestamp else None,
         finishes=spec.restart_policy != "Always" or bool(owner and owner.kind == "Job"),
-        pleas=tuple(_pleas(pod)),
-        local_volume=_local_volume(pod),
-        claims=tuple(
-            {each.persistent_volume_claim.claim_name: 0 for each in spec.volumes if each.persistent_volume_claim}
-        ),
-        own_claims=tuple(f"{metadata.name}-{volume.name}" for volume in spec.volumes if volume.ephemeral),
-        limits=pod_limits(spec),
-        required=_required(pod),
-        preferred=_preferred(pod),
-        preferred_nodes=tuple(
-            (each.weight, node_term(each.preference)) for each in spec.affinity.node_affinity.preferred
-        ),
-        when_single=metadata.annotations.get(keys.SINGLE_REPLICA, ""),
-        released=template_hash if released else "",
+        pleas=tuple(_pleas(pod)) if annotations else (),
+        local_volume=_local_volume(pod) if volumes else "",
+        claims=tuple({each.persistent_volume_claim.claim_name: 0 for each in volumes if each.persistent_volume_claim}),
+        own_claims=tuple([f"{metadata.name}-{volume.name}" for volume in volumes if volume.ephemeral]),
+        limits=limits,
+        required=required,
+        preferred=preferred,
+        preferred_nodes=preferred_nodes,
+        when_single=annotations.get(keys.SINGLE_REPLICA, ""),
+        released=released,
     )
+
+
+@lru_cache(maxsize=16384)
+def _shared_labels(*labels: tuple[str, str]) -> Mapping[str, str]:
+    return dict(labels)
+
+
+def _asked(pod: wire.Pod, volumes: tuple[wire.Volume, ...], *, stays_put: bool) -> tuple[PodClass, Resources]:
+    """From the pod less what sets one replica apart from the next."""
+    spec, affinity = pod.spec, pod.spec.affinity
+    spec = replace(
+        spec,
+        node_name="",
+        volumes=tuple([volume for volume in volumes if not volume.persistent_volume_claim]),
+        affinity=wire.Affinity(_NO_NODE_AFFINITY if stays_put else affinity.node_affinity, affinity.pod_affinity),
+        topology_spread_constraints=(),
+    )
+    return _class_and_limits(spec, replace(pod.status, conditions=(), start_time=None), stays_put)
+
+
+@once_if_alike
+def _class_and_limits(spec: wire.PodSpec, status: wire.PodStatus, stays_put: bool) -> tuple[PodClass, Resources]:
+    return pod_class(spec, status, stays_put=stays_put), pod_limits(spec)
+
+
+def _rules(pod: wire.Pod) -> _Rules:
+    metadata, affinity, spreads = pod.metadata, pod.spec.affinity, pod.spec.topology_spread_constraints
+    if affinity.node_affinity.required:
+        affinity = replace(affinity, node_affinity=replace(affinity.node_affinity, required=None))
+    if not spreads and affinity == _NO_AFFINITY:
+        return _NO_RULES
+    return _rules_from(affinity, spreads, metadata.namespace, metadata.labels, bool(metadata.resource_version))
+
+
+@once_if_alike
+def _rules_from(
+    affinity: wire.Affinity, spreads: tuple[wire.Spread, ...], namespace: str, labels: dict[str, str], stored: bool
+) -> _Rules:
+    metadata = wire.Metadata(namespace=namespace, labels=labels, resource_version="1" if stored else "")
+    pod = wire.Pod(metadata, wire.PodSpec(affinity=affinity, topology_spread_constraints=spreads))
+    nodes = tuple((each.weight, node_term(each.preference)) for each in affinity.node_affinity.preferred)
+    return _required(pod), _preferred(pod), nodes
 
 
 def _pleas(pod: wire.Pod) -> Iterator[Plea]:

@@ -1,31 +1,13 @@
 """The expander's ConfigMap. The scaler writes its ranking there, and keeps the priorities that the user had written."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from threading import Event
 
 from eks_spot.kube import wire
 from eks_spot.kube.api import Api, NotFound
+from eks_spot.kube.priorities import HEADER, Priorities, is_the_users, read_priorities
 from eks_spot.kube.watch import Watch
 from eks_spot.model import keys
-
-# By this line the scaler tells its own text from one that the user, Helm or Terraform has applied since.
-_MARK = "# Ranked by eks-spot"
-_HEADER = f"{_MARK}, which undoes edits. For new tiers, replace the whole text, this line included.\n"
-
-
-@dataclass(frozen=True, slots=True)
-class Priorities:
-    text: str
-    """What the expander goes by."""
-    tiers: str
-    """What the user asks for."""
-
-
-def read_priorities(config_map: wire.ConfigMap) -> Priorities:
-    text, annotations = config_map.data.get(keys.PRIORITY_KEY, ""), config_map.metadata.annotations
-    saved = annotations.get(keys.DECLARED_TIERS, annotations.get(keys.ADOPTED_TIERS, ""))
-    return Priorities(text.replace(_HEADER, "", 1), text if _is_the_users(config_map) else saved)
 
 
 class PriorityMap:
@@ -43,12 +25,12 @@ class PriorityMap:
         except NotFound:
             if not self._creates:
                 raise  # its owner may be about to make it anew
-            body = {"metadata": {"name": keys.PRIORITY_CONFIG_MAP}, "data": {keys.PRIORITY_KEY: _HEADER + ranking}}
+            body = {"metadata": {"name": keys.PRIORITY_CONFIG_MAP}, "data": {keys.PRIORITY_KEY: HEADER + ranking}}
             self._api.create(self._collection, body, wire.Present)
             return
         # In the same write, so that the user's text is never in neither place.
-        saved = {keys.ADOPTED_TIERS: stored.data.get(keys.PRIORITY_KEY, "")} if _is_the_users(stored) else {}
-        self._write(stored, _HEADER + ranking, saved)
+        saved = {keys.ADOPTED_TIERS: stored.data.get(keys.PRIORITY_KEY, "")} if is_the_users(stored) else {}
+        self._write(stored, HEADER + ranking, saved)
 
     def hand_back(self) -> bool:
         """Puts the user's own text back, if the scaler had taken its place."""
@@ -63,8 +45,3 @@ class PriorityMap:
     def _write(self, stored: wire.ConfigMap, text: str, annotations: Mapping[str, str | None]) -> None:
         metadata = {"resourceVersion": stored.metadata.resource_version, "annotations": annotations}
         self._api.patch(self._path, {"metadata": metadata, "data": {keys.PRIORITY_KEY: text}}, wire.Present)
-
-
-def _is_the_users(config_map: wire.ConfigMap) -> bool:
-    declared = keys.DECLARED_TIERS in config_map.metadata.annotations
-    return not declared and _MARK not in config_map.data.get(keys.PRIORITY_KEY, "")

@@ -1,6 +1,7 @@
 """The fields that the scaler reads of each Kubernetes object. Decoding skips the rest, so it is fast and small."""
 
 from datetime import UTC, datetime
+from functools import lru_cache
 
 from msgspec import Struct, field
 
@@ -10,9 +11,10 @@ from eks_spot.model.selectors import Requirement, Taint, Toleration
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+_shared_owner = lru_cache(maxsize=16384)(Owner)
 
 
-class Wire(Struct, rename="camel", gc=False):
+class Wire(Struct, rename="camel", gc=False, omit_defaults=True):
     pass
 
 
@@ -44,8 +46,10 @@ class Metadata(Wire):
 
     @property
     def owner(self) -> Owner | None:
-        controllers = (reference for reference in self.owner_references if reference.controller)
-        return next((Owner(reference.kind, self.namespace, reference.name) for reference in controllers), None)
+        for reference in self.owner_references:
+            if reference.controller:
+                return _shared_owner(reference.kind, self.namespace, reference.name)
+        return None
 
     def unless(self, annotation: str, harmless: str) -> str:
         """The annotation, if it has any other value. A misspelt opt-out still means to opt out."""
@@ -315,4 +319,6 @@ class ConfigMap(Object):
 
 
 def seconds(moment: datetime | None) -> float:
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() if moment else 0
+    if moment is None:
+        return 0
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()

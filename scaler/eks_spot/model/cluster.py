@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from eks_spot.model import keys
 from eks_spot.model.pods import Owner, Pod, PodClass, in_both
 from eks_spot.model.resources import Extras, Resources
+from eks_spot.model.selector_index import SelectorIndex
 from eks_spot.model.selectors import Taint
 from eks_spot.model.storage import Attachment, Claim
 from eks_spot.model.workloads import Budget, DaemonSet, Deployment, Quota, Service, Workload
@@ -134,8 +135,17 @@ class Cluster:
         """Less those that are terminating or released."""
         return self._replicas.get(owner, ()) if owner else ()
 
-    def budgets_of(self, pod: Pod) -> list[Budget]:
-        return [budget for budget in self._budgets_by_namespace.get(pod.namespace, ()) if budget.pods.selects(pod)]
+    def budgets_of(self, pod: Pod) -> Sequence[Budget]:
+        if (known := self._budgets_found.get(alike := (pod.namespace, *pod.labels.items()))) is None:
+            candidates = self._budgets.candidates(pod.namespace, pod.labels)
+            known = self._budgets_found[alike] = [each for each in candidates if each.pods.selects(pod)]
+        return known
+
+    def services_of(self, pod: Pod) -> list[Service]:
+        return [each for each in self._services.candidates(pod.namespace, pod.labels) if each.pods.selects(pod)]
+
+    def quotas_in(self, namespace: str) -> Sequence[Quota]:
+        return self._quotas_by_namespace.get(namespace, ())
 
     def is_rolling_out(self, workload: Workload) -> bool:
         deployment = self.deployment_of.get(workload.parent)
@@ -162,7 +172,8 @@ class Cluster:
         workload = self.workload_of.get(pod.owner)
         if workload is None or workload.template is None:
             return pod
-        return replace(pod, pod_class=_asking_as_both(pod.pod_class, workload.template))
+        asked = _asking_as_both(pod.pod_class, workload.template)
+        return pod if asked is None else replace(pod, pod_class=asked)
 
     @cached_property
     def _pods_by_node(self) -> Mapping[str, Sequence[Pod]]:
@@ -173,8 +184,20 @@ class Cluster:
         return _grouped((pod.owner, pod) for pod in self.pods if pod.needs_a_home)
 
     @cached_property
-    def _budgets_by_namespace(self) -> Mapping[str, Sequence[Budget]]:
-        return _grouped((budget.pods.namespace, budget) for budget in self.budgets)
+    def _budgets(self) -> SelectorIndex[Budget]:
+        return SelectorIndex((each, each.pods.selector, [each.pods.namespace]) for each in self.budgets)
+
+    @cached_property
+    def _budgets_found(self) -> dict[object, Sequence[Budget]]:
+        return {}
+
+    @cached_property
+    def _services(self) -> SelectorIndex[Service]:
+        return SelectorIndex((each, each.pods.selector, [each.pods.namespace]) for each in self.services)
+
+    @cached_property
+    def _quotas_by_namespace(self) -> Mapping[str, Sequence[Quota]]:
+        return _grouped((quota.key.partition("/")[0], quota) for quota in self.quotas)
 
     @cached_property
     def _attachments_by_node(self) -> Mapping[str, Sequence[Attachment]]:
@@ -194,13 +217,15 @@ class Cluster:
         return _grouped((each.parent, each) for each in self.workloads if each.parent and each.id.kind == "StatefulSet")
 
 
-@lru_cache(maxsize=8192)
-def _asking_as_both(running: PodClass, template: PodClass) -> PodClass:
-    return replace(
+@lru_cache(maxsize=32768)
+def _asking_as_both(running: PodClass, template: PodClass) -> PodClass | None:
+    """None if the template adds nothing."""
+    asked = replace(
         running,
         requests=running.requests.at_least(template.requests),
         node_terms=in_both(running.node_terms, template.node_terms),
     )
+    return None if asked == running else asked
 
 
 def _grouped(pairs: Iterable[tuple[Key, Item]]) -> Mapping[Key, Sequence[Item]]:

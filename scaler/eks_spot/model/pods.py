@@ -101,7 +101,7 @@ class Plea(NamedTuple):
     until: float = math.inf
 
 
-class Pod(Struct, frozen=True, kw_only=True):
+class Pod(Struct, frozen=True, kw_only=True, gc=False):
     """A pod that runs or waits to. Finished pods take no room and are left out of the model."""
 
     namespace: str

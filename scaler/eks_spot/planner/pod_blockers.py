@@ -89,8 +89,9 @@ class PodBlockers:
             yield self._over(pod, Reason.UNSETTLED, f"{workload.title} has just been changed")
         broken = not pod.ready and self._snapshot.now - pod.changed_at > _STARTING_SECONDS
         ready = len(self._snapshot.available_replicas(pod.owner))
-        at_once = (broken or settings.move_during_rollouts) and not self.shortage(pod, settings)
-        if ready < workload.replicas and not at_once:
+        if ready < workload.replicas and (
+            not (broken or settings.move_during_rollouts) or self.shortage(pod, settings)
+        ):
             detail = f"{workload.title} has {ready} of {workload.replicas} replicas ready"
             yield self._over(pod, Reason.UNSETTLED, detail, _fix_of_unready(pod))
         if why := self._short_fellow(pod, workload):

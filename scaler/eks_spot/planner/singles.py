@@ -35,21 +35,22 @@ def why_not_doubled(pod: Pod, workload: Workload, cluster: Cluster) -> Iterator[
     for claim in cluster.single_writer_claims(pod):
         yield f"its volume {claim.key} has room for one writer", f"volume {claim.key}", "use a ReadWriteMany volume"
     unselect = f"take {keys.TEMPLATE_HASH_LABEL} out of its selector"
-    for service in cluster.services:
-        if _selects_by_hash(service.pods, pod):
+    for service in cluster.services_of(pod):
+        if _selects_by_hash(service.pods):
             cause = f"Service {service.key}"
             yield f"the {cause} selects it by {keys.TEMPLATE_HASH_LABEL}", cause, unselect
     for budget in cluster.budgets_of(pod):
-        if _selects_by_hash(budget.pods, pod):
+        if _selects_by_hash(budget.pods):
             cause = f"budget {budget.key}"
             yield f"the {cause} selects it by {keys.TEMPLATE_HASH_LABEL}", cause, unselect
 
 
 def full_quota(pod: Pod, cluster: Cluster) -> str:
     successor = cluster.successor_of(pod)
-    lacking = ((quota.key, limit) for quota in cluster.quotas if (limit := quota.lacks_room_for(successor)))
+    quotas = cluster.quotas_in(pod.namespace)
+    lacking = ((quota.key, limit) for quota in quotas if (limit := quota.lacks_room_for(successor)))
     return next((f"the quota {key} has too little {limit} left for a second pod" for key, limit in lacking), "")
 
 
-def _selects_by_hash(selector: PodSelector, pod: Pod) -> bool:
-    return selector.selects(pod) and any(each.key == keys.TEMPLATE_HASH_LABEL for each in selector.selector)
+def _selects_by_hash(selector: PodSelector) -> bool:
+    return any(each.key == keys.TEMPLATE_HASH_LABEL for each in selector.selector)

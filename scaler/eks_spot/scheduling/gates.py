@@ -72,6 +72,7 @@ def _shared(pod: PodClass) -> PodClass:
     return pod
 
 
+@lru_cache(maxsize=32768)
 def tolerates(pod: PodClass, taint: Taint) -> bool:
     return any(toleration.tolerates(taint) for toleration in pod.tolerations)
 
