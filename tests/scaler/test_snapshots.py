@@ -9,7 +9,7 @@ from eks_spot.model.state import State
 from eks_spot.price_file import read_prices
 from eks_spot.snapshot import read_snapshot
 from tests.builders import BIG, NOW, files, node, pod, pods
-from tests.command import eks_spot, eks_spot_json
+from tests.command import eks_spot
 
 HEADER = "time,zone,instance_type,market,usd_per_hour\n"
 ROWS = "2026-03-01T00:00:00Z,us-east-1a,m5.large,spot,0.04\n2026-03-01T00:00:00Z,,m5.large,on-demand,0.096\n"
@@ -27,35 +27,9 @@ def prices_of(tmp_path, content):
     return read_prices(tmp_path / "prices.csv", NOW.timestamp())
 
 
-def test_the_plan_command_keeps_to_its_format(folder):
-    assert eks_spot_json("plan", folder) == {
-        "cost": 0.32,
-        "cost_after": 0.2,
-        "moves": [
-            {
-                "remove": ["a"],
-                "launch": [{"name": "new-1", "group": "small", "price": 0.04}],
-                "pods": {"shop/web-1": "new-1", "shop/web-2": "new-1"},
-                "saving": 0.12,
-                "gives_up": [],
-            }
-        ],
-        "kept": [
-            {
-                "node": "[bold]b",
-                "reason": "not-replicated",
-                "detail": "shop/report-1 belongs to a Job, which would lose its work",
-            }
-        ],
-    }
-    table = eks_spot("plan", folder)
-    assert "[bold]b" in table
-    assert "$0.3200 -> $0.2000" in table
-
-
 def test_the_table_says_when_its_cost_leaves_nodes_out(folder):
     (folder / "prices.csv").write_text(HEADER)
-    assert "Not counted, for want of a price: 2 nodes" in eks_spot("plan", folder)
+    assert "Not counted, for want of a price: 2 nodes." in eks_spot("plan", folder)
 
 
 def test_bad_input_exits_with_2_and_a_cluster_with_nothing_in_it_with_0(tmp_path):

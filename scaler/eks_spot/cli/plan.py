@@ -1,10 +1,15 @@
-from pathlib import Path
-from typing import Annotated
-
-import typer
-
 from eks_spot import planner
-from eks_spot.cli.options import AsJson, PresetOption, SetOption, chosen_settings, print_json
+from eks_spot.cli.options import (
+    DEFAULT_TIME_LIMIT,
+    AsJson,
+    Folder,
+    PresetOption,
+    SetOption,
+    TimeLimit,
+    chosen_settings,
+    countdown,
+    print_json,
+)
 from eks_spot.model.settings import Preset
 from eks_spot.report.plan import plan_json, print_plan
 from eks_spot.report.tables import new_console
@@ -12,14 +17,15 @@ from eks_spot.snapshot import read_snapshot
 
 
 def plan(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A snapshot folder.")],
+    folder: Folder,
     preset: PresetOption = Preset.BALANCED,
     assignments: SetOption = None,
+    time_limit: TimeLimit = DEFAULT_TIME_LIMIT,
     as_json: AsJson = False,
 ) -> None:
-    """Show the moves that would make a saved cluster cheaper, and why the other nodes stay."""
-    settings = chosen_settings(preset, assignments)
-    result = planner.plan(read_snapshot(folder), settings)
+    """Show the moves that would make a saved cluster cheaper, and what keeps the other nodes."""
+    out_of_time, settings = countdown(time_limit), chosen_settings(preset, assignments)
+    result = planner.plan(read_snapshot(folder), settings, out_of_time=out_of_time)
     if as_json:
         print_json(plan_json(result))
     else:

@@ -1,26 +1,37 @@
 """Finds moves that make the fleet cheaper, and says why each other node stays. It does no I/O."""
 
+from eks_spot.planner.answers import NodeAnswer, NodeFacts, NodeFate, PodAnswer, PodFate, PodMove, answer
 from eks_spot.planner.blockers import Blockers
 from eks_spot.planner.greedy import advise, plan
 from eks_spot.planner.recheck import still_holds
-from eks_spot.planner.records import Advice, GivenUp, Kept, Move, NewNode, Plan, Reason
+from eks_spot.planner.records import Advice, Blocker, GivenUp, Kept, Move, NewNode, Plan, Reason
 from eks_spot.planner.routes import movers_of, open_nodes
 from eks_spot.planner.singles import full_quota, surges
+from eks_spot.planner.subjects import subject_named
 
 __all__ = [
     "Advice",
+    "Blocker",
     "Blockers",
     "GivenUp",
     "Kept",
     "Move",
     "NewNode",
+    "NodeAnswer",
+    "NodeFacts",
+    "NodeFate",
     "Plan",
+    "PodAnswer",
+    "PodFate",
+    "PodMove",
     "Reason",
     "advise",
+    "answer",
     "full_quota",
     "movers_of",
     "open_nodes",
     "plan",
     "still_holds",
+    "subject_named",
     "surges",
 ]

@@ -11,6 +11,8 @@ from eks_spot.model.pods import PodClass
 from eks_spot.model.resources import total
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
+from eks_spot.planner.bound import lower_bound
+from eks_spot.planner.costs import wastes, with_blockers
 from eks_spot.planner.fleet import Fleet, Removable
 from eks_spot.planner.kept import why_they_stay
 from eks_spot.planner.proposals import Proposal, propose, rehearsed
@@ -22,6 +24,7 @@ _SET_SIZES = (1, 2, 3, 5)
 
 def plan(snapshot: Snapshot, settings: Settings, *, out_of_time: Callable[[], bool] = lambda: False) -> Plan:
     """Every move until none is left, each as if the one before had been carried out."""
+    snapshot = snapshot.as_paid(settings)
     fleet = Fleet(snapshot, settings)
     moves = list(_empty_nodes(fleet))
     # Every move saves money, so this ends.
@@ -30,7 +33,9 @@ def plan(snapshot: Snapshot, settings: Settings, *, out_of_time: Callable[[], bo
         fleet.carry_out(move)
     moves += _empty_nodes(fleet)
     kept = why_they_stay(fleet) if complete else _unexamined(fleet)
-    return Plan(cost=fleet.cost, moves=tuple(moves), kept=kept, unpriced=fleet.unpriced, complete=complete)
+    found = Plan(cost=fleet.cost, moves=tuple(moves), kept=kept, unpriced=fleet.unpriced, complete=complete)
+    found = replace(found, lower_bound=lower_bound(snapshot))
+    return with_blockers(found, wastes(found, snapshot, fleet.going_rate), snapshot, settings)
 
 
 def _unexamined(fleet: Fleet) -> tuple[Kept, ...]:

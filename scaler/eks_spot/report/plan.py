@@ -1,57 +1,77 @@
-"""A plan."""
+"""A plan. Its text is cut to a few screens, and its JSON has everything."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import groupby
 
 from rich.console import Console
 
 from eks_spot.model.prices import HOURS_A_MONTH
-from eks_spot.planner import Plan
+from eks_spot.planner import Blocker, Kept, Move, Plan
+from eks_spot.report.prose import a_month, counted, first_of, rounded, say, some_of
 from eks_spot.report.tables import table
+
+OUT_OF_TIME = "The time limit ran out. The plan is valid, but may not be the cheapest; raise --time-limit."
+
+_MOST_MOVES = 12
+_MOST_BLOCKERS = 10
+_MOST_GIVEN_UP = 10
+_MOST_NAMES = 3
 
 
 def plan_json(plan: Plan) -> dict[str, object]:
     return {
-        "cost": _dollars(plan.cost),
-        "cost_after": _dollars(plan.cost_after),
-        "moves": [
-            {
-                "remove": list(move.remove),
-                "launch": [{"name": new.name, "group": new.group, "price": _dollars(new.price)} for new in move.launch],
-                "pods": dict(move.pods),
-                "saving": _dollars(move.saving),
-                "gives_up": [{"workload": each.workload, "preference": each.preference} for each in move.gives_up],
-            }
-            for move in plan.moves
-        ],
-        "kept": [{"node": kept.node, "reason": kept.reason, "detail": kept.detail} for kept in plan.kept],
+        "cost": rounded(plan.cost),
+        "cost_after": rounded(plan.cost_after),
+        "lower_bound": rounded(plan.lower_bound),
+        "pods_moved": plan.pods_moved,
+        "evictions": plan.evictions,
+        "unpriced": plan.unpriced,
+        **completeness_json(plan.complete),
+        "moves": [move_json(move) for move in plan.moves],
+        "kept": [kept_json(kept) for kept in plan.kept],
+        "blockers": [blocker_json(blocker) for blocker in plan.blockers],
+    }
+
+
+def completeness_json(complete: bool) -> dict[str, object]:
+    return {"complete": True} if complete else {"complete": False, "warning": OUT_OF_TIME}
+
+
+def move_json(move: Move) -> dict[str, object]:
+    return {
+        "remove": list(move.remove),
+        "launch": [{"name": new.name, "group": new.group, "price": rounded(new.price)} for new in move.launch],
+        "pods": dict(move.pods),
+        "saving": rounded(move.saving),
+        "gives_up": [{"workload": each.workload, "preference": each.preference} for each in move.gives_up],
+    }
+
+
+def kept_json(kept: Kept) -> dict[str, object]:
+    return {"node": kept.node, **objection_json(kept), "waste": rounded(kept.waste)}
+
+
+def objection_json(kept: Kept) -> dict[str, object]:
+    return {"reason": kept.reason, "detail": kept.detail, "pod": kept.pod or None, "cause": kept.cause, "fix": kept.fix}
+
+
+def blocker_json(blocker: Blocker) -> dict[str, object]:
+    return {
+        **objection_json(blocker.example),
+        "cost_a_month": rounded(blocker.cost_a_month),
+        "nodes": [hold.node for hold in blocker.holds],
     }
 
 
 def print_plan(plan: Plan, console: Console) -> None:
-    numbered = list(enumerate(plan.moves, 1))
-    if plan.moves:
-        rows = (
-            (
-                number,
-                ", ".join(move.remove),
-                "\n".join(move.launch_summary) or "-",
-                len(move.pods),
-                f"{move.saving:.4f}",
-            )
-            for number, move in numbered
-        )
-        console.print(table(["Move", "Remove", "Launch", "Pods", "Saves $/h"], rows, ["Move", "Pods", "Saves $/h"]), "")
-    if given_up := [(number, each.workload, each.preference) for number, move in numbered for each in move.gives_up]:
-        console.print(table(["Move", "Workload", "Gives up"], given_up, ["Move"]), "")
-    if plan.kept:
-        console.print(table(["Kept", "Reason", "Detail"], ((k.node, k.reason, k.detail) for k in plan.kept)), "")
-    console.print(cost_change(plan.cost, plan.cost_after))
-    if plan.unpriced:
-        console.print(f"Not counted, for want of a price: {plan.unpriced} nodes.")
-    evictions = sum(len(move.pods) for move in plan.moves)
-    console.print(f"Moves: {len(plan.moves)}. Evictions: {evictions}. Nodes kept: {len(plan.kept)}.")
+    _print_totals(plan, console)
+    _print_moves(plan.moves, console)
+    _print_blockers(plan.blockers, console)
 
 
 def cost_change(before: float, after: float) -> str:
-    if not (saving := _dollars(before - after)):
+    if not (saving := rounded(before - after)):
         return f"Cost: ${before:.4f} an hour, unchanged."
     return (
         f"Cost: ${before:.4f} -> ${abs(after):.4f} an hour, "
@@ -59,5 +79,78 @@ def cost_change(before: float, after: float) -> str:
     )
 
 
-def _dollars(amount: float) -> float:
-    return round(amount, 6) + 0.0  # adding zero turns -0.0 into 0.0
+def _print_totals(plan: Plan, console: Console) -> None:
+    if not plan.complete:
+        say(console, OUT_OF_TIME)
+    say(console, cost_change(plan.cost, plan.cost_after))
+    if plan.unpriced:
+        say(console, f"Not counted, for want of a price: {counted(plan.unpriced, 'node')}.")
+    above = ""
+    if 0 < rounded(plan.lower_bound) <= rounded(plan.cost_after):
+        above = f" The plan ends {max(0, plan.cost_after / plan.lower_bound - 1):.1%} above it."
+    say(console, f"Proven lower bound: ${plan.lower_bound:.4f} an hour.{above}")
+    evictions = f", in {counted(plan.evictions, 'eviction')}" if plan.evictions != plan.pods_moved else ""
+    say(console, f"Moves: {len(plan.moves):,}. Pods moved: {plan.pods_moved:,}{evictions}.")
+    reasons = ", ".join(f"{count:,} {each}" for each, count in Counter(k.reason for k in plan.kept).most_common())
+    say(console, f"Nodes kept: {len(plan.kept):,}{f' ({reasons})' if reasons else ''}.")
+
+
+def _print_moves(moves: Sequence[Move], console: Console) -> None:
+    if not moves:
+        return
+    numbered = list(enumerate(moves, 1))
+    # The removals of empty nodes, each a move of its own, would crowd out the rest.
+    runs = [list(run) for _, run in groupby(numbered, lambda each: each[0] if each[1].pods or each[1].launch else 0)]
+    console.print()
+    headers = ["Move", "Remove", "Launch", "Pods", "Saves $/h"]
+    console.print(table(headers, map(_row, runs[:_MOST_MOVES]), ["Move", "Pods", "Saves $/h"]))
+    if rest := [move for run in runs[_MOST_MOVES:] for _, move in run]:
+        removed, launched = sum(len(move.remove) for move in rest), sum(len(move.launch) for move in rest)
+        done = f"{counted(removed, 'node')} removed, {launched:,} launched"
+        saved = f"${sum(move.saving for move in rest):.4f} an hour saved"
+        say(console, f"And {counted(len(rest), 'more move')}: {done}, {saved}. --json has them all.")
+    if given_up := [(number, each.workload, each.preference) for number, move in numbered for each in move.gives_up]:
+        console.print()
+        console.print(table(["Move", "Workload", "Gives up"], given_up[:_MOST_GIVEN_UP], ["Move"]))
+        if len(given_up) > _MOST_GIVEN_UP:
+            say(console, f"And {len(given_up) - _MOST_GIVEN_UP:,} more. --json has them all.")
+
+
+def _row(run: Sequence[tuple[int, Move]]) -> tuple[object, ...]:
+    (first, move), (last, _) = run[0], run[-1]
+    return (
+        first if first == last else f"{first}-{last}",
+        _column([name for _, each in run for name in each.remove]),
+        _column(move.launch_summary) or "-",
+        len(move.pods),
+        f"{sum(each.saving for _, each in run):.4f}",
+    )
+
+
+def _column(names: Sequence[str]) -> str:
+    return "\n".join(first_of(names, _MOST_NAMES))
+
+
+def _print_blockers(blockers: Sequence[Blocker], console: Console) -> None:
+    if not blockers:
+        return
+    console.print()
+    say(console, f"Blockers, the dearest first. Their costs are estimates, {_cost_of(blockers)} in all.")
+    for rank, blocker in enumerate(blockers[:_MOST_BLOCKERS], 1):
+        example, nodes = blocker.example, [hold.node for hold in blocker.holds]
+        console.print()
+        say(console, f"{_cost_of([blocker])}, {example.reason}: {example.cause}", f"{rank:>2}. ")
+        say(console, some_of(nodes, _MOST_NAMES), "    Keeps: ")
+        print_why_and_fix(example, console, f"on {example.node}, " if len(nodes) > 1 else "")
+    if rest := blockers[_MOST_BLOCKERS:]:
+        console.print()
+        say(console, f"And {counted(len(rest), 'more blocker')}, {_cost_of(rest)}. --json has them all.")
+
+
+def print_why_and_fix(kept: Kept, console: Console, where: str = "") -> None:
+    say(console, where + kept.detail, "    Why:   ")
+    say(console, kept.fix, "    Fix:   ")
+
+
+def _cost_of(blockers: Sequence[Blocker]) -> str:
+    return a_month(sum(hold.waste for blocker in blockers for hold in blocker.holds))
