@@ -63,10 +63,12 @@ def live_ranking(snapshot: Snapshot) -> list[Rank]:
     prices = {group.name: snapshot.launch_price(group) for group in snapshot.groups}
     spot = [group for group in snapshot.groups if group.market is Market.SPOT and group.template]
     # Without every spot price, a cheap-looking on-demand group must not overtake spot.
-    markets_comparable = all(prices[group.name] for group in spot)
+    markets_comparable = all(prices[group.name] is not None for group in spot)
     standings = []
     for group in snapshot.groups:
         backoff = snapshot.group_backoff(group)
+        # What it launched is in its price by now.
+        backoff = None if backoff and backoff.for_price else backoff
         market = 0 if markets_comparable else int(group.market is not Market.SPOT)
         standing = _by_money(group, prices[group.name], hosts.of_group(group), demand, market)
         reason = f"its last launch failed: {backoff.why}" if backoff else standing.reason

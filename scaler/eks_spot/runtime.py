@@ -12,7 +12,7 @@ from threading import Event, Lock, Thread
 from typing import Any
 
 from eks_spot.aws.auto_scaling import AutoScaling
-from eks_spot.controller import Step, View, tick
+from eks_spot.controller import Step, View, must_store, tick
 from eks_spot.controller.actions import RETRY_SECONDS, Pacer, ReadGroups, Replan, Resize, Terminate
 from eks_spot.controller.move import GROUPS_STALE_SECONDS
 from eks_spot.hand_back import hand_back
@@ -64,7 +64,8 @@ class Runtime:
         self._advice: Advice | None = None
         self._to_plan: Snapshot | None = None
         self._state: State | None = None
-        self._state_loaded_at = self._groups_asked_at = 0.0
+        self._stored = State()
+        self._state_loaded_at = self._stored_at = self._groups_asked_at = 0.0
         self._status = ""
         self._crash: BaseException | None = None
 
@@ -103,20 +104,22 @@ class Runtime:
             return RETRY_SECONDS
         try:
             if self._state is None:
-                self._state, self._state_loaded_at = self._store.load(), time.time()
+                self._state = self._stored = self._store.load()
+                self._state_loaded_at = time.time()
             if not (view := self._view()):
                 return RETRY_SECONDS
             now = time.time()
             step = tick(view, self._state, now, self._settings)
-            if step.state != self._state:
+            if must_store(step.state, self._stored, now - self._stored_at, self._settings):
                 self._store.save(step.state)
-                self._state = step.state
+                self._stored, self._stored_at = step.state, now
+            self._state = step.state
         except (Unavailable, BadInput) as error:
             self._state = None
             self._say(f"Doing nothing without the state: {error}")
             return RETRY_SECONDS
         self._say(step.status)
-        self._act(step, view.snapshot(step.state, now))
+        self._act(step, view.snapshot(step.state, now).as_paid(self._settings))
         return max(0, step.wake_at - time.time())
 
     def _view(self) -> View | None:

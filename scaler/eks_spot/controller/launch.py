@@ -1,11 +1,13 @@
 """The first phase of a move: ask for the new nodes, wait for them, and check what really came."""
 
+import dataclasses
 from collections import Counter
 from itertools import groupby
 
 from msgspec.structs import replace
 
 from eks_spot.controller.actions import Resize
+from eks_spot.controller.bargains import is_above_its_price, undercut_by_on_demand
 from eks_spot.controller.progress import Progress, give_up, is_running, running_sources, with_arrivals
 from eks_spot.model.durations import duration_text
 from eks_spot.model.settings import Settings
@@ -33,6 +35,7 @@ def begin(move: Move, snapshot: Snapshot) -> ActiveMove:
             Order(
                 group=group.name,
                 count=counts[group.name],
+                price=snapshot.launch_price(group),
                 desired_before=group.desired,
                 instances_before=tuple(instance.id for instance in group.instances),
             )
@@ -68,14 +71,22 @@ def launch(move: ActiveMove, snapshot: Snapshot, settings: Settings) -> Progress
         return give_up(move, now, "a price is missing, so the saving cannot be checked")
     cost, cost_after = sum(filter(None, before)), sum(filter(None, after))
     if not settings.worth_it(cost, cost_after):
-        return give_up(move, now, f"what AWS launched costs ${cost_after:.4f} an hour, against ${cost:.4f}")
+        dear = tuple(order.group for order in move.orders if is_above_its_price(order, snapshot))
+        return _too_dear(move, now, f"what AWS launched costs ${cost_after:.4f} an hour, against ${cost:.4f}", dear)
 
     route = _with_real_names(move, snapshot)
+    for instance_id in move.newcomers:
+        if why := undercut_by_on_demand(instance_id, route, snapshot, settings):
+            return _too_dear(move, now, why, (snapshot.members[instance_id].group.name,))
     avoided = tuple(snapshot.cluster.node_of_instance[instance_id].name for instance_id in move.newcomers)
     opening = replace(
         move, phase=Phase.OPENING, progress_at=now, saving=cost - cost_after, route=route, avoided=avoided
     )
     return Progress(opening, "")
+
+
+def _too_dear(move: ActiveMove, now: float, why: str, groups: tuple[str, ...]) -> Progress:
+    return dataclasses.replace(give_up(move, now, why, groups), too_dear=True)
 
 
 def _with_real_names(move: ActiveMove, snapshot: Snapshot) -> tuple[Leg, ...]:

@@ -45,7 +45,8 @@ def how_to_lift(nodes: Sequence[Node]) -> str:
 
 def _wanted(snapshot: Snapshot, state: State) -> dict[str, set[Mark]]:
     wanted = defaultdict[str, set[Mark]](set)
-    for names, marks in [(state.drying, {Mark.CLOSED}), *(_of_move(state.move, snapshot) if state.move else ())]:
+    standing = [(state.drying, frozenset([Mark.CLOSED])), (state.spare, _HELD)]
+    for names, marks in [*standing, *(_of_move(state.move, snapshot) if state.move else ())]:
         for name in names:
             wanted[name] |= marks
     return wanted

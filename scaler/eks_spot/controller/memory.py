@@ -1,19 +1,24 @@
 """Keeping the state's history: launches, cool-downs and back-offs, all bounded so that the ConfigMap stays small."""
 
-import heapq
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from itertools import accumulate
+from typing import TypeVar
 
+from msgspec.json import encode
 from msgspec.structs import replace
 
 from eks_spot.controller.progress import Progress, is_running
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
-from eks_spot.model.state import Backoff, Launch, State
+from eks_spot.model.state import Backoff, Departure, Launch, State
+
+Entry = TypeVar("Entry")
 
 HOUR = 3600
 _LAUNCHES_KEPT = 5
 _MOST_STARTS = 1000
-_MOST_ENTRIES = 300
+_MOST_BYTES = 25_000
+_MOST_COOLDOWN_BYTES = 160_000
 _LONGEST_BACKOFF_SECONDS = 6 * HOUR
 _RETIRED_SECONDS = 900
 
@@ -38,7 +43,7 @@ def refreshed(snapshot: Snapshot) -> State:
             # AWS trims an unprotected group itself, as after it has launched ahead of a rebalance or a refresh.
             if group.is_protected and group.desired < len(group.members) <= group.max_size
         },
-        cooldowns=_unexpired(state.cooldowns, now),
+        cooldowns=_unexpired(state.cooldowns, now, _MOST_COOLDOWN_BYTES),
         retired=_unexpired(state.retired, now),
         dried=_unexpired(state.dried, now),
         recent_starts=tuple(at for at in state.recent_starts if now - at < HOUR)[-_MOST_STARTS:],
@@ -62,39 +67,60 @@ def after(progress: Progress, snapshot: Snapshot, settings: Settings) -> State:
     if move is None:
         return replace(state, last_move_ended_at=now, last_moved=before.moved)
     if move.failure and not before.failure and not progress.blameless:
-        sources = [] if progress.failed_groups else [source.node for source in move.sources]
+        groups, too_dear = progress.failed_groups, progress.too_dear
+        sources = [source.node for source in move.sources] if too_dear or not groups else []
         return replace(
             state,
-            group_backoffs=_backed_off(state.group_backoffs, progress.failed_groups, move.failure, now, settings),
+            group_backoffs=_backed_off(state.group_backoffs, groups, move.failure, now, settings, too_dear),
             node_backoffs=_backed_off(state.node_backoffs, sources, move.failure, now, settings),
         )
-    departed = move.departure if move.departure != before.departure and settings.workload_cooldown_seconds else None
-    if departed and (workload := snapshot.cluster.workload_of.get(departed.owner)):
-        return replace(state, cooldowns={**state.cooldowns, workload.title: now + settings.workload_cooldown_seconds})
-    return state
+    departed = move.departure if move.departure != before.departure else None
+    return _cooling(state, departed, snapshot, settings) if departed else state
+
+
+def _cooling(state: State, departure: Departure, snapshot: Snapshot, settings: Settings) -> State:
+    """For as long as the pool that the pod leaves asks."""
+    cluster = snapshot.cluster
+    pod, workload = cluster.pod_with_uid.get(departure.uid), cluster.workload_of.get(departure.owner)
+    node = cluster.node_named.get(pod.node) if pod else None
+    if not (node and workload and (member := snapshot.members.get(node.instance_id))):
+        return state
+    if not (wait := settings.with_pool_if_readable(member.group.settings).workload_cooldown_seconds):
+        return state
+    until = max(snapshot.now + wait, state.cooldowns.get(workload.title, 0))
+    return replace(state, cooldowns={**state.cooldowns, workload.title: until})
 
 
 def _backed_off(
-    backoffs: Mapping[str, Backoff], names: Iterable[str], why: str, now: float, settings: Settings
+    backoffs: Mapping[str, Backoff],
+    names: Iterable[str],
+    why: str,
+    now: float,
+    settings: Settings,
+    for_price: bool = False,
 ) -> dict[str, Backoff]:
     result = dict(backoffs)
     for name in names:
         earlier = backoffs[name].failures if name in backoffs else 0
         wait = min(settings.backoff_seconds * 2 ** min(earlier, 16), _LONGEST_BACKOFF_SECONDS)
-        result[name] = Backoff(now + wait, earlier + 1, why[:200])
+        result[name] = Backoff(now + wait, earlier + 1, why[:200], for_price)
     return result
 
 
-def _unexpired(deadlines: Mapping[str, float], now: float) -> dict[str, float]:
-    return {name: deadlines[name] for name in _latest(deadlines, now)}
+def _unexpired(deadlines: Mapping[str, float], now: float, most_bytes: int = _MOST_BYTES) -> dict[str, float]:
+    return within(most_bytes, {name: until for name, until in deadlines.items() if until > now}, float)
 
 
 def _unforgiven(backoffs: Mapping[str, Backoff], now: float) -> dict[str, Backoff]:
     """A back-off is remembered past its end, so that the next one is longer."""
-    deadlines = {name: backoff.until + _LONGEST_BACKOFF_SECONDS for name, backoff in backoffs.items()}
-    return {name: backoffs[name] for name in _latest(deadlines, now)}
+    live = {name: backoff for name, backoff in backoffs.items() if backoff.until + _LONGEST_BACKOFF_SECONDS > now}
+    return within(2 * _MOST_BYTES, live, lambda backoff: backoff.until)
 
 
-def _latest(deadlines: Mapping[str, float], now: float) -> list[str]:
-    live = (name for name, until in deadlines.items() if until > now)
-    return heapq.nlargest(_MOST_ENTRIES, live, key=deadlines.__getitem__)
+def within(most_bytes: int, entries: dict[str, Entry], time_of: Callable[[Entry], float]) -> dict[str, Entry]:
+    """The latest that fit. A limit on their number would have to assume the longest names that Kubernetes allows."""
+    if len(encode(entries)) <= most_bytes:
+        return entries
+    latest = sorted(entries.items(), key=lambda item: (-time_of(item[1]), item[0]))
+    sizes = accumulate(len(encode(item)) for item in latest)
+    return dict(item for item, size in zip(latest, sizes, strict=True) if size <= most_bytes)

@@ -31,6 +31,8 @@ class Progress:
     blameless: bool = False
     """It was given up on the user's word, so nothing is backed off."""
     wake_at: float = math.inf
+    too_dear: bool = False
+    """Its failed groups did launch, but at too high a price. Its sources are backed off with them."""
 
 
 def give_up(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from eks_spot.controller import drying, holds, memory, terminations
+from eks_spot.controller import drying, holds, interruptions, memory, peaks, scale_ups, spare, terminations
 from eks_spot.controller.actions import RETRY_SECONDS, Action, PublishPriorities, ReadGroups, Replan, Resize
 from eks_spot.controller.launch import begin
 from eks_spot.controller.marks import how_to_lift, mark_changes
@@ -62,7 +62,7 @@ class View:
 @dataclass(frozen=True, slots=True)
 class Step:
     state: State
-    """To be stored before any action is carried out."""
+    """For the next tick. If `must_store` says so, it is stored before any action is carried out."""
     actions: tuple[Action, ...]
     wake_at: float
     """When to tick again, unless the view changes first."""
@@ -71,11 +71,16 @@ class Step:
 
 
 def tick(view: View, state: State, now: float, settings: Settings) -> Step:
-    snapshot, acting, paused = view.snapshot(state, now), settings.mode is Mode.ON, view.pause is not None
+    acting, paused = settings.mode is Mode.ON, view.pause is not None
+    snapshot = view.snapshot(state, now).as_paid(settings)
+    snapshot = replace(snapshot, state=peaks.noted(snapshot, settings))
+    snapshot = replace(snapshot, state=interruptions.noted(snapshot))
+    snapshot = replace(snapshot, state=scale_ups.noted(snapshot, settings))
     if acting:
         snapshot = replace(snapshot, state=memory.refreshed(snapshot))
         snapshot = replace(snapshot, state=holds.recovered(snapshot, settings))
         snapshot = replace(snapshot, state=drying.reopened(snapshot, settings, paused))
+        snapshot = replace(snapshot, state=spare.held(snapshot, view.advice, paused))
     state, before = snapshot.state, snapshot.state.move
     waiting = bool(waiting_pods(snapshot))
     actions: list[Action] = []
@@ -108,7 +113,8 @@ def tick(view: View, state: State, now: float, settings: Settings) -> Step:
     if (next_read_at := view.groups_read_at + pause) <= now:
         actions.append(ReadGroups())
         next_read_at = now + pause
-    if replan:
+    in_sight = view.groups and now - view.groups_read_at <= GROUPS_STALE_SECONDS
+    if replan or (acting and in_sight and not paused and spare.needs_advice(snapshot, settings, view.advice)):
         actions.append(Replan())
     # A new phase may have something to do at once.
     changed_phase = (state.move and state.move.phase) != (before and before.phase)

@@ -8,6 +8,7 @@ from eks_spot.model.durations import duration_text
 from eks_spot.model.errors import BadInput
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
+from eks_spot.planner.headroom import holds_room_for
 from eks_spot.planner.objections import Found, Objection, ends_in, kubectl, pool_of
 from eks_spot.planner.pod_blockers import PodBlockers
 from eks_spot.planner.records import Kept, Reason
@@ -97,6 +98,9 @@ class Blockers:
             elif pod.stops_by and not pod.goes_with_node and now - pod.stops_by > _STUCK_SECONDS:
                 fix = f"see which finalizer or volume holds it: {kubectl('describe', 'pod', pod.key)}"
                 yield Objection(Reason.UNSETTLED, f"{pod.key} is stuck in Terminating", pod.key, f"pod {pod.key}", fix)
+            elif pod.stops_by and (title := holds_room_for(pod, self._snapshot, settings)):
+                detail = f"{pod.key} is stopping, and its room is kept for the recent peak of {title}"
+                yield Objection(Reason.HEADROOM, detail, pod.key, title, ends_in(max(1, pod.stops_by - now)))
             elif pod.released and not pod.terminating:
                 detail = f"{pod.key} has yet to be given back to its ReplicaSet"
                 label = f"{kubectl('label', 'pod', pod.key)} {keys.TEMPLATE_HASH_LABEL}={pod.released}"
@@ -105,6 +109,9 @@ class Blockers:
             detail = f"it is under {duration_text(settings.min_node_age_seconds)} old"
             fix = ends_in(node.created_at + settings.min_node_age_seconds - now)
             yield Objection(Reason.TOO_YOUNG, detail, cause=pool_of(group), fix=fix)
+        if 0 < (wait := settings.scale_up_wait_seconds) > (since := now - self._snapshot.scaled_up_at(group.pool)):
+            detail = f"its pool has scaled up in the last {duration_text(wait)}"
+            yield Objection(Reason.SCALED_UP, detail, cause=pool_of(group), fix=ends_in(wait - since))
         if backoff := self._snapshot.node_backoff(node):
             detail = f"its last move was undone: {backoff.why}"
             yield Objection(Reason.BACKED_OFF, detail, fix=ends_in(backoff.until - now))

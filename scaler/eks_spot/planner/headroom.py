@@ -46,8 +46,7 @@ def families(snapshot: Snapshot) -> Mapping[str, Family]:
         by_owner[workload.id] = by_title.setdefault(title, Family(title))
         by_title[title].revisions.append(workload)
     for pod in snapshot.cluster.pods:
-        stuck = pod.stops_by is not None and pod.stops_by < snapshot.now
-        if not (stuck or pod.released) and (family := by_owner.get(pod.owner)):
+        if (family := by_owner.get(pod.owner)) and _is_counted(pod, snapshot.now):
             family.pods.append(pod)
     return by_title
 
@@ -71,7 +70,19 @@ def purpose(ghost: Pod) -> str:
     return ghost.name.partition(" for ")[2]
 
 
-def recent_peak(snapshot: Snapshot, settings: Settings, title: str) -> int:
+def holds_room_for(pod: Pod, snapshot: Snapshot, settings: Settings) -> str:
+    """The workload whose peak a stopping pod still counts towards. No ghost can take its place until it has gone."""
+    workload = snapshot.cluster.workload_of.get(pod.owner)
+    if workload is None or not _is_counted(pod, snapshot.now):
+        return ""
+    return workload.title if _recent_peak(snapshot, settings, workload.title) > workload.replicas else ""
+
+
+def _is_counted(pod: Pod, now: float) -> bool:
+    return not pod.released and (pod.stops_by is None or pod.stops_by >= now)
+
+
+def _recent_peak(snapshot: Snapshot, settings: Settings, title: str) -> int:
     window = settings.peak_window_seconds
     return snapshot.state.peak_of(title, since=snapshot.now - window) if window else 0
 
@@ -96,7 +107,7 @@ class _WorkloadRoom:
         return [*self._made("the recent peak of", peaks), *self._made("a rollout of", surges, after=peaks)]
 
     def _most_pods(self, family: Family) -> int:
-        return max(len(family.pods), recent_peak(self._snapshot, self._settings, family.title))
+        return max(len(family.pods), _recent_peak(self._snapshot, self._settings, family.title))
 
     def _surges(self) -> dict[str, int]:
         """Of each pool's largest rollout, the part that its peak does not cover."""

@@ -42,8 +42,8 @@ class Kubernetes:
         """A StatefulSet's pods that have gone. Each one's replacement has its volumes."""
         self._served: dict[str, tuple[Taint, ...]] = {}
         """The taints that each node had when the DaemonSets last looked at it."""
-        self._rollouts: dict[Owner, tuple[Owner, int]] = {}
-        """By the old ReplicaSet: the new one, and how many replicas their Deployment wants."""
+        self._rollouts: dict[Owner, tuple[Owner, int, int]] = {}
+        """By the old ReplicaSet: the new one, how many replicas their Deployment wants, and its maxSurge."""
         self._parts: object = None
         self._cluster = cluster
         self._reconciled: Cluster | None = None
@@ -67,17 +67,18 @@ class Kubernetes:
         self.workloads[owner] = replace(self.workloads[owner], replicas=replicas)
         self._trim(owner)
 
-    def roll_out(self, old: Owner) -> None:
-        """Gives its Deployment a new ReplicaSet, which takes over with maxSurge 1 and maxUnavailable 0."""
+    def roll_out(self, old: Owner, surge: int = 1) -> Owner:
+        """Gives its Deployment a new ReplicaSet, which takes over with that maxSurge and maxUnavailable 0."""
         workload, template, template_hash = self.workloads[old], self.templates[old], f"rev{next(self._numbers)}"
         new = old._replace(name=f"{(workload.parent or old).name}-{template_hash}")
         labels = {**template.labels, keys.TEMPLATE_HASH_LABEL: template_hash}
         self.templates[new] = replace(template, owner=new, labels=labels)
         self.workloads[new] = replace(workload, id=new, replicas=0)
-        self._rollouts[old] = new, workload.replicas
+        self._rollouts[old] = new, workload.replicas, surge
+        return new
 
     def is_rolling_out(self, owner: Owner) -> bool:
-        return any(owner in (old, new) for old, (new, _) in self._rollouts.items())
+        return any(owner in (old, new) for old, (new, *_) in self._rollouts.items())
 
     def delete(self, parent: Owner) -> None:
         """A Deployment. The garbage collector follows owner references, which a released pod has lost."""
@@ -93,8 +94,8 @@ class Kubernetes:
         if self._reconciled is (before := self.cluster()):
             return
         self._reconciled = before
-        for old, (new, replicas) in list(self._rollouts.items()):
-            self._roll(old, new, replicas)
+        for old, rollout in list(self._rollouts.items()):
+            self._roll(old, *rollout)
         # A StatefulSet waits for the old pod to be gone.
         present = Counter(
             pod.owner
@@ -168,10 +169,10 @@ class Kubernetes:
             for attachment in self.attachments_of(pod):
                 self._clock.after(self.detach_seconds, partial(self._detach, attachment))
 
-    def _roll(self, old: Owner, new: Owner, replicas: int) -> None:
+    def _roll(self, old: Owner, new: Owner, replicas: int, surge: int) -> None:
         left = min(self.workloads[old].replicas, max(0, replicas - self.ready_pods(new)))
         self.scale(old, left)
-        self.scale(new, min(replicas, replicas + 1 - left))
+        self.scale(new, min(replicas, replicas + surge - left))
         if not left:
             del self._rollouts[old]
 

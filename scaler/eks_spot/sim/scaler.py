@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 
-from eks_spot.controller import View, tick
+from eks_spot.controller import View, must_store, tick
 from eks_spot.controller.actions import RETRY_SECONDS, Action, Pacer, ReadGroups, Replan, Resize, Terminate, Write
 from eks_spot.controller.move import GROUPS_STALE_SECONDS
 from eks_spot.model.errors import BadInput, Unavailable
@@ -28,6 +28,7 @@ class Scaler:
         self._world, self._watches, self._pacer = world, Watches(), Pacer()
         self._state: State | None = None
         self._state_version: int | None = None
+        self._stored, self._stored_at = State(), -math.inf
         self._groups: Sequence[Group] = ()
         self._advice: Advice | None = None
         self._last_seen: object = None
@@ -54,7 +55,11 @@ class Scaler:
         self._last_seen, self._ticked_at, self._wake_at = (view, world.settings), now, step.wake_at
         if step.status and step.status != (world.log[-1][1] if world.log else ""):
             world.log.append((now, step.status))
-        self._act([step.state, *step.actions] if step.state != state else step.actions, view)
+        if must_store(step.state, self._stored, now - self._stored_at, world.settings):
+            self._act([step.state, *step.actions], view)
+        else:
+            self._state = step.state
+            self._act(step.actions, view)
         if step.actions or self._state is None or self.replaced_at is not None:
             return now + _ACTION_SECONDS
         return min(step.wake_at, self._watches.next_change_at)
@@ -66,6 +71,7 @@ class Scaler:
             self._state = State.load(stored.text)
         except BadInput:
             self._state = State()
+        self._stored = self._state
         return self._state
 
     def _view(self) -> View | None:
@@ -125,12 +131,14 @@ class Scaler:
                 return True
             if not world.faults.kubernetes_down:
                 self._state_version, self._state = world.state_map.save(write, self._state_version), write
+                self._stored, self._stored_at = write, world.clock.now
                 return True
         return False
 
     def _plan(self, view: View) -> None:
         assert self._state is not None
-        self._advice = advise(view.snapshot(self._state, self._world.clock.now), self._world.settings)
+        settings = self._world.settings
+        self._advice = advise(view.snapshot(self._state, self._world.clock.now).as_paid(settings), settings)
 
     def _read_groups(self) -> bool:
         now = self._world.clock.now

@@ -46,7 +46,7 @@ class Simulation(World):
 
     @property
     def cost(self) -> float:
-        snapshot = self.snapshot()
+        snapshot = self.snapshot().as_paid(self.settings)
         return sum(snapshot.price_of(instance_id) or 0 for instance_id in snapshot.members)
 
     def run(self, seconds: float, until: Callable[[], object] = lambda: False) -> None:
