@@ -9,12 +9,12 @@ from eks_spot.model import keys
 from eks_spot.model.cluster import Cluster, Node
 from eks_spot.model.pods import Pod, PodClass, PodRules, PodSelector, Spread, Term
 from eks_spot.model.resources import GIB, Resources
-from eks_spot.model.selectors import selecting, selects
+from eks_spot.model.selectors import Toleration, selecting, selects
 from eks_spot.model.workloads import Budget
 from eks_spot.scheduling.gates import CORDON
 from eks_spot.scheduling.layout import Layout
 from eks_spot.scheduling.movers import Mover
-from eks_spot.scheduling.packing import Hop
+from eks_spot.scheduling.packing import Hop, follow
 from eks_spot.scheduling.rivals import Rivals
 from eks_spot.scheduling.steering import rehearse, to_avoid
 from tests.scaler.tangles import NAMESPACES, route_off, selector, tangle
@@ -108,6 +108,19 @@ def test_steering_is_called_decisive_only_where_every_scoring_follows_it():
             outcomes[rivals.cannot_win(mover, node), set(rivals.winners(mover, node).values()) == {node}] += 1
             mover.move(layout, node)
     assert outcomes.keys() == {(True, True), (False, True), (False, False)}
+
+
+def test_a_stray_that_takes_a_later_pods_room_has_the_route_mended():
+    nodes = [Node(name=name, allocatable=Resources(1000, GIB, pods=9), labels={"at": name}) for name in "abc"]
+    anywhere = (Toleration(operator="Exists", effect="PreferNoSchedule"),)
+    plain = Pod(namespace="shop", name="web", uid="web", pod_class=PodClass(Resources(600, pods=1)), node="a")
+    stray = replace(
+        plain, pod_class=replace(plain.pod_class, tolerations=anywhere), preferred_nodes=((1, selecting({"at": "c"})),)
+    )
+    layout = Layout(Cluster(nodes, [stray, plain]))
+    route = [Hop(Mover.of(layout, pod, pod), name) for pod, name in [(stray, "b"), (plain, "c")]]
+    landed = rehearse(layout, route, ["b", "c"])
+    assert ([hop.node for hop in landed], follow(layout, landed)[1]) == (["c", "b"], [])
 
 
 def test_the_nodes_to_avoid_are_those_that_could_take_any_of_the_pods():

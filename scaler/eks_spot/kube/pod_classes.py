@@ -15,7 +15,7 @@ def pod_class(spec: wire.PodSpec, status: wire.PodStatus | None = None, *, stays
     """A pod that stays put, as a DaemonSet's does, names its node: leaving that out lets all of them share a class."""
     requests, selector = _requests(spec, status or wire.PodStatus()), selecting(spec.node_selector)
     terms = ((),) if stays_put else tuple(selector + term for term in node_terms(spec.affinity.node_affinity.required))
-    return _shared(
+    return shared_class(
         PodClass(
             requests=Resources.among(requests)._replace(pods=1),
             node_terms=terms,
@@ -37,7 +37,7 @@ def pod_limits(spec: wire.PodSpec) -> Resources:
 
 
 @lru_cache(maxsize=8192)
-def _shared(pod_class: PodClass) -> PodClass:
+def shared_class(pod_class: PodClass) -> PodClass:
     """One object for all replicas."""
     return pod_class
 

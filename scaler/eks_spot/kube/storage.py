@@ -7,6 +7,7 @@ from msgspec import field
 from msgspec.structs import astuple, replace
 
 from eks_spot.kube import wire
+from eks_spot.kube.pod_classes import shared_class
 from eks_spot.kube.selectors import node_terms
 from eks_spot.model import keys
 from eks_spot.model.pods import Pod, in_both
@@ -128,4 +129,5 @@ def with_volumes(pod: Pod, claims: Mapping[str, Claim], volumes: Mapping[str, Vo
         attached[ATTACHABLE + volume.driver] += 1
         if volume.local and name in pod.claims:
             local_volume = local_volume or name
-    return replace(pod, pod_class=replace(asked, extras=(*asked.extras, *attached.items())), local_volume=local_volume)
+    asked = shared_class(replace(asked, extras=(*asked.extras, *attached.items())))
+    return replace(pod, pod_class=asked, local_volume=local_volume)

@@ -63,10 +63,11 @@ class Census:
         self.labels: dict[str, Mapping[str, str]] = {}
         """Of each node. One must be here for as long as pods are counted on it."""
         self._namespaces = {each.name: {**each.labels, _NAMESPACE_NAME: each.name} for each in namespaces}
-        every_rule = dict.fromkeys(rules for pod in pods for rules in (pod.required, pod.preferred))
+        pairs = dict.fromkeys((pod.required, pod.preferred) for pod in pods)
+        self._required_terms = {term for required, _ in pairs for term in required.terms()}
         self._terms = SelectorIndex(
             (term, term.selector, term.namespaces if term.namespace_selector is None else None)
-            for term in dict.fromkeys(term for rules in every_rule for term in rules.terms())
+            for term in dict.fromkeys(term for pair in pairs for rules in pair for term in rules.terms())
         )
         self._kins: dict[tuple[object, ...], Kin] = {}
         self._recognised: dict[tuple[object, ...], tuple[Kin, Mapping[str, str]]] = {}
@@ -122,6 +123,10 @@ class Census:
     def terms_on(self, pod: Pod) -> frozenset[Term]:
         """Those, of any pod, that select this one."""
         return self.kin_of(pod).terms
+
+    def is_under_required_rules(self, pod: Pod) -> bool:
+        """Its own, or another pod's."""
+        return bool(pod.required) or not self._required_terms.isdisjoint(self.terms_on(pod))
 
     def selected_by(self, term: Term) -> Counts:
         return (self._tallies.get(term) or self._kept(term, term, Tally(term.key))).counts

@@ -57,11 +57,24 @@ def _carry_out(layout: Layout, route: Sequence[Hop], rivals: Rivals, scoring: Sc
                 return None, alike
             mover.move(layout, chosen)
             landed.append(hop if chosen == node else Hop(mover, chosen))
-            if chosen != node and (mover.entangled or any(each.node == chosen for each in rest)):
+            if chosen != node and _may_upset(layout, landed[-1], rest):
                 if (remainder := mended(layout, rest[::-1], (), rivals.open_names)) is None:
                     return None, alike
                 rest = remainder[::-1]
     return landed, alike
+
+
+def _may_upset(layout: Layout, stray: Hop, rest: Sequence[Hop]) -> bool:
+    """Whether it can be in the way of a later hop. Mending follows the whole route, so is too slow for every stray."""
+    if layout.census.is_under_required_rules(stray.mover.successor):
+        return True
+    host = layout.hosts[stray.node]
+    for mover, node in rest:
+        if node == stray.node:
+            if not host.takes(mover.successor.pod_class):
+                return True
+            host = host.holding(mover.successor.pod_class)
+    return False
 
 
 def _least_demanding(classes: Iterable[PodClass]) -> list[PodClass]:
