@@ -21,6 +21,8 @@ GIVEN = {
     "movable_kinds": ["Job", "Pod"],
     "evict_local_data": True,
     "run_dry_seconds": "10m",
+    "spare_cpu": 4,
+    "on_demand_discount": "28%",
 }
 
 
@@ -62,6 +64,8 @@ def test_the_command_reads_what_the_program_gave(route):
         movable_kinds=("Job", "Pod"),
         evict_local_data=True,
         run_dry_seconds=600,
+        spare_cpu=4000,
+        on_demand_discount=0.28,
     )
 
 
@@ -80,6 +84,14 @@ def test_a_pools_settings_are_on_each_of_its_groups_and_override_the_clusters():
     assert written == (("ignore_opt_outs", ""), ("movable_kinds", "Job Workflow"), ("single_replicas", "keep"))
     assert Settings(ignore_opt_outs=(OptOut.KARPENTER,), keep_preferences=True).with_pool(written) == Settings(
         movable_kinds=("Job", "Workflow"), single_replicas=SingleReplicas.KEEP, keep_preferences=True
+    )
+
+
+def test_a_pool_can_have_its_own_prices_and_spare_capacity():
+    given = {"spare_cpu": 1.5, "spare_memory": "8Gi", "on_demand_discount": "28%", "node_usd_per_hour": 0.009}
+    (written,) = {written_on(group) for group in of_kind(with_pool(like="m5.large", settings=given), "Group").values()}
+    assert Settings().with_pool(written) == Settings(
+        spare_cpu=1500, spare_memory=8 * 2**30, on_demand_discount=0.28, node_usd_per_hour=0.009
     )
 
 
