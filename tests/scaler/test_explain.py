@@ -127,7 +127,7 @@ def test_explain_agrees_with_the_plan_in_text_and_json(folder):
         ("pod/shop/api-1", "moved", "by surge"),
         ("pod/shop/[/i]bare-1", "blocks", "shop/[/i]bare-1 has no controller"),
         ("pod/shop/cart-2", "blocks", "That alone would not free the node, which has 1 other blocker"),
-        ("pod/shop/idle-1", "stays", "it blocks nothing. Its node has 2 blockers"),
+        ("pod/shop/idle-1", "stays", "because its node is kept, by 2 blockers"),
         ("pod/shop/far-1", "stays", "in no Auto Scaling group"),
         (
             "pod/shop/agent-1",

@@ -213,7 +213,7 @@ def _print_staying(node: NodeAnswer | None, console: Console) -> None:
     elif node.kept is None:
         say(console, "It stays: its node is in no Auto Scaling group of the snapshot, and is never removed.")
     elif node.blockers:
-        say(console, f"It stays, though it blocks nothing. Its node has {counted(len(node.blockers), 'blocker')}.")
+        say(console, f"It stays because its node is kept, by {counted(len(node.blockers), 'blocker')}.")
         _print_holds(node.blockers, console)
     else:
         say(console, f"It stays, as no move of its node pays ({node.kept.reason}): {node.kept.detail}.")
