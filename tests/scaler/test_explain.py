@@ -2,18 +2,19 @@ import json
 from dataclasses import replace
 
 import pytest
+from hypothesis import given, settings
 from typer.testing import CliRunner
 
-from eks_spot.cli import app
+from eks_spot.cli import app, main
 from eks_spot.model.errors import BadInput
 from eks_spot.planner import Blocker, GivenUp, Kept, Move, NewNode, Plan, Reason, answer, plan, subject_named
 from eks_spot.report.answers import answer_json, print_answer
 from eks_spot.report.plan import OUT_OF_TIME, plan_json, print_plan
 from eks_spot.report.tables import new_console
-from tests.builders import BIG, EAGER, SMALL, budget, files, group, node, pod, pods, snapshot
-from tests.command import eks_spot
+from tests.builders import BALANCED, BIG, EAGER, SMALL, budget, files, group, node, pod, pods, snapshot
 from tests.scaler.objects import deployed_pod, deployment
 from tests.scaler.plan_check import check_plan
+from tests.scaler.random_clusters import clusters
 
 # Pods that ask for no taint's toleration cannot be moved onto these, so each node's fate is plain.
 CLOSED = group("[red]closed", "8", {"m5.2xlarge": 0.2}, taints={"own": "yes:NoSchedule"})
@@ -212,11 +213,14 @@ def test_an_unknown_name_gets_the_nearest(written, said):
     assert said in str(refusal.value)
 
 
-def test_a_name_that_two_namespaces_have_is_refused(tmp_path):
+def test_a_name_that_two_namespaces_have_is_exit_status_2(tmp_path, monkeypatch, capsys):
     saved = files(node("a", BIG, pods(1)))
     (first,) = (item for item in saved.items if item["kind"] == "Pod")
     saved.items.append({**first, "metadata": {**first["metadata"], "namespace": "blog"}})
-    assert "pod/blog/web-1 or pod/shop/web-1" in eks_spot("explain", saved.write(tmp_path), "pod/web-1", status=2)
+    monkeypatch.setattr("sys.argv", ["eks-spot", "explain", str(saved.write(tmp_path)), "pod/web-1"])
+    with pytest.raises(SystemExit, match="2"):
+        main()
+    assert "pod/blog/web-1 or pod/shop/web-1" in capsys.readouterr().err
 
 
 def test_an_instance_with_no_node_is_said_to_have_none():
@@ -259,3 +263,19 @@ def test_the_text_for_a_thousand_nodes_is_short_and_narrow_and_the_json_is_whole
     assert len(text.splitlines()) < 200
     assert all(words in text for words in ("1-100", "And 49 more moves", "197 more", "And 91 more blockers"))
     assert [len(plan_json(result)[key]) for key in ("moves", "kept", "blockers")] == [160, 300, 101]
+
+
+@settings(max_examples=25, derandomize=True, deadline=None, database=None)
+@given(clusters())
+def test_on_any_cluster_the_costs_add_up_and_every_answer_follows_the_plan(cluster):
+    result = plan(cluster, BALANCED)
+    blocked = sum(kept.waste for kept in result.kept if kept.reason is not Reason.NOTHING_CHEAPER)
+    costs = [blocker.cost_a_month for blocker in result.blockers]
+    assert sum(costs) == pytest.approx(730 * blocked)
+    assert costs == pytest.approx(sorted(costs, reverse=True), abs=1e-5)
+    for each in cluster.cluster.nodes:
+        said = answer_json(answer(each, result, cluster, BALANCED), True)
+        assert (said["fate"] == "kept") == (each.name in {kept.node for kept in result.kept})
+    for each in cluster.cluster.pods:
+        said = answer_json(answer(each, result, cluster, BALANCED), True)
+        assert [hop["to"] for hop in said["moves"]] == [m.pods[each.key] for m in result.moves if each.key in m.pods]
