@@ -132,8 +132,11 @@ def leftovers(simulation):
     cluster, groups, state = simulation.kubernetes.cluster(), simulation.cloud.groups.values(), stored_state(simulation)
     if state.move:
         yield f"a move is still {state.move.phase}"
+    settings = simulation.settings
+    headroom = state.spare if settings.rollout_room or settings.peak_window_seconds else ()
     for node in cluster.nodes:
-        if node.marks or node.taints != _others_taints(node) or keys.NO_LOAD_BALANCERS_LABEL in node.labels:
+        marks = node.marks - {Mark.HELD} if node.name in headroom else node.marks
+        if marks or node.taints != _others_taints(node) or keys.NO_LOAD_BALANCERS_LABEL in node.labels:
             yield f"a mark or taint is left on {node.name}"
     yield from (f"a released pod is left: {pod.key}" for pod in cluster.pods if pod.released)
     for group in groups:
@@ -141,7 +144,7 @@ def leftovers(simulation):
             yield f"a desired capacity is off: {group.name} wants {group.desired}, and has {len(group.instances)}"
         for instance in group.instances if group.desired > group.min_size else ():
             node = cluster.node_of_instance.get(instance.id)
-            if node is None or (cluster.is_empty(node.name) and not node.opt_out):
+            if node is None or (cluster.is_empty(node.name) and not node.opt_out and node.name not in headroom):
                 yield f"a spare instance is left: {instance.id}"
     if cluster.pending_pods:
         bare = [msgspec.structs.replace(node, taints=_others_taints(node)) for node in cluster.nodes]

@@ -1,9 +1,11 @@
 """What the controller does with the planner's word on headroom. The advice here is the test's own."""
 
 from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
 
+from eks_spot import hand_back
 from eks_spot.controller import tick
 from eks_spot.model.cluster import Mark
 from eks_spot.model.settings import Mode
@@ -71,6 +73,19 @@ def test_a_hold_outlasts_a_restart_but_not_a_pause():
     assert held(simulation) == []
     simulation.pause = None
     run_until(simulation, lambda: held(simulation), minutes=1)
+
+
+@pytest.mark.usefixtures("planner")
+def test_a_scaler_that_leaves_lets_go(monkeypatch):
+    simulation = Simulation(snapshot(node("a", SMALL)), ROOMY)
+    run_until(simulation, lambda: held(simulation))
+    store = Mock(load=lambda: simulation.snapshot().state)
+    monkeypatch.setattr(hand_back, "StateStore", lambda _: store)
+    monkeypatch.setattr(hand_back, "list_nodes", lambda _: simulation.kubernetes.cluster().nodes)
+    monkeypatch.setattr(hand_back, "list_released_pods", lambda _: [])
+    monkeypatch.setattr(hand_back, "mark_node", lambda _, *change: simulation.kubernetes.mark(*change))
+    hand_back.hand_back(None, Mock(), [], lambda: True)
+    assert (held(simulation), store.save.call_args.args[0].spare) == ([], ())
 
 
 @pytest.mark.usefixtures("planner")
