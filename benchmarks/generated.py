@@ -48,7 +48,7 @@ KINDS = {
     "packed": Kind(_spot(16, 2), 0.9, 40, 250),
     "spread": Kind(_spot(8, 4), 0.45, 36, 200),
     "gpu": Kind(_spot(8, 4), 0.45, 14, 26, 10),
-    "mild": Kind(_spot(8, 4, 8), 0.82, 40, 280),
+    "mild": Kind(_spot(8, 4, 8), 0.88, 40, 280),
     "mixed": Kind(_spot(4, 2, 4, 8), 0.5, 48, 240),
 }
 
@@ -77,7 +77,7 @@ def generate(
             zone = ZONES[number % len(ZONES)]
             group = random.choice([each for each in groups if each.zone == zone and suits(each)])
             by_price = sorted(group.prices, key=group.prices.__getitem__)
-            node_items.append(node_of(group.document, random.choice(by_price[: 2 if kind == "mild" else None]), names))
+            node_items.append(node_of(group.document, random.choice(by_price[: 1 if kind == "mild" else None]), names))
             rooms.append(
                 Room(node_items[-1]["metadata"]["name"], zone, group.allocatable.minus(total(_DAEMONS.values())))
             )

@@ -1,18 +1,16 @@
 """A cost that no plan can go below."""
 
 import math
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from eks_spot.model import keys
 from eks_spot.model.cluster import Node
-from eks_spot.model.pods import NODE_NAME, Pod, PodClass, Term
+from eks_spot.model.pods import NODE_NAME, PodClass
 from eks_spot.model.resources import Resources
-from eks_spot.model.selectors import selects
 from eks_spot.model.snapshot import Snapshot
-from eks_spot.model.storage import ATTACHABLE
-from eks_spot.planner.lp import Demand, Problem, Supply, amounts_of, least_cost
+from eks_spot.planner.invariants import held_to_zones, kept_apart_by
+from eks_spot.planner.lp import Demand, Measure, Problem, Supply, least_cost
 from eks_spot.scheduling.gates import Gate
 from eks_spot.scheduling.hosts import Hosts
 
@@ -20,84 +18,61 @@ _ROUNDING = 1e-9
 
 
 def lower_bound(snapshot: Snapshot) -> float:
-    """In dollars an hour, on the group nodes of any fleet that holds the pods now on group nodes.
+    """In dollars an hour, on the group nodes of any fleet that moves can make for the pods now on group nodes.
 
-    Such a fleet keeps any of the standing nodes and launches any number of new ones. Only room, labels and taints
-    count: blockers, limits, ports, volume attachments and rules between pods can only add to its cost.
+    Such a fleet keeps any of the standing nodes and launches any number of new ones. What counts is room, labels,
+    taints, one-per-node rules and even zone spreads. Blockers, limits and all other rules can only add to its cost.
     """
     cluster = snapshot.cluster
     in_groups = (node for node in cluster.nodes if node.instance_id in snapshot.members)
     pods = [pod for node in in_groups for pod in cluster.pods_to_rehome(node.name)]
-    counts = Counter(zip((pod.pod_class for pod in pods), _kept_apart_by(pods), strict=True))
-    supplies = _Supplies(snapshot, [pod for pod, _ in counts])
+    classes, residents = held_to_zones(pods, snapshot), defaultdict(list)
+    for pod, asked in zip(pods, classes, strict=True):
+        residents[pod.node].append(asked)
+    counts = Counter(zip(classes, kept_apart_by(pods), strict=True))
+    supplies = _Supplies(snapshot, [asked for asked, _ in counts])
     demands = [
-        Demand(supplies.size_of(pod), supplies.rule_numbers[pod], count, 1 if term else math.inf)
-        for (pod, term), count in counts.items()
+        Demand(supplies.measure.of_pod(asked), supplies.rule_numbers[asked], count, 1 if apart else math.inf)
+        for (asked, apart), count in counts.items()
     ]
-    problem, _ = Problem.of(demands, [*supplies.new(), *supplies.standing()])
+    problem, _ = Problem.of(demands, [*supplies.new(), *supplies.standing(residents)])
     return least_cost(problem) * (1 - _ROUNDING) if problem else 0.0
 
 
-def _kept_apart_by(pods: Sequence[Pod]) -> list[Term | None]:
-    """For each, a rule that lets no two pods that have it share a node. One that is already broken may stay so."""
-    terms = [next(filter(partial(_repels_itself, pod), pod.required.repels), None) for pod in pods]
-    together = Counter((term, pod.node) for term, pod in zip(terms, pods, strict=True) if term)
-    broken = {term for (term, _), count in together.items() if count > 1}
-    return [None if term in broken else term for term in terms]
-
-
-def _repels_itself(pod: Pod, term: Term) -> bool:
-    return term.key == keys.HOSTNAME_LABEL and pod.namespace in term.namespaces and selects(term.selector, pod.labels)
-
-
 class _Supplies:
-    def __init__(self, snapshot: Snapshot, demand: Sequence[PodClass]) -> None:
-        self._snapshot = snapshot
-        self._extras = sorted({name for pod in demand for name, _ in pod.extras if not name.startswith(ATTACHABLE)})
-        self._rules: dict[PodClass, int] = {}
-        self.rule_numbers = {
-            pod: self._rules.setdefault(PodClass(Resources(), pod.node_terms, pod.tolerations), len(self._rules))
-            for pod in demand
-        }
+    def __init__(self, snapshot: Snapshot, classes: Sequence[PodClass]) -> None:
+        self._snapshot, self.measure = snapshot, Measure(classes)
+        rules = {pod: PodClass(Resources(), pod.node_terms, pod.tolerations) for pod in classes}
+        self._rules = {rule: number for number, rule in enumerate(sorted(set(rules.values()), key=repr))}
+        self.rule_numbers = {pod: self._rules[rule] for pod, rule in rules.items()}
         self._keys = sorted({each.key for rule in self._rules for term in rule.node_terms for each in term})
-        self._sizes: dict[PodClass, tuple[float, ...]] = {}
         self._verdicts: dict[object, tuple[bool, ...]] = {}
-
-    def size_of(self, pod: PodClass) -> tuple[float, ...]:
-        if pod not in self._sizes:
-            self._sizes[pod] = amounts_of(pod.requests, dict(pod.extras), self._extras)
-        return self._sizes[pod]
 
     def new(self) -> Iterator[Supply]:
         hosts = Hosts(self._snapshot.cluster)
         for group in self._snapshot.groups:
             if (price := self._snapshot.launch_price(group)) is not None and (host := hosts.of_group(group)):
-                room = amounts_of(host.free, host.extras, self._extras)
+                room = self.measure.of(host.free, host.extras)
                 yield Supply(room, tuple(map(host.gate.may_admit, self._rules)), price)
 
-    def standing(self) -> Iterator[Supply]:
-        alike = Counter(map(self._of_node, self._snapshot.cluster.nodes))
+    def standing(self, residents: Mapping[str, Sequence[PodClass]]) -> Iterator[Supply]:
+        alike = Counter(self._of_node(node, residents.get(node.name, ())) for node in self._snapshot.cluster.nodes)
         return (supply._replace(nodes=count) for supply, count in alike.items())
 
-    def _of_node(self, node: Node) -> Supply:
+    def _of_node(self, node: Node, residents: Sequence[PodClass]) -> Supply:
         """A node may keep its pods, even if it is overfull or would no longer let them in."""
-        in_group, fixed, own = node.instance_id in self._snapshot.members, [], []
-        for pod in self._snapshot.cluster.pods_on(node.name):
-            if in_group and pod.needs_a_home:
-                own.append(pod.pod_class)
-            elif not (pod.terminating or pod.released):
-                fixed.append(pod.pod_class)
-        whole = amounts_of(node.allocatable, dict(node.extras), self._extras)
-        room = (max(a - b, c) for a, b, c in zip(whole, self._total(fixed), self._total(own), strict=True))
-        admits = self._admitted_by(node)
-        if not all(admits):
-            settled = {self.rule_numbers[pod] for pod in own}
-            admits = tuple(verdict or number in settled for number, verdict in enumerate(admits))
-        return Supply(tuple(room), admits, self._snapshot.price_of(node.instance_id) or 0.0)
+        in_group = node.instance_id in self._snapshot.members
+        pods = (pod for pod in self._snapshot.cluster.pods_on(node.name) if pod.goes_with_node or not in_group)
+        fixed = self._total(pod.pod_class for pod in pods if not (pod.terminating or pod.released))
+        amounts = zip(self.measure.of(node.allocatable, dict(node.extras)), fixed, self._total(residents), strict=True)
+        room = tuple(max(whole - taken, held) for whole, taken, held in amounts)
+        admits = list(self._admitted_by(node))
+        for pod in residents:
+            admits[self.rule_numbers[pod]] = True
+        return Supply(room, tuple(admits), self._snapshot.price_of(node.instance_id) or 0.0)
 
-    def _total(self, pods: Sequence[PodClass]) -> list[float]:
-        nothing = amounts_of(Resources(), {}, self._extras)
-        return [sum(column) for column in zip(nothing, *map(self.size_of, pods), strict=True)]
+    def _total(self, pods: Iterable[PodClass]) -> Iterator[float]:
+        return map(sum, zip(self.measure.of(Resources(), {}), *map(self.measure.of_pod, pods), strict=True))
 
     def _admitted_by(self, node: Node) -> tuple[bool, ...]:
         labels = {keys.HOSTNAME_LABEL: node.name, **node.labels, NODE_NAME: node.name}

@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 
+from msgspec.structs import replace
+
 from eks_spot.model.pods import PodClass
-from eks_spot.model.storage import ATTACHABLE
-from eks_spot.planner.lp import Demand, Problem, Supply, amounts_of, pod_values, rule_of
+from eks_spot.model.resources import Resources
+from eks_spot.planner.lp import Demand, Measure, Problem, Supply, pod_values
 from eks_spot.scheduling.hosts import Host
 
 
@@ -13,18 +15,13 @@ def going_rates(demand: Mapping[PodClass, int], offers: Sequence[tuple[Host, flo
 
     Rules between pods are left out. A class with no pods is priced as if it had one.
     """
-    names = sorted({name for pod in demand for name, _ in pod.extras if not name.startswith(ATTACHABLE)})
-    rules: dict[PodClass, int] = {}
-    demands = [
-        Demand(
-            amounts_of(pod.requests, dict(pod.extras), names), rules.setdefault(rule_of(pod), len(rules)), max(count, 1)
-        )
-        for pod, count in demand.items()
-    ]
-    supplies = [
-        Supply(amounts_of(host.free, host.extras, names), tuple(map(host.takes, rules)), price)
-        for host, price in offers
-    ]
-    problem, classes = Problem.of(demands, supplies)
+    measure = Measure(demand)
+    # Few classes differ in more than their size, so a host judges many at once.
+    rule_of = {pod: replace(pod, requests=Resources()) for pod in demand}
+    rules = {rule: number for number, rule in enumerate(sorted(set(rule_of.values()), key=repr))}
+    problem, classes = Problem.of(
+        [Demand(measure.of_pod(pod), rules[rule_of[pod]], max(count, 1)) for pod, count in demand.items()],
+        [Supply(measure.of(host.free, host.extras), tuple(map(host.takes, rules)), price) for host, price in offers],
+    )
     values = pod_values(problem).tolist() if problem else []
     return {pod: values[number] if number >= 0 else 0.0 for pod, number in zip(demand, classes.tolist(), strict=True)}

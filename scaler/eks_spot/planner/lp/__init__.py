@@ -5,6 +5,6 @@ core, which a node holds whole, and sand, which pours into whatever room is left
 """
 
 from eks_spot.planner.lp.answers import least_cost, pod_values
-from eks_spot.planner.lp.problem import Demand, Problem, Supply, amounts_of, rule_of
+from eks_spot.planner.lp.problem import Demand, Measure, Problem, Supply
 
-__all__ = ["Demand", "Problem", "Supply", "amounts_of", "least_cost", "pod_values", "rule_of"]
+__all__ = ["Demand", "Measure", "Problem", "Supply", "least_cost", "pod_values"]

@@ -1,5 +1,7 @@
 """Array types, and the few operations on rows that numpy lacks."""
 
+from functools import reduce
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -9,7 +11,7 @@ Flags = NDArray[np.bool_]
 
 
 def alike(*blocks: Floats | Flags | Ints) -> tuple[Ints, Ints]:
-    """Numbers the distinct rows of the blocks side by side, by their content. Gives one row of each, and all numbers."""
+    """Numbers the rows of the blocks by their content. Gives one row for each number, and the numbers."""
     table = np.column_stack([np.packbits(each, axis=1) if each.dtype == np.bool_ else each for each in blocks])
     order = np.lexsort(table.T)
     is_first = np.ones(len(table), dtype=np.bool_)
@@ -44,4 +46,4 @@ def ranks(ordered: Ints) -> Ints:
 def how_many(rooms: Floats, sizes: Floats) -> Floats:
     """Of each size fit each room, as the two broadcast."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        return np.asarray(np.floor(np.fmin.reduce(rooms / sizes, axis=-1)))
+        return np.asarray(np.floor(reduce(np.fmin, np.moveaxis(rooms / sizes, -1, 0))))

@@ -15,7 +15,7 @@ _ENOUGH_COVER = 0.8
 
 
 class Cores(NamedTuple):
-    """The largest first. None asks more than a pod that it stands for, or is kept from a shape that takes one."""
+    """The largest first. None asks more than a pod that it stands for, and the same shapes take both."""
 
     sizes: Floats
     takes: Flags
@@ -45,7 +45,7 @@ class Cores(NamedTuple):
         for step in _GRID_STEPS:
             if np.sort(np.bincount(numbers, weights))[-_MOST_CORES:].sum() >= _ENOUGH_COVER * weights.sum():
                 break
-            numbers = alike(cells(sizes, step), cells(nodes_apart[lumpy], step))[1]
+            numbers = alike(cells(sizes, step), cells(nodes_apart[lumpy], step), problem.takes[lumpy])[1]
         chosen = np.argsort(-np.bincount(numbers, weights), kind="stable")[:_MOST_CORES]
         least = combined(np.minimum, sizes, numbers)
         chosen = chosen[np.argsort(-(least[chosen] / problem.scale).sum(axis=1), kind="stable")]

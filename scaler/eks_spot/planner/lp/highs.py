@@ -36,6 +36,14 @@ class Program:
             entries[present],
         )
 
+    @property
+    def columns(self) -> int:
+        return self._highs.getNumCol()
+
+    def close(self, columns: range) -> None:
+        zeros = np.zeros(len(columns))
+        self._highs.changeColsBounds(len(columns), np.array(columns, dtype=np.int32), zeros, zeros)
+
     def solve(self) -> tuple[float, Floats]:
         """The cost, and the rows' duals. Should the solver give up, they are merely poor: no proof rests on them."""
         self._highs.run()

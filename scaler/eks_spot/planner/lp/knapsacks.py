@@ -1,5 +1,6 @@
 """The most valuable ways to fill a node of each shape: a branch and bound over all shapes at once, of limited width."""
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,11 @@ from eks_spot.planner.lp.master import Duals
 
 _NEGLIGIBLE = 1e-7
 _TILT = 0.25
+_TOLERANCE = 0.001
+"""A filling counts only if it beats its shape's worth by this share."""
+_WIDTH, _PROOF_WIDTH = 200, 2500
+_CHOICES = 6
+"""How many counts of a core a search tries in one node. A proof tries all, and is narrower where there are more."""
 
 
 class Found(NamedTuple):
@@ -17,28 +23,36 @@ class Found(NamedTuple):
     fillings: Floats
     """Some that are worth more than their shapes, the best of each first."""
     ceilings: Floats
-    """By shape, a value that no filling exceeds, those included that there was no width to try."""
+    """By shape. When proving, no filling is worth more, not even one that there was no width to try."""
 
 
-def fill(rooms: Floats, sizes: Floats, most: Floats, duals: Duals, width: int, tolerance: float) -> Found:
-    """`most` limits each core by shape. A filling counts only if it beats its shape's worth by the tolerance."""
+def fill(rooms: Floats, sizes: Floats, most: Floats, duals: Duals, *, proving: bool = False) -> Found:
+    """`most` limits each core by shape."""
     # A core is worth what it has over the sand that it displaces.
     gains = duals.cores - dots(duals.resources, sizes)
     most = np.where(gains > 0, most, 0)
     gains = gains * (most > 0)
     slopes, offsets = _ceilings_on_the_rest(rooms, sizes, most, gains)
-    bars = duals.shapes * (1 + tolerance)
+    least_after = _after_each(np.minimum, sizes)
+    bars = duals.shapes * (1 + _TOLERANCE)
     shapes, left, values = np.arange(len(rooms)), rooms, (duals.resources * rooms).sum(axis=1)
     ceilings, steps = np.maximum(bars, values), []
-    for core in np.flatnonzero(most.any(axis=0)):
-        choices = np.minimum(how_many(left, sizes[core]), most[shapes, core]).astype(np.intp) + 1
+    order = np.flatnonzero(most.any(axis=0))
+    for core, following in zip(order, np.roll(order, -1), strict=True):
+        fitting = np.minimum(how_many(left, sizes[core]), most[shapes, core]).astype(np.intp)
+        choices = fitting + 1 if proving else np.minimum(fitting + 1, _CHOICES)
         parents = np.repeat(np.arange(len(shapes)), choices)
         counts = np.repeat(np.cumsum(choices), choices) - 1 - np.arange(len(parents))
+        counts = counts * fitting[parents] // np.maximum(choices - 1, 1)[parents]
+        width = int(_PROOF_WIDTH / max(most[:, following].mean() / _CHOICES, 1)) if proving else _WIDTH
         shapes = shapes[parents]
-        left, values = left[parents] - counts[:, None] * sizes[core], values[parents] + counts * gains[shapes, core]
+        left, values = (
+            left.take(parents, axis=0) - counts[:, None] * sizes[core],
+            values[parents] + counts * gains[shapes, core],
+        )
         rest = np.einsum("tsr,sr->ts", slopes[core].take(shapes, axis=1), left)
         rest[0] += offsets[core][shapes]
-        hopes = values + rest.min(axis=0) * (left >= sizes[core + 1 :].min(axis=0, initial=np.inf)).all(axis=1)
+        hopes = values + rest.min(axis=0) * reduce(np.logical_and, (left >= least_after[core]).T)
         alive = np.flatnonzero(hopes > bars[shapes])
         if len(alive) > width:
             alive = alive[np.lexsort((-hopes[alive], shapes[alive]))]
@@ -47,7 +61,7 @@ def fill(rooms: Floats, sizes: Floats, most: Floats, duals: Duals, width: int, t
             best_dropped = alive[places == share]
             np.maximum.at(ceilings, shapes[best_dropped], hopes[best_dropped])
             alive = alive[places < share]
-        shapes, left, values = shapes[alive], left[alive], values[alive]
+        shapes, left, values = shapes[alive], left.take(alive, axis=0), values[alive]
         steps.append((core, parents[alive], counts[alive]))
     np.maximum.at(ceilings, shapes, values)
     best = np.lexsort((-values, shapes))

@@ -10,8 +10,11 @@ from eks_spot.planner.lp.cores import Cores
 from eks_spot.planner.lp.highs import Program
 from eks_spot.planner.lp.problem import Problem
 
-_MOST_HEAPS = 160
+_FIRST_HEAPS = 100
 _DIRECTIONS = (1024, 48, 32, 24, 16, 12, 8, 4, 1)
+
+
+Pulls = Sequence[tuple[float, float]]
 
 
 class Duals(NamedTuple):
@@ -24,17 +27,21 @@ class Duals(NamedTuple):
     shapes: Floats
 
     def of_sand(self, amounts: Floats, takes: Flags) -> Floats:
-        return np.asarray(np.where(takes, dots(amounts, self.resources), np.inf).min(axis=1))
+        return np.asarray(self.of_sand_by_shape(amounts, takes).min(axis=1))
+
+    def of_sand_by_shape(self, amounts: Floats, takes: Flags) -> Floats:
+        return np.where(takes, dots(amounts, self.resources), np.inf)
 
 
 class Master:
     """Its rows: each core's demand, each shape's nodes, each shape's room for sand, and each heap of sand."""
 
-    def __init__(self, problem: Problem, cores: Cores) -> None:
+    def __init__(self, problem: Problem, cores: Cores, guides: Sequence[Duals]) -> None:
         self._problem, self._cores = problem, cores
         self._dollars = float(problem.tier_prices.max()) or 1.0
-        heaps, heap_takes = _heaps(problem, cores.sand(problem))
+        heaps, heap_takes = _heaps(problem, cores.sand(problem), guides)
         count, (shapes, resources) = len(cores.sizes), problem.rooms.shape
+        self._pulls = range(0)
         self._has_sand = bool(len(heaps))
         self._shape_rows = count + np.arange(shapes)
         self._room_rows = count + shapes + np.arange(shapes * resources).reshape(shapes, resources)
@@ -65,16 +72,19 @@ class Master:
             np.column_stack([fillings, -np.ones(len(shapes)), left * self._has_sand]),
         )
 
-    def steady(self, values: Floats, pulls: Sequence[tuple[float, float]]) -> None:
+    def steady(self, values: Floats, pulls: Pulls) -> None:
         """Draws the cores' duals towards these values: left alone they swing wildly, and settle on extremes.
 
         Each pull lets a share of a core's demand be bought at a premium on its value, or sold at as great a discount.
+        They take the place of any earlier ones.
         """
-        rows = np.arange(len(values))[:, None]
+        self._program.close(self._pulls)
+        rows, first = np.arange(len(values))[:, None], self._program.columns
         for premium, share in pulls:
             for sign in (1, -1):
                 costs = (sign + premium) * values / self._dollars
                 self._program.add(costs, share * self._cores.demand, rows, np.full(rows.shape, float(sign)))
+        self._pulls = range(first, self._program.columns)
 
     def solve(self) -> Duals:
         cost, duals = self._program.solve()
@@ -87,14 +97,19 @@ class Master:
         )
 
 
-def _heaps(problem: Problem, sand: Floats) -> tuple[Floats, Flags]:
-    """Sand of about the same make-up that the same shapes take is one row, however many classes it comes from."""
+def _heaps(problem: Problem, sand: Floats, guides: Sequence[Duals]) -> tuple[Floats, Flags]:
+    """Sand of about the same make-up that the same shapes take is one row, however many classes it comes from.
+
+    Sand that earlier duals would send to different shapes is kept apart.
+    """
     present = sand.any(axis=1)
     amounts, takes = sand[present] / problem.scale * problem.demand[present, None], problem.takes[present]
     if not len(amounts):
         return amounts, takes
     for directions in _DIRECTIONS:
         first, numbers = alike(np.round(amounts / amounts.sum(axis=1, keepdims=True) * directions), takes)
-        if len(first) <= _MOST_HEAPS:
+        if len(first) <= _FIRST_HEAPS:
             break
+    choices = (guide.of_sand_by_shape(sand[present], takes).argmin(axis=1) for guide in guides)
+    first, numbers = alike(numbers, *choices)
     return combined(np.add, amounts, numbers), takes[first]

@@ -1,19 +1,20 @@
 """Pods and nodes as numbers, in an order that depends on nothing else."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
 
 from eks_spot.model.pods import PodClass
 from eks_spot.model.resources import Resources
+from eks_spot.model.storage import ATTACHABLE
 from eks_spot.planner.lp.arrays import Flags, Floats, Ints, alike, cells, combined
 
-_MOST_LIMITED_SHAPES = 32
+_MOST_LIMITED_SHAPES = 48
+_SLOTS = Resources._fields.index("pods")
 
 
 class Demand(NamedTuple):
@@ -31,13 +32,20 @@ class Supply(NamedTuple):
     nodes: float = math.inf
 
 
-def rule_of(pod: PodClass) -> PodClass:
-    """What it asks of a node apart from room. Few classes differ in that, so it is judged once for many."""
-    return replace(pod, requests=Resources())
+class Measure:
+    """Lists amounts: the usual resources, then the rarer ones that some pod asks for.
 
+    Not volume attachments, of which a new node's limit is a guess.
+    """
 
-def amounts_of(resources: Resources, extras: Mapping[str, float], names: Sequence[str]) -> tuple[float, ...]:
-    return (*resources, *(max(extras.get(name, 0), 0) for name in names))
+    def __init__(self, pods: Iterable[PodClass]) -> None:
+        self._names = sorted({name for pod in pods for name, _ in pod.extras if not name.startswith(ATTACHABLE)})
+
+    def of(self, resources: Resources, extras: Mapping[str, float]) -> tuple[float, ...]:
+        return (*resources, *(max(extras.get(name, 0), 0) for name in self._names))
+
+    def of_pod(self, pod: PodClass) -> tuple[float, ...]:
+        return self.of(pod.requests, dict(pod.extras)) if self._names else pod.requests
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +73,8 @@ class Problem:
             return None, classes
         asked, rules, pods, caps = (np.array(column, dtype=np.float64) for column in zip(*demands, strict=True))
         rooms, admits, prices, nodes = (np.array(column, dtype=np.float64) for column in zip(*supplies, strict=True))
+        # Every pod takes a slot, so that none is of no size.
+        asked[:, _SLOTS] = np.maximum(asked[:, _SLOTS], 1)
         used = asked.any(axis=0)
         asked, rooms = asked[:, used], rooms[:, used]
         rooms, admits, shapes = _few_shapes(rooms, admits, prices, nodes)
@@ -72,7 +82,7 @@ class Problem:
         if not (homed := takes.any(axis=1)).any():
             return None, classes
 
-        first, merged = alike(rooms, takes.T)
+        first, merged = alike(rooms, takes[np.argsort(alike(asked, rules)[1])].T)
         rooms, takes, shapes = rooms[first], takes[:, first], np.where(shapes < 0, -1, merged[shapes])
         tiers = np.flatnonzero(_worth_having(rooms, takes, shapes, prices, nodes))
         kept, shapes = np.unique(shapes[tiers], return_inverse=True)

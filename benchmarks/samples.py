@@ -1,0 +1,28 @@
+"""The sample scenarios, with the figures that their README gives."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+SAMPLES = "EKS_SPOT_SAMPLES"
+_COLUMNS = ("Scenario", "Lower bound", "Karpenter's best")
+
+
+class Sample(NamedTuple):
+    folder: Path
+    bound: float
+    karpenter: float
+
+
+def read_samples(root: Path) -> list[Sample]:
+    readme, header, found = root / "scenarios" / "README.md", list[str](), []
+    for line in readme.read_text(encoding="utf-8").splitlines():
+        cells = [cell.strip(" *`") for cell in line.strip().strip("|").split("|")]
+        if not line.startswith("|") or set(_COLUMNS) <= set(cells):
+            header = cells if line.startswith("|") else []
+        elif header:
+            name, bound, karpenter = (cells[header.index(column)] for column in _COLUMNS)
+            if (folder := readme.parent / name).is_dir():
+                found.append(Sample(folder, float(bound), float(karpenter)))
+    if not found:
+        raise ValueError(f"{readme} has no table of scenarios with the columns {', '.join(_COLUMNS)}")
+    return found
