@@ -3,6 +3,7 @@
 from random import Random
 from typing import Any
 
+from eks_spot.catalog.instance_types import known_types
 from eks_spot.model import keys
 from tests.builders import LONG_AGO, TEMPLATE
 
@@ -73,7 +74,7 @@ def node_of(group: Document, instance_type: str, names: Names) -> Document:
     )
     labels = {
         keys.OS_LABEL: "linux",
-        keys.ARCH_LABEL: "amd64",
+        **({keys.ARCH_LABEL: known.architecture.in_kubernetes} if (known := known_types().get(instance_type)) else {}),
         **_template(group, "label"),
         keys.HOSTNAME_LABEL: name,
         keys.ZONE_LABEL: zone,

@@ -18,6 +18,7 @@ from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
+from benchmarks.samples import SAMPLES
 from eks_spot.model.settings import Preset
 from tests.lab.control_plane import SCORINGS
 from tests.lab.light import running_light_lab
@@ -25,7 +26,6 @@ from tests.lab.light.cloud import AUTOSCALER
 from tests.lab.programs import REAL_AUTOSCALER, python_module
 from tests.loopback import go_offline
 
-SAMPLES = "EKS_SPOT_SAMPLES"
 TOLERANCE = 0.03
 _UNNEEDED_SECONDS = 20
 _POLL_SECONDS = 2
