@@ -87,7 +87,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory(prefix="planning-") as scratch:
         try:
             measure(options, Path(scratch), verdicts)
-        except RunFailed as error:
+        except (RunFailed, ValueError) as error:
             verdicts.judge(str(error), ["it broke off"])
     verdicts.say(f"\nTargets missed: {verdicts.misses}.")
     return int(verdicts.misses > 0)

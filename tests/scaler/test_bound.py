@@ -7,6 +7,7 @@ from random import Random
 import pytest
 from hypothesis import given, settings
 
+from benchmarks.generated import generate
 from benchmarks.samples import read_samples
 from eks_spot.model import keys
 from eks_spot.planner import plan
@@ -146,6 +147,12 @@ def test_a_search_that_is_cut_short_only_lowers_it(seed, monkeypatch):
 @settings(max_examples=40, derandomize=True, deadline=None)
 @given(clusters())
 def test_no_plan_goes_below_it(cluster):
+    assert lower_bound(cluster) <= plan(cluster, EAGER).cost_after + 1e-9
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_plan_goes_below_it_under_rules_between_pods(seed):
+    cluster = generate("spread", nodes=9, pods=20, workloads=4, seed=seed, shapes="default").read()
     assert lower_bound(cluster) <= plan(cluster, EAGER).cost_after + 1e-9
 
 
