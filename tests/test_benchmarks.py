@@ -106,6 +106,12 @@ def test_the_samples_figures_come_from_their_table(tmp_path):
     assert read_samples(tmp_path) == [(tmp_path / "scenarios" / "one", 1.5, 2.5)]
 
 
-def test_a_run_that_fails_gives_its_message(tmp_path):
-    with pytest.raises(RunFailed, match=r"status 2:\s.*snapshot\.json"):
-        measured("eks_spot", "plan", tmp_path)
+def test_a_run_gives_its_output_and_its_own_memory_or_else_its_message(tmp_path):
+    (path := tmp_path / "plan.json").write_text('{"cost": 1}')
+    ballast = b"x" * 100_000_000
+    run = measured("json.tool", path)
+    assert run.output == {"cost": 1}
+    assert 1 < run.megabytes < len(ballast) / 1e6
+    path.write_text("{")
+    with pytest.raises(RunFailed, match=r"status 1:\s+Expecting"):
+        measured("json.tool", path)

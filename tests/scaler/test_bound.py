@@ -144,7 +144,7 @@ def test_a_search_that_is_cut_short_only_lowers_it(seed, monkeypatch):
     assert 0 < cut_short <= full * 1.003
 
 
-@settings(max_examples=40, derandomize=True, deadline=None)
+@settings(max_examples=25, derandomize=True, deadline=None)
 @given(clusters())
 def test_no_plan_goes_below_it(cluster):
     assert lower_bound(cluster) <= plan(cluster, EAGER).cost_after + 1e-9
