@@ -4,6 +4,7 @@ import copy
 from collections.abc import Iterator
 from pathlib import Path
 from random import Random
+from typing import Any
 
 from benchmarks.documents import Document, Names, node_of, pod_of, types_of
 from benchmarks.placement_check import Placement, key_of, may_run_on
@@ -22,10 +23,13 @@ def read_files(folder: Path) -> Files:
     def path(stem: str) -> Path:
         return next(folder.glob(f"{stem}.*"))
 
-    header, groups = (read_documents(path(stem))[0] for stem in ("snapshot", "groups"))
+    def documents(stem: str) -> list[Any]:
+        return read_documents(path(stem))
+
+    header, groups = documents("snapshot")[0], documents("groups")[0]
     prices = read_prices(path("prices"), parse_time("taken_at", header["taken_at"]))
     return Files(
-        [item for document in read_documents(path("cluster")) for item in document.get("items", [document])],
+        [item for document in documents("cluster") for item in document.get("items", [document])],
         groups,
         [
             *((zone, name, "spot", price) for (name, zone), price in prices.spot.items()),

@@ -12,7 +12,7 @@ Flags = NDArray[np.bool_]
 
 def alike(*blocks: Floats | Flags | Ints) -> tuple[Ints, Ints]:
     """Numbers the rows of the blocks by their content. Gives one row for each number, and the numbers."""
-    table = np.column_stack([np.packbits(each, axis=1) if each.dtype == np.bool_ else each for each in blocks])
+    table = np.column_stack([np.packbits(each > 0, axis=1) if each.dtype == np.bool_ else each for each in blocks])
     order = np.lexsort(table.T)
     is_first = np.ones(len(table), dtype=np.bool_)
     is_first[1:] = (table[order[1:]] != table[order[:-1]]).any(axis=1)

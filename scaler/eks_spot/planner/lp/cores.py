@@ -58,4 +58,4 @@ class Cores(NamedTuple):
 
     def sand(self, problem: Problem) -> Floats:
         """What is left of a pod of each class."""
-        return problem.sizes - np.vstack([self.sizes, np.zeros_like(problem.scale)])[self.of_class]
+        return np.asarray(problem.sizes - np.vstack([self.sizes, np.zeros_like(problem.scale)])[self.of_class])

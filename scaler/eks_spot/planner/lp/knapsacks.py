@@ -57,7 +57,7 @@ def fill(rooms: Floats, sizes: Floats, most: Floats, duals: Duals, *, proving: b
         if len(alive) > width:
             alive = alive[np.lexsort((-hopes[alive], shapes[alive]))]
             places = ranks(shapes[alive])
-            share = max(width // np.count_nonzero(places == 0), 1)
+            share = max(width // int(np.count_nonzero(places == 0)), 1)
             best_dropped = alive[places == share]
             np.maximum.at(ceilings, shapes[best_dropped], hopes[best_dropped])
             alive = alive[places < share]

@@ -151,7 +151,7 @@ def _few_shapes(rooms: Floats, admits: Floats, prices: Floats, nodes: Floats) ->
 
 def _worth_having(rooms: Floats, takes: Flags, shapes: Ints, prices: Floats, nodes: Floats) -> Flags:
     """Not a supply that takes nothing, nor one whose place an endless one could take at no greater price."""
-    worth = (shapes >= 0) & takes.any(axis=0)[shapes]
+    worth = (shapes >= 0) & np.asarray(takes.any(axis=0))[shapes]
     endless, packed = np.flatnonzero(np.isinf(nodes)), np.packbits(takes.T, axis=1)
     for each in endless[np.argsort(prices[endless])]:
         if worth[each]:
