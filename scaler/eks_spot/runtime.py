@@ -192,7 +192,7 @@ class Runtime:
 
     def _plan(self) -> None:
         if self._to_plan:
-            self._advice, self._to_plan = advise(self._to_plan, self._settings), None
+            self._advice, self._to_plan = advise(self._to_plan, self._settings, self._advice), None
             self._changed.set()
 
     def _keep_lease(self) -> None:

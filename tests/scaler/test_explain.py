@@ -52,7 +52,8 @@ def printed(capsys, render):
 
 
 def test_the_plan_keeps_to_its_format(tmp_path):
-    saved = files(node("a", BIG, pods(2)), node("b", BIG, [pod("report", "7500m", owner=None)]))
+    closed = [{"key": "mine", "effect": "NoSchedule"}]
+    saved = files(node("a", BIG, pods(2)), node("b", BIG, [pod("report", owner=None)], taints=closed))
     result, _ = run("plan", saved.write(tmp_path))
     assert 0 < result.pop("lower_bound") <= 0.2
     waste = result["kept"][0]["waste"]

@@ -119,7 +119,7 @@ def test_a_stray_that_takes_a_later_pods_room_has_the_route_mended():
     )
     layout = Layout(Cluster(nodes, [stray, plain]))
     route = [Hop(Mover.of(layout, pod, pod), name) for pod, name in [(stray, "b"), (plain, "c")]]
-    landed = rehearse(layout, route, ["b", "c"])
+    landed = rehearse(layout, route, ["b", "c"]).landed
     assert ([hop.node for hop in landed], follow(layout, landed)[1]) == (["c", "b"], [])
 
 
@@ -137,7 +137,7 @@ def test_a_rival_that_draws_level_despite_its_taint_is_seen_and_a_ghost_ignores_
     for ghost, landing in [(False, "empty"), (True, "full")]:
         pod = replace(web, node="old", preferred=soft, ghost=ghost)
         layout = Layout(Cluster(nodes, [pod, replace(web, node="full", pod_class=PodClass(whole._replace(pods=1)))]))
-        (hop,) = rehearse(layout, [Hop(Mover.of(layout, pod, pod), "full")], ["empty", "full"])
+        (hop,) = rehearse(layout, [Hop(Mover.of(layout, pod, pod), "full")], ["empty", "full"]).landed
         assert hop.node == landing
 
 

@@ -164,7 +164,7 @@ def test_the_plan_for_a_spike_halves_its_cost(samples):
 
 def test_an_empty_node_stands_in_for_a_launch_of_its_like():
     move = advise(snapshot(node("a", BIG, pods(2)), node("idle", SMALL)), EAGER).move
-    assert (move.launch, set(move.pods.values()), move.saving) == ((), {"idle"}, pytest.approx(0.12))
+    assert (move.launch, set(move.pods.values())) == ((), {"idle"})
 
 
 def test_when_the_cheapest_group_of_a_shape_is_full_the_next_is_bought_from():

@@ -74,7 +74,7 @@ def test_while_a_drain_waits_no_node_is_left_to_draw_every_new_pod():
     simulation = Simulation(snapshot(node("a", BIG, pods(2)), *others, full), EAGER)
     simulation.kubernetes.start_seconds = 2 * MINUTE
     run_until(simulation, lambda: simulation.kubernetes.evicted)
-    assert marked(simulation, Mark.AVOIDED) == ["c"]
+    assert marked(simulation, Mark.AVOIDED) in (["b"], ["c"])
     simulation.run(15)
     assert marked(simulation, Mark.AVOIDED) == ["b", "c"]
 

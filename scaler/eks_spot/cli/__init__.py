@@ -1,5 +1,6 @@
 """The `eks-spot` command."""
 
+import gc
 import sys
 from typing import Annotated
 
@@ -35,6 +36,8 @@ def _options(
 
 
 def main() -> None:
+    # A large cluster is millions of objects that last. At the default, the collector walks them all again and again.
+    gc.set_threshold(100_000, 50, 100)
     try:
         app(prog_name="eks-spot")
     except (BadInput, Unavailable) as error:

@@ -1,9 +1,9 @@
 """Finds moves that make the fleet cheaper, and says why each other node stays. It does no I/O."""
 
+from eks_spot.planner.advice import advise, still_holds
 from eks_spot.planner.answers import NodeAnswer, NodeFacts, NodeFate, PodAnswer, PodFate, PodMove, answer
 from eks_spot.planner.blockers import Blockers
-from eks_spot.planner.greedy import advise, plan
-from eks_spot.planner.recheck import still_holds
+from eks_spot.planner.planning import plan
 from eks_spot.planner.records import Advice, Blocker, GivenUp, Kept, Move, NewNode, Plan, Reason
 from eks_spot.planner.routes import movers_of, open_nodes
 from eks_spot.planner.singles import full_quota, surges

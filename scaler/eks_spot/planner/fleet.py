@@ -1,202 +1,212 @@
 """The nodes as they would stand after the moves planned so far."""
 
+import dataclasses
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import count
+from zlib import crc32
 
 from msgspec.structs import replace
 
-from eks_spot.model.cluster import Node
-from eks_spot.model.errors import BadInput
 from eks_spot.model.groups import Group
-from eks_spot.model.pods import Pod, PodClass
-from eks_spot.model.resources import Resources
-from eks_spot.model.settings import Settings
-from eks_spot.model.snapshot import Snapshot
-from eks_spot.planner.blockers import Blockers
+from eks_spot.model.pods import Pod
+from eks_spot.planner.limits import Limit, Limits, size_of_pod, stocks_of
 from eks_spot.planner.records import Kept, Move, Reason
+from eks_spot.planner.rooms import Rooms
 from eks_spot.planner.routes import movers_of, open_nodes
-from eks_spot.scheduling.hosts import Host
+from eks_spot.planner.survey import Standing, Survey
+from eks_spot.planner.worth import Bill, Price, shortfall, summed
 from eks_spot.scheduling.layout import Layout
 from eks_spot.scheduling.movers import Mover
 from eks_spot.scheduling.packing import hardest_first, pack
 
 
-@dataclass(slots=True)
-class Removable:
-    name: str
-    group: Group
-    price: float
-    pods: list[Pod] = field(default_factory=list)
-
-
-@dataclass(frozen=True, slots=True)
-class Offer:
-    """A group that a move may launch from."""
-
-    group: Group
-    host: Host
-    price: float
-
-
 class Fleet:
-    def __init__(self, snapshot: Snapshot, settings: Settings) -> None:
-        self.snapshot, self.settings = snapshot, settings
-        self.layout = Layout(snapshot.cluster, snapshot.groups)
-        self.offers = {
-            group.name: Offer(group, host, price)
-            for group in sorted(snapshot.groups, key=lambda group: group.name)
-            if can_launch(snapshot, group)
-            and (group.is_protected or settings.launches_unprotected)
-            and (host := self.layout.launchable.get(group.name))
-            and (price := snapshot.launch_price(group))
-        }
-        self.removable: dict[str, Removable] = {}
-        self.blocked: list[Kept] = []
-        self.held_by_jobs: dict[str, Removable] = {}
-        self.idle: dict[str, float] = {}
-        """The prices of nodes on their way out: empty or nearly so, or left by a move that will be tried again."""
-        self.cost, self.unpriced = 0.0, 0
-        hosts = (*self.layout.hosts.values(), *self.layout.launchable.values())
-        self.has_soft_taints = any(host.gate.discouragements(PodClass(Resources())) for host in hosts)
-        self._open = set(open_nodes(snapshot, ()))
-        self._prices: dict[str, float] = {}
-        self._blockers = Blockers(snapshot, settings)
-        for node in sorted(snapshot.cluster.nodes, key=lambda node: node.name):
-            if node.instance_id in snapshot.members:
-                self._take_in(node)
+    def __init__(self, survey: Survey, ghosts: Iterable[Pod] = ()) -> None:
+        self.survey, self.snapshot, self.settings, self.offers = survey, survey.snapshot, survey.settings, survey.offers
+        self.layout = Layout(self.snapshot.cluster, self.snapshot.groups)
+        self.nodes = {node.name: dataclasses.replace(node, pods=list(node.pods)) for node in survey.nodes}
+        self.blocked = dict(survey.blocked)
+        self.idle = {node.name for node in survey.nodes if self._is_on_its_way_out(node)}
+        """Empty nodes, and those left by a move that will be tried again. A pod that lands on one keeps it."""
+        self.cooling: set[str] = set()
+        """Nodes that keep the pods which earlier moves have brought."""
+        self.ghosts: dict[str, list[Pod]] = {}
+        self.limits = Limits(
+            ((group, survey.settings_of(group)) for group in self.snapshot.groups),
+            ((node.group, pod) for node in survey.nodes for pod in node.pods),
+        )
+        self.rooms = Rooms(self.layout)
+        self._marks: dict[str, int] = {}
+        self._wastes: dict[str, float] = {}
+        self._numbered = 0
+        for node in survey.nodes:
+            self.limits.levels.update(dict.fromkeys(node.caps, sum(map(size_of_pod, node.pods))))
+        for name in open_nodes(self.snapshot, ()):
+            self._open(name)
         self._seat_pending_pods()
-        self._sizes = Counter({group.name: group.desired for group in snapshot.groups})
-        self._pool_sizes: Counter[str] = Counter()
-        for group in snapshot.groups:
-            self._pool_sizes[group.pool] += group.desired
-        self._taken_names = set(snapshot.cluster.node_named)
-        self._going_rates: dict[PodClass, float] = {}
+        for ghost in ghosts:
+            self._seat(ghost)
 
-    def going_rate(self, pod: PodClass) -> float:
-        """Its share of the price of the new node that suits it best. Zero if none would take it."""
-        if pod not in self._going_rates:
-            offers = (offer for offer in self.offers.values() if offer.host.takes(pod))
-            self._going_rates[pod] = min(
-                (each.price * pod.requests.share_of(each.host.free) for each in offers), default=0
-            )
-        return self._going_rates[pod]
+    def removable(self) -> list[Standing]:
+        """But for their groups' minimums."""
+        return [node for node in self.nodes.values() if node.name not in self.blocked and node.name not in self.cooling]
+
+    def waste(self, node: Standing) -> float:
+        if node.name not in self._wastes:
+            value = sum(self.survey.values.of(pod.pod_class) for pod in node.pods)
+            # Rounded, since the order of a sum must not matter.
+            self._wastes[node.name] = round(node.price.weighed - value, 9)
+        return self._wastes[node.name]
+
+    def mark(self, name: str) -> int:
+        """The same for nodes that differ only in their names and their pods'."""
+        if name not in self._marks:
+            node = self.nodes.get(name)
+            pods = node.pods if node else self.snapshot.cluster.pods_to_rehome(name)
+            self._marks[name] = sum(map(_checksum, [node.group.name if node else name, *(pod.owner for pod in pods)]))
+        return self._marks[name]
 
     def can_add(self, group: Group, added: Sequence[Group]) -> bool:
         """New nodes come before the old ones go, so the limits must hold for both together."""
-        in_group = self._sizes[group.name] + sum(other is group for other in added)
-        in_pool = self._pool_sizes[group.pool] + sum(other.pool == group.pool for other in added)
-        return in_group < group.max_size and (group.pool_max_nodes is None or in_pool < group.pool_max_nodes)
+        return not self.limits.passed_by(Counter(limit for each in (group, *added) for limit in stocks_of(each)))
 
-    def can_remove(self, nodes: Sequence[Removable]) -> bool:
-        removed = Counter(node.group.name for node in nodes)
-        return all(self._sizes[node.group.name] - removed[node.group.name] >= node.group.min_size for node in nodes)
+    def can_remove(self, nodes: Sequence[Standing]) -> bool:
+        """A group's empty nodes go first, so they cannot make up its minimum."""
+        for group in {node.group.name: node.group for node in nodes if node.group.min_size}.values():
+            going = {node.name for node in nodes if node.group is group}
+            if any(self.nodes[name].pods for name in going):
+                going.update(name for name in self.idle if self.nodes[name].group is group and name not in self.blocked)
+            if self.limits.levels[stocks_of(group)[0]] - len(going) < group.min_size:
+                return False
+        return True
 
     def new_names(self) -> Iterator[str]:
-        return (name for number in count(1) if (name := f"new-{number}") not in self._taken_names)
+        names = (f"new-{number}" for number in count(self._numbered + 1))
+        return (
+            name for name in names if name not in self.layout.hosts and name not in self.snapshot.cluster.node_named
+        )
 
-    def movers_on(self, sources: Sequence[Removable]) -> list[Mover]:
+    def movers_on(self, sources: Sequence[Standing], zones: Mapping[str, frozenset[str]] | None = None) -> list[Mover]:
         return hardest_first(
             mover
             for node in sources
-            for mover in movers_of(self.layout, node.pods, self.snapshot, self.settings.with_pool(node.group.settings))
+            for mover in movers_of(self.layout, node.pods, self.snapshot, self.survey.settings_of(node.group), zones)
         )
 
-    def destinations(self, sources: Sequence[str]) -> list[str]:
-        """Best value first, as those are the likeliest to stay. Names decide last: a plan's are not the real ones."""
+    def bill(self, move: Move) -> Bill:
+        launched = (self.offers[new.group].price for new in move.launch)
+        woken = (self.nodes[name].price for name in sorted(self.idle.intersection(move.homes.values())))
+        return Bill(summed(self.nodes[name].price for name in move.remove), summed([*launched, *woken]), len(move.pods))
 
-        def appeal(name: str) -> tuple[object, ...]:
-            host = self.layout.hosts[name]
-            return name in self.idle, self._prices.get(name, 0) / max(host.allocatable.size, 0.001), host.free, name
+    def shortfall(self, bill: Bill) -> str:
+        return shortfall(bill, self.snapshot, self.settings)
 
-        return sorted(self._open.difference(sources), key=appeal)
+    def exposures(self, move: Move) -> Iterator[tuple[Pod, Limit, int]]:
+        """What each pod's move adds to a cap, or takes off it."""
+        caps, homes = {new.name: self.offers[new.group].caps for new in move.launch}, move.homes
+        for source in map(self.nodes.__getitem__, move.remove):
+            for pod in source.pods:
+                home = homes[pod.key]
+                there = self.nodes[home].caps if home in self.nodes else caps.get(home, ())
+                if there != source.caps:
+                    size = size_of_pod(pod)
+                    yield from ((pod, limit, -size) for limit in source.caps)
+                    yield from ((pod, limit, size) for limit in there)
 
-    def homes_for(self, move: Move) -> list[str]:
-        return [*self.destinations(move.remove), *(new.name for new in move.launch)]
+    def passed_cap(self, move: Move) -> Limit | None:
+        changes = Counter[Limit]()
+        for _, limit, change in self.exposures(move):
+            changes[limit] += change
+        return self.limits.passed_by(changes)
 
-    def set_aside(self, names: Iterable[str]) -> None:
-        """No pod is planned onto these."""
-        self._open.difference_update(names)
-
-    def true_cost_after(self, move: Move) -> float:
-        """An idle node's room is not free: a pod that lands there keeps it from being removed."""
-        return move.cost_after + sum(self.idle.get(home, 0) for home in set(move.pods.values()))
-
-    def is_worth_it(self, move: Move) -> bool:
-        return self.settings.worth_it(move.cost, self.true_cost_after(move))
+    def objection(self, move: Move) -> str:
+        """Why it may not be the next move, whatever the scheduler would make of it."""
+        sources, groups = (
+            [self.nodes[name] for name in move.remove],
+            [self.offers[new.group].group for new in move.launch],
+        )
+        if any(name in self.blocked or name in self.cooling for name in move.remove) or not self.can_remove(sources):
+            return "a node must stay"
+        if groups and not self.can_add(groups[0], groups[1:]):
+            return "a group or pool is full"
+        if any(group.priority < node.group.priority for group in groups for node in sources):
+            return "a group's priority is too low"
+        return str(self.passed_cap(move) or "") or self.shortfall(self.bill(move))
 
     def carry_out(self, move: Move) -> None:
+        for _, limit, change in self.exposures(move):
+            self.limits.levels[limit] += change
         for new in move.launch:
             offer = self.offers[new.group]
             self.layout.add(offer.host.named(new.name))
-            self.removable[new.name], self._prices[new.name] = Removable(new.name, offer.group, new.price), new.price
-            self._taken_names.add(new.name)
-            self._open.add(new.name)
-            self._resize(offer.group, +1)
-        for name in move.remove:
-            self.layout.remove(name)
-            self._open.discard(name)
-            self.idle.pop(name, None)
-            node = self.removable.pop(name)
-            self._resize(node.group, -1)
+            self.nodes[new.name] = Standing(new.name, offer.group, offer.price, offer.caps)
+            self.limits.levels.update(stocks_of(offer.group))
+            self._numbered = max(self._numbered, int(new.name.removeprefix("new-")))
+        homes = move.homes
+        for node in [self.nodes.pop(name) for name in move.remove]:
+            self.layout.remove(node.name)
+            self.rooms.close(node.name)
+            self.idle.discard(node.name)
+            self.ghosts.pop(node.name, None)
+            self.limits.levels.subtract(stocks_of(node.group))
             for pod in node.pods:
-                home = move.pods[pod.key]
-                self.layout.place(moved := replace(self.snapshot.cluster.successor_of(pod), node=home), home)
-                self.idle.pop(home, None)
-                self.held_by_jobs.pop(home, None)
-                if home in self.removable:
-                    self._lodge(moved, self.removable[home], came_from=node.group)
+                self._lodge(self.snapshot.cluster.successor_of(pod), homes[pod.key], came_from=node.group)
+        for name in dict.fromkeys(homes.values()):
+            self._open(name)
 
-    def _lodge(self, pod: Pod, home: Removable, came_from: Group) -> None:
-        """Under another pool's settings, a pod that could be moved may keep its new node."""
-        home.pods.append(pod)
-        if home.group.settings != came_from.settings:
-            found = self._blockers.of_pods.lasting(pod, self.settings.with_pool(home.group.settings))
-            if blocker := next(found, None):
-                del self.removable[home.name]
-                if home.name in self.snapshot.cluster.node_named:
-                    self.blocked.append(Kept(home.name, *blocker))
+    def cool_down(self, move: Move) -> None:
+        homes = (self.nodes[name] for name in move.pods.values() if name in self.nodes)
+        self.cooling.update(
+            node.name for node in homes if self.survey.settings_of(node.group).workload_cooldown_seconds
+        )
 
-    def _take_in(self, node: Node) -> None:
-        group = self.snapshot.members[node.instance_id].group
-        price = self._prices[node.name] = self.snapshot.price_of(node.instance_id) or 0
-        self.cost += price
-        self.unpriced += not price
-        standing = Removable(node.name, group, price, self.snapshot.cluster.pods_to_rehome(node.name))
+    def _lodge(self, pod: Pod, name: str, came_from: Group | None = None) -> None:
+        self.layout.place(pod := replace(pod, node=name), name)
+        self.idle.discard(name)
+        self._marks.pop(name, None)
+        self._wastes.pop(name, None)
+        if pod.ghost:
+            self.ghosts.setdefault(name, []).append(pod)
+        if home := self.nodes.get(name):
+            home.pods.append(pod)
+            # Under another pool's settings, a pod that could be moved may keep its new node.
+            if came_from and not pod.ghost and home.group.settings != came_from.settings and name not in self.blocked:
+                found = self.survey.blockers.of_pods.lasting(pod, self.survey.settings_of(home.group))
+                if blocker := next(found, None):
+                    self.blocked[name] = Kept(name, *blocker)
+
+    def _open(self, name: str) -> None:
+        price = self.nodes[name].price if name in self.nodes else Price()
+        unit_price = price.weighed / max(self.layout.hosts[name].allocatable.size, 0.001)
+        self.rooms.open(name, (name in self.idle, round(unit_price, 9), self.mark(name)))
+
+    def _is_on_its_way_out(self, standing: Standing) -> bool:
+        node, group = self.snapshot.cluster.node_named[standing.name], standing.group
         free_to_go = not node.opt_out and group.desired > group.min_size
-        if free_to_go and (not standing.pods or self.snapshot.node_backoff(node)):
-            self.idle[node.name] = price
-        if not (kept := self._blockers.before_a_move(node)):
-            self.removable[node.name] = standing
-            return
-        self.blocked.append(kept)
-        if any(pod.finishes for pod in standing.pods) and self._blockers.may_run_dry(node):
-            self.held_by_jobs[node.name] = standing
+        return free_to_go and bool(not standing.pods or self.snapshot.node_backoff(node))
 
     def _seat_pending_pods(self) -> None:
         """The room that they are about to take is not free, and its node is not empty."""
         pending = (pod for pod in self.snapshot.cluster.pending_pods if not pod.pod_class.unjudged)
         movers = hardest_first(Mover.of(self.layout, pod, pod) for pod in pending)
-        for mover, name in pack(self.layout, self.destinations(()), movers)[0]:
-            self.idle.pop(name, None)
-            if self.removable.pop(name, None):
-                self.blocked.append(Kept(name, Reason.UNSETTLED, f"{mover.pod.key} is Pending, and has room on it"))
+        for mover, name in pack(self.layout, self.rooms.every() if movers else [], movers)[0]:
+            self.idle.discard(name)
+            self._open(name)
+            if name in self.nodes and name not in self.blocked:
+                detail = f"{mover.pod.key} is Pending, and has room on it"
+                self.blocked[name] = Kept(name, Reason.UNSETTLED, detail, pod=mover.pod.key)
 
-    def _resize(self, group: Group, change: int) -> None:
-        self._sizes[group.name] += change
-        self._pool_sizes[group.pool] += change
+    def _seat(self, ghost: Pod) -> None:
+        """Only room that is there can be kept."""
+        if host := next(
+            (each for each in self.rooms.taking(ghost.pod_class) if self.layout.allows(ghost, each.name)), None
+        ):
+            self._lodge(ghost, host.name)
+            self._open(host.name)
 
 
-def can_launch(snapshot: Snapshot, group: Group) -> bool:
-    """While a group is changing size, the instance that a move asked for could not be told from the others."""
-    steady = group.desired == len(group.members) and not snapshot.nodes_to_come(group)
-    return steady and len(group.zones) == 1 and not snapshot.group_backoff(group) and _has_readable_settings(group)
-
-
-def _has_readable_settings(group: Group) -> bool:
-    try:
-        Settings().with_pool(group.settings)
-    except BadInput:
-        return False
-    return True
+@lru_cache(maxsize=16384)
+def _checksum(thing: object) -> int:
+    return crc32(str(thing).encode())

@@ -1,58 +1,134 @@
 """Why each node stays, once no move is left."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from eks_spot.model.errors import listed
-from eks_spot.planner.fleet import Fleet, Removable
-from eks_spot.planner.proposals import propose, rehearsed
+from eks_spot.planner.fleet import Fleet
+from eks_spot.planner.headroom import purpose
+from eks_spot.planner.proposals import Proposal, made_good, rehearsed
 from eks_spot.planner.records import Kept, Reason
+from eks_spot.planner.sketch import Task, sketch, task_for
+from eks_spot.planner.survey import Standing
+from eks_spot.planner.worth import NOTHING, Bill, Price
 
 
-def why_they_stay(fleet: Fleet) -> tuple[Kept, ...]:
-    standing = [node for node in fleet.removable.values() if node.name in fleet.snapshot.cluster.node_named]
-    unprofitable = [_why_no_move(fleet, node) for node in standing if node.pods or not fleet.can_remove([node])]
-    blocked = [_running_dry(fleet, kept) or kept for kept in fleet.blocked]
-    return tuple(sorted([*blocked, *unprofitable], key=lambda kept: kept.node))
+def why_they_stay(fleet: Fleet, out_of_time: Callable[[], bool] = lambda: False) -> tuple[Kept, ...]:
+    kept = []
+    for node in (fleet.nodes[each.name] for each in fleet.survey.nodes if each.name in fleet.nodes):
+        if blocker := fleet.blocked.get(node.name):
+            kept.append(blocker if out_of_time() else _running_dry(fleet, node, blocker) or blocker)
+        elif not fleet.can_remove([node]):
+            detail = f"{node.group.name} is at its minimum of {node.group.min_size}"
+            kept.append(Kept(node.name, Reason.GROUP_MINIMUM, detail))
+        elif node.pods and out_of_time():
+            kept.append(Kept(node.name, Reason.OUT_OF_TIME, "the time limit ran out before the search was over"))
+        elif node.pods:
+            kept.append(Kept(node.name, *_why_no_move(fleet, node)))
+    return tuple(kept)
 
 
-def _running_dry(fleet: Fleet, kept: Kept) -> Kept | None:
+def _running_dry(fleet: Fleet, node: Standing, kept: Kept) -> Kept | None:
     """A node is dear if a move would pay even with room bought for its Jobs, whose like will come again."""
-    if not (node := fleet.held_by_jobs.get(kept.node)) or not fleet.can_remove([node]):
+    cluster = fleet.snapshot.cluster
+    if not any(pod.finishes for pod in node.pods) or node.evictions != len(cluster.pods_to_rehome(node.name)):
         return None
-    if not (proposal := propose(fleet, [node])) or not fleet.is_worth_it(proposal.move):
+    if not (fleet.can_remove([node]) and fleet.survey.blockers.may_run_dry(cluster.node_named[node.name])):
         return None
-    detail = f"{kept.detail}. Keeping new pods off it meanwhile is worth ${proposal.move.saving:.4f} an hour"
+    if not (proposal := _best(fleet, _task(fleet, node))) or fleet.shortfall(bill := fleet.bill(proposal.move)):
+        return None
+    detail = f"{kept.detail}. Keeping new pods off it meanwhile is worth ${bill.saving.paid:.4f} an hour"
     return replace(kept, reason=Reason.RUNNING_DRY, detail=detail)
 
 
-def _why_no_move(fleet: Fleet, node: Removable) -> Kept:
-    settings = fleet.settings.with_pool(node.group.settings)
-    if not fleet.can_remove([node]):
-        return Kept(node.name, Reason.GROUP_MINIMUM, f"{node.group.name} is at its minimum of {node.group.min_size}")
-    if settings.keep_preferences and (relaxed := propose(fleet, [node], never_strict=True)):
-        move = rehearsed(fleet, relaxed)
-        if move and move.gives_up and fleet.is_worth_it(move):
-            detail = f"keeping {listed(map(str, move.gives_up))} costs ${move.saving:.4f} an hour"
-            return Kept(node.name, Reason.PREFERENCE, detail)
-    if not (proposal := propose(fleet, [node])):
-        return Kept(node.name, Reason.NO_ROOM, _no_room(fleet, node))
-    move = proposal.move
-    if fleet.is_worth_it(move):
-        return Kept(
-            node.name, Reason.NO_ROOM, "its pods would fit elsewhere, but not where the scheduler would put them"
-        )
-    cost_after = fleet.true_cost_after(move)
-    if (saving := move.cost - cost_after) < 1e-6:
-        detail = f"it costs ${move.cost:.4f} an hour, and other room for its pods ${cost_after:.4f}"
-        return Kept(node.name, Reason.NOTHING_CHEAPER, detail)
-    detail = (
-        f"moving it would save ${saving:.4f} an hour ({saving / move.cost:.0%}); a move must save "
-        f"${settings.min_saving_usd_per_hour:g} and {settings.min_saving_share:.0%}"
+def _why_no_move(fleet: Fleet, node: Standing) -> tuple[Reason, str]:
+    task = _task(fleet, node)
+    proposal = _best(fleet, task)
+    bill = fleet.bill(proposal.move) if proposal else None
+    if bill and not fleet.shortfall(bill):
+        if node.name in fleet.cooling:
+            return Reason.COOLDOWN, "the plan has pods to move to it or has just moved some, and moves none twice"
+        if not (proposal and rehearsed(fleet, proposal, task.rooms)):
+            return Reason.NO_ROOM, "its pods would fit elsewhere, but not where the scheduler would put them"
+        return Reason.SAVING_TOO_SMALL, f"{_saving(bill)}, too little to repack a fleet of this size for"
+    if found := _preference(fleet, task) or _headroom(fleet, task) or _exposure(fleet, task) or _risk(fleet, task):
+        return found
+    if not bill:
+        ruled = next((pod for pod in node.pods if pod.required and not pod.ghost), None)
+        rules = f", under the required affinity or spread of pods such as {ruled.key}" if ruled else ""
+        return Reason.NO_ROOM, f"its pods fit on no other node, and no group can launch one for them{rules}"
+    if bill.saving.paid < NOTHING:
+        detail = f"it costs ${bill.before.paid:.4f} an hour, and other room for its pods ${bill.after.paid:.4f}"
+        return Reason.NOTHING_CHEAPER, detail
+    return Reason.SAVING_TOO_SMALL, f"{_saving(bill)}, and {fleet.shortfall(bill)}"
+
+
+def _task(fleet: Fleet, node: Standing) -> Task:
+    return replace(task_for(fleet, [node]), lenient=True)
+
+
+def _best(fleet: Fleet, task: Task) -> Proposal | None:
+    """Only a sketch that pays is worth trying on the layout."""
+    proposal = sketch(fleet, task)
+    pays = proposal and not fleet.shortfall(fleet.bill(proposal.move))
+    return made_good(fleet, proposal, task.rooms) if proposal and pays else proposal
+
+
+def _paying(fleet: Fleet, proposal: Proposal | None) -> Bill | None:
+    return bill if proposal and not fleet.shortfall(bill := fleet.bill(proposal.move)) else None
+
+
+def _preference(fleet: Fleet, task: Task) -> tuple[Reason, str] | None:
+    if not any(mover.strict for mover in task.movers):
+        return None
+    proposal = _best(fleet, replace(task, movers=[replace(mover, strict=False) for mover in task.movers]))
+    move = rehearsed(fleet, proposal, task.rooms) if proposal and _paying(fleet, proposal) else None
+    if not (move and move.gives_up):
+        return None
+    return Reason.PREFERENCE, f"keeping {listed(map(str, move.gives_up))} costs ${move.saving:.4f} an hour"
+
+
+def _headroom(fleet: Fleet, task: Task) -> tuple[Reason, str] | None:
+    if not fleet.ghosts or not (proposal := sketch(fleet, replace(task, waived=Reason.HEADROOM))):
+        return None
+    ghosts = [
+        ghost for name in (*proposal.move.remove, *proposal.move.pods.values()) for ghost in fleet.ghosts.get(name, ())
+    ]
+    if not (ghosts and (bill := _paying(fleet, proposal))):
+        return None
+    return Reason.HEADROOM, f"{_saving(bill)}, but take the room that is kept for {purpose(ghosts[0])}"
+
+
+def _exposure(fleet: Fleet, task: Task) -> tuple[Reason, str] | None:
+    held = [mover.pod for mover in task.movers if mover.zones is not None]
+    if not (held or any(offer.caps for offer in fleet.offers.values())):
+        return None
+    proposal = _best(fleet, replace(task, movers=fleet.movers_on(task.nodes), waived=Reason.EXPOSURE))
+    if not (proposal and (bill := _paying(fleet, proposal))):
+        return None
+    if cap := fleet.passed_cap(proposal.move):
+        return Reason.EXPOSURE, f"{_saving(bill)}, but pass {cap}"
+    return (Reason.EXPOSURE, f"{_saving(bill)}, but leave the workload of {held[0].key} in one zone") if held else None
+
+
+def _risk(fleet: Fleet, task: Task) -> tuple[Reason, str] | None:
+    if all(offer.price.paid == offer.price.weighed for offer in fleet.offers.values()):
+        return None
+    if not (proposal := sketch(fleet, replace(task, waived=Reason.RISK))):
+        return None
+    weighed = fleet.bill(proposal.move)
+    before, after = weighed.before.paid, weighed.after.paid
+    bill = Bill(Price(before, before), Price(after, after), weighed.evictions)
+    if fleet.shortfall(bill) or not fleet.shortfall(weighed):
+        return None
+    pools = (fleet.offers[new.group].group.pool for new in proposal.move.launch)
+    if len(proposal.move.launch) > 1 and any(map(fleet.survey.slot_prices.get, pools)):
+        return Reason.NO_ROOM, f"{_saving(bill)}, but on more nodes than its pool's maximum leaves to spare"
+    return (
+        Reason.RISK,
+        f"{_saving(bill)}, too little for the risk of interruption on {listed(proposal.move.launch_summary)}",
     )
-    return Kept(node.name, Reason.SAVING_TOO_SMALL, detail)
 
 
-def _no_room(fleet: Fleet, node: Removable) -> str:
-    ruled = next((pod for pod in node.pods if pod.required), None)
-    rules = f", under the required affinity or spread of pods such as {ruled.key}" if ruled else ""
-    return f"its pods fit on no other node, and no group can launch one for them{rules}"
+def _saving(bill: Bill) -> str:
+    return f"moving it would save ${bill.saving.paid:.4f} an hour ({bill.saving.paid / bill.before.paid:.0%})"

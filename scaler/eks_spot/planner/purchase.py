@@ -1,4 +1,4 @@
-"""The new nodes to buy for a set of pods."""
+"""New nodes for the few pods whose rules the packer could not meet, chosen on the layout itself."""
 
 import math
 from collections.abc import Sequence
@@ -8,7 +8,8 @@ from typing import NamedTuple
 from eks_spot.model import keys
 from eks_spot.model.groups import Group
 from eks_spot.model.resources import Resources, total
-from eks_spot.planner.fleet import Fleet, Offer
+from eks_spot.planner.fleet import Fleet
+from eks_spot.planner.offers import Offer
 from eks_spot.planner.records import NewNode
 from eks_spot.scheduling.movers import Mover
 from eks_spot.scheduling.packing import SLOT_SIZE, Hop, fill, pack, size_of
@@ -23,31 +24,38 @@ class Purchase(NamedTuple):
         return sum(node.price for node in self.nodes)
 
     def plus(self, name: str, offer: Offer, hops: Sequence[Hop]) -> "Purchase":
-        return Purchase((*self.nodes, NewNode(name, offer.group.name, offer.price)), (*self.route, *hops))
+        return Purchase((*self.nodes, NewNode(name, offer.group.name, offer.price.paid)), (*self.route, *hops))
 
 
 def cheapest_purchase(
-    fleet: Fleet, movers: Sequence[Mover], others: Sequence[str], least_priority: int, *, fussy: bool, limit: float
+    fleet: Fleet,
+    movers: Sequence[Mover],
+    others: Sequence[str],
+    least_priority: int,
+    added: Sequence[Group],
+    *,
+    fussy: bool,
+    limit: float,
 ) -> Purchase | None:
     """Buys the best value node by node, and stops wherever one last node for all the rest comes cheapest.
 
     It gives up at the limit on its price. It changes the layout, so call it in a trial.
     """
     layout, bought, best = fleet.layout, Purchase(), None
-    offers, names = _worth_trying(fleet, movers, least_priority, ()), fleet.new_names()
+    offers, names = _worth_trying(fleet, movers, least_priority, added), fleet.new_names()
     while movers and bought.price < limit:
-        name, groups = next(names), [fleet.offers[node.group].group for node in bought.nodes]
+        name, groups = next(names), [*added, *(fleet.offers[node.group].group for node in bought.nodes)]
         if not all(fleet.can_add(offer.group, groups) for offer in offers):
             offers = _worth_trying(fleet, movers, least_priority, groups)
         needed, best_value, choice = total(mover.successor.pod_class.requests for mover in movers), math.inf, None
         for hope, offer in _by_hope(offers, movers):
-            may_finish = bought.price + offer.price < limit and needed.fits_in(offer.host.free)
+            may_finish = bought.price + offer.price.paid < limit and needed.fits_in(offer.host.free)
             if hope >= best_value and not may_finish:
                 continue
             with layout.trial():
                 layout.add(offer.host.named(name))
                 hops, rest = fill(layout, name, movers, fussy=fussy)
-            if hops and (value := offer.price / size_of(hop.mover.successor for hop in hops)) < best_value:
+            if hops and (value := offer.price.weighed / size_of(hop.mover.successor for hop in hops)) < best_value:
                 best_value, choice = value, offer
             if may_finish and not rest:
                 best = bought.plus(name, offer, hops)
@@ -73,7 +81,7 @@ def _by_hope(offers: Sequence[Offer], movers: Sequence[Mover]) -> list[tuple[flo
         for asked, count in runs:
             if count := min(count, *(room // each for room, each in zip(left, asked, strict=True) if each)):
                 left, sizes[free] = left.minus(asked.times(count)), sizes[free] + count * max(asked.size, SLOT_SIZE)
-    hopes = ((offer.price / sizes[offer.host.free], offer) for offer in offers if sizes[offer.host.free])
+    hopes = ((offer.price.weighed / sizes[offer.host.free], offer) for offer in offers if sizes[offer.host.free])
     return sorted(hopes, key=lambda hope: hope[0])
 
 
@@ -84,9 +92,10 @@ def _worth_trying(fleet: Fleet, movers: Sequence[Mover], least_priority: int, ad
     terms = {term for pod in choosy for term in (*pod.required.terms(), *pod.preferred.terms())}
     terms.update(*map(fleet.layout.census.terms_on, choosy))
     liked = {each.key for pod in choosy for _, selector in pod.preferred_nodes for each in selector}
-    labels = sorted({term.key for term in terms}.union(liked, [keys.ARCH_LABEL]) - {keys.HOSTNAME_LABEL})
+    held = [keys.ZONE_LABEL] if any(mover.zones for mover in movers) else []
+    labels = sorted({term.key for term in terms}.union(liked, held, [keys.ARCH_LABEL]) - {keys.HOSTNAME_LABEL})
     cheapest: dict[object, Offer] = {}
-    for offer in sorted(fleet.offers.values(), key=lambda offer: offer.price):
+    for offer in sorted(fleet.offers.values(), key=lambda offer: offer.price.weighed):
         if offer.group.priority >= least_priority and fleet.can_add(offer.group, added):
             host = offer.host
             verdicts = (*map(host.takes, classes), *map(host.gate.discouragements, classes))

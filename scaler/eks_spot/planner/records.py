@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from eks_spot.model import keys
 from eks_spot.model.errors import listed
+from eks_spot.model.pods import Owner
 from eks_spot.model.prices import HOURS_A_MONTH
 
 NOTHING_TO_DO = "nothing: "
@@ -160,8 +161,14 @@ class Move:
     pods: Mapping[str, str]
     """Where each evicted pod is steered to, in the order of their eviction."""
     cost: float
-    """Of the removed nodes, less any empty ones that it keeps in place of a launch."""
+    """Of the removed nodes."""
     gives_up: tuple[GivenUp, ...] = ()
+    headroom: Mapping[str, str] = field(default_factory=dict)
+    """Where the room that was kept on them is kept afterwards, by the key of each ghost."""
+
+    @property
+    def homes(self) -> Mapping[str, str]:
+        return {**self.pods, **self.headroom} if self.headroom else self.pods
 
     @property
     def cost_after(self) -> float:
@@ -210,6 +217,25 @@ class Plan:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Sequel:
+    """The moves of a plan that the sidecar has yet to make."""
+
+    turns: Mapping[tuple[str, ...], Mapping[str, str]]
+    """In order: the nodes to remove, and the homes of their pods."""
+    unborn: Mapping[str, NewNode]
+    prices: Mapping[str, float]
+    """Of each group's launch, when it was planned."""
+    since: float
+    """When it last got further."""
+    advised: tuple[str, ...] = ()
+    """The turn that is being made."""
+    awaited: Mapping[NewNode, Mapping[Owner | None, int]] = field(default_factory=dict)
+    """Its new nodes, and the pods that they will be recognised by."""
+    known: frozenset[str] = frozenset()
+    """The nodes that there were before it."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Advice:
     """The first move of a plan or, if there is none, why every node stays."""
 
@@ -218,6 +244,7 @@ class Advice:
     kept: tuple[Kept, ...] = ()
     spare: tuple[str, ...] = ()
     """Empty nodes whose room is headroom, and which the autoscaler must therefore leave standing."""
+    sequel: Sequel | None = None
 
     @property
     def to_dry(self) -> list[Kept]:

@@ -1,6 +1,6 @@
 """What planning a move and carrying it out both need: its pods as movers, and the nodes that may take them."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Mapping
 
 from eks_spot.model.pods import Pod
 from eks_spot.model.settings import Settings
@@ -10,8 +10,14 @@ from eks_spot.scheduling.layout import Layout
 from eks_spot.scheduling.movers import Mover
 
 
-def movers_of(layout: Layout, pods: Iterable[Pod], snapshot: Snapshot, settings: Settings) -> list[Mover]:
-    """With the settings of the pool that the pods are in."""
+def movers_of(
+    layout: Layout,
+    pods: Iterable[Pod],
+    snapshot: Snapshot,
+    settings: Settings,
+    zones: Mapping[str, frozenset[str]] | None = None,
+) -> list[Mover]:
+    """With the settings of the pool that the pods are in, and by key, the zones that some are held to."""
     cluster = snapshot.cluster
     return [
         Mover.of(
@@ -21,6 +27,7 @@ def movers_of(layout: Layout, pods: Iterable[Pod], snapshot: Snapshot, settings:
             surges=surges(pod, cluster, settings),
             strict=settings.keep_preferences,
             any_architecture=settings.change_architecture,
+            zones=zones.get(pod.key) if zones else None,
         )
         for pod in pods
     ]

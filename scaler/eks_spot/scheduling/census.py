@@ -1,6 +1,6 @@
 """Which pods are on which nodes, kept so that a rule's pods are always counted and never searched for."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -40,7 +40,7 @@ class Kin:
     terms_in_order: tuple[Term, ...]
     terminating: bool
     entangled: bool
-    replicas: Counter[str] | None
+    replicas: dict[str, int] | None
     tallies: list[Tally] = field(default_factory=list)
     nodes: dict[str, int] = field(default_factory=dict)
 
@@ -59,7 +59,7 @@ class Census:
     def __init__(self, namespaces: Iterable[Namespace], pods: Iterable[Pod]) -> None:
         """It is told of the pods' rules here, and of their places by `count`."""
         self.required, self.preferred = Holders({}, {}), Holders({}, {})
-        self.replicas: defaultdict[Owner | None, Counter[str]] = defaultdict(Counter)
+        self.replicas: defaultdict[Owner | None, dict[str, int]] = defaultdict(dict)
         self.labels: dict[str, Mapping[str, str]] = {}
         """Of each node. One must be here for as long as pods are counted on it."""
         self._namespaces = {each.name: {**each.labels, _NAMESPACE_NAME: each.name} for each in namespaces}

@@ -47,7 +47,7 @@ class Host(NamedTuple):
         return (
             pod.requests.fits_in(self.free)
             and self.gate.admits(pod)
-            and (not pod.extras or all(amount <= self._free_of(name) for name, amount in pod.extras))
+            and (not pod.extras or all(amount <= self.free_of(name) for name, amount in pod.extras))
             and (not pod.ports or not any(port.clashes_with(used) for port in pod.ports for used in self.ports))
         )
 
@@ -64,7 +64,7 @@ class Host(NamedTuple):
         """One of a group's new nodes."""
         return self._replace(name=name, labels={**self.labels, keys.HOSTNAME_LABEL: f"new/{name}"})
 
-    def _free_of(self, name: str) -> float:
+    def free_of(self, name: str) -> float:
         return self.extras.get(name, math.inf if name.startswith(ATTACHABLE) else 0)
 
 

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 
 from eks_spot.model.cluster import Cluster
 from eks_spot.model.groups import Group
-from eks_spot.model.pods import Pod
+from eks_spot.model.pods import Pod, PodClass
 from eks_spot.scheduling.census import Census
 from eks_spot.scheduling.hosts import Host, Hosts
 from eks_spot.scheduling.topology import Topology
@@ -84,11 +84,15 @@ class Layout:
         self._replace(host._replace(gate=host.gate.cordoned()))
 
     def place(self, pod: Pod, name: str) -> None:
+        self.reserve(name, pod.pod_class)
+        self.count(pod, name, +1)
+
+    def reserve(self, name: str, *pods: PodClass) -> None:
+        """Takes their room, unseen by the rules between pods."""
         host = self.hosts[name]
         if self._trials.starts:
             self._trials.steps.append(partial(self.hosts.__setitem__, name, host))
-        self.hosts[name] = host.holding(pod.pod_class)
-        self.count(pod, name, +1)
+        self.hosts[name] = host.holding(*pods)
 
     def count(self, pod: Pod, name: str, change: int) -> None:
         """For the rules between pods only. A pod only ever leaves a cordoned node, whose room is of no use."""

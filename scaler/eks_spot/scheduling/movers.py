@@ -17,7 +17,8 @@ from eks_spot.scheduling.preferences import Discomfort, discomfort, given_up
 from eks_spot.scheduling.topology import Allowance
 
 
-@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
+# Not frozen, which would make it several times slower to build.
+@dataclass(slots=True, eq=False, kw_only=True)
 class Mover:
     pod: Pod
     """Where it is now. A pending pod is on no node, and is its own successor."""
@@ -61,7 +62,7 @@ class Mover:
             entangled=entangled,
             comfort=comfort,
             strict=strict,
-            keeps_two_nodes=entangled and bool(pod.node) and _is_apart_by_choice(layout, pod, kin),
+            keeps_two_nodes=entangled and bool(pod.node and pod.owner) and _is_apart_by_choice(layout, pod, kin),
             architectures=None if any_architecture else _known_architectures(layout, pod),
             zones=zones,
             likeness=hash((*alike, *comfort.values())),

@@ -1,6 +1,6 @@
 """Routes: which pod goes to which node, in the order in which they can be moved."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from eks_spot.model.pods import Pod
@@ -59,23 +59,37 @@ def pack(
     return route, rest
 
 
-def follow(layout: Layout, route: Iterable[Hop]) -> tuple[list[Hop], list[Mover]]:
-    """Makes the hops that can still be made. Returns those, and the pods of the others."""
+def follow(
+    layout: Layout, route: Iterable[Hop], allowed: Callable[[Mover, Layout, str], bool] = Mover.may_land
+) -> tuple[list[Hop], list[Hop]]:
+    """Makes the hops that can still be made. Returns those, and the others."""
     made, rest = [], []
     for hop in route:
-        if hop.node in layout.hosts and hop.mover.may_land(layout, hop.node):
+        if hop.node in layout.hosts and allowed(hop.mover, layout, hop.node):
             hop.mover.move(layout, hop.node)
             made.append(hop)
         else:
-            rest.append(hop.mover)
+            rest.append(hop)
     return made, rest
+
+
+def follow_in_any_order(
+    layout: Layout, route: Iterable[Hop], allowed: Callable[[Mover, Layout, str], bool] = Mover.may_land
+) -> tuple[list[Hop], list[Mover]]:
+    """A hop that a rule refuses may hold after others. Returns those made, and the pods of the rest."""
+    made, rest = follow(layout, route, allowed)
+    more = made
+    while more and rest:
+        more, rest = follow(layout, rest, allowed)
+        made = made + more
+    return made, [hop.mover for hop in rest]
 
 
 def mended(layout: Layout, route: Sequence[Hop], strays: Sequence[Mover], names: Sequence[str]) -> list[Hop] | None:
     """A route for all these pods over these nodes, as close to the given one as can be. The layout is left as it is."""
     open_names = set(names)
     with layout.trial():
-        made, rest = follow(layout, [hop for hop in route if hop.node in open_names])
+        made, rest = follow_in_any_order(layout, [hop for hop in route if hop.node in open_names])
         rest += [*strays, *(hop.mover for hop in route if hop.node not in open_names)]
         more, rest = pack(layout, names, hardest_first(rest))
     if not rest:

@@ -3,9 +3,11 @@
 Steering overrides the scheduler's own spreading, and first-fit would put all of them on one spot instance.
 """
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+from eks_spot.model.pods import PodClass
 from eks_spot.scheduling.layout import Layout
 from eks_spot.scheduling.packing import Hop, follow
 from eks_spot.scheduling.preferences import discomfort, given_up
@@ -17,12 +19,14 @@ _Change = dict[int, str]
 
 
 def spread_out(layout: Layout, route: Sequence[Hop], names: Sequence[str]) -> list[Hop]:
+    """The result has yet to be checked."""
     hops = _evened(layout, route, names)
     last_of = {hop.mover.pod.owner: index for index, hop in enumerate(hops) if _is_indifferent(hop)}
-    with layout.trial():
-        follow(layout, hops)
-        huddled = [index for index in last_of.values() if _is_huddled(layout, hops[index])]
-    for index in huddled:
+    arrivals = Counter((hop.mover.pod.owner, hop.node) for hop in hops)
+    for owner, index in last_of.items():
+        replicas, node = layout.census.replicas[owner], hops[index].node
+        if not 1 < replicas.get(node, 0) + arrivals[owner, node] == sum(replicas.values()):
+            continue
         with layout.trial():
             follow(layout, hops)
             changes = list(islice(_changes(layout, hops, index, names), _TRIES))
@@ -41,7 +45,7 @@ def _evened(layout: Layout, route: Sequence[Hop], names: Sequence[str]) -> list[
     if not any(hop.mover.has_preferences for hop in hops):
         return hops
     with layout.trial():
-        follow(layout, hops)
+        _arrive(layout, hops)
         for index, (mover, node) in reversed(list(enumerate(route))):
             if mover.has_preferences:
                 layout.count(pod := mover.successor, node, -1)
@@ -58,8 +62,20 @@ def _evened(layout: Layout, route: Sequence[Hop], names: Sequence[str]) -> list[
                     layout.count(pod, node, +1)
                 else:
                     layout.place(pod, hops[index].node)
-    with layout.trial():
-        return list(route) if follow(layout, hops)[1] else hops
+    return hops
+
+
+def _arrive(layout: Layout, route: Sequence[Hop]) -> None:
+    """Of the pods that no preference counts, only the room is taken."""
+    terms = {term for hop in route for term in hop.mover.pod.preferred.terms()}
+    others = defaultdict[str, list[PodClass]](list)
+    for mover, node in route:
+        if mover.has_preferences or (mover.entangled and not terms.isdisjoint(layout.census.terms_on(mover.pod))):
+            mover.move(layout, node)
+        else:
+            others[node].append(mover.successor.pod_class)
+    for node, classes in others.items():
+        layout.reserve(node, *classes)
 
 
 def _is_indifferent(hop: Hop) -> bool:
@@ -69,7 +85,7 @@ def _is_indifferent(hop: Hop) -> bool:
 
 def _is_huddled(layout: Layout, hop: Hop) -> bool:
     replicas = layout.census.replicas[hop.mover.pod.owner]
-    return len(replicas) == 1 and replicas[hop.node] > 1
+    return len(replicas) == 1 and replicas.get(hop.node, 0) > 1
 
 
 def _changes(layout: Layout, hops: Sequence[Hop], index: int, names: Sequence[str]) -> Iterator[_Change]:
@@ -88,6 +104,6 @@ def _changes(layout: Layout, hops: Sequence[Hop], index: int, names: Sequence[st
                 asked.requests.fits_in(there.free.plus(theirs.requests))
                 and theirs.requests.fits_in(home.free.plus(asked.requests))
                 and not home.gate.discouragements(theirs)
-                and not (replicas.keys() == {home.name, there.name} and replicas[there.name] == 1)
+                and not (replicas.keys() == {home.name, there.name} and replicas.get(there.name) == 1)
             ):
                 yield {index: there.name, place: home.name}

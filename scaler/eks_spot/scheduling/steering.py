@@ -7,8 +7,9 @@ but not always a pod's own preferences, so a route is rehearsed before it is tru
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
-from eks_spot.model.pods import PodClass
+from eks_spot.model.pods import Pod, PodClass
 from eks_spot.scheduling.gates import as_gates_see
 from eks_spot.scheduling.layout import Layout
 from eks_spot.scheduling.packing import Hop, mended
@@ -29,7 +30,13 @@ def to_avoid(layout: Layout, route: Sequence[Hop], names: Sequence[str]) -> list
     return every if len(every) > 1 else []
 
 
-def rehearse(layout: Layout, route: Sequence[Hop], names: Sequence[str]) -> list[Hop] | None:
+class Rehearsal(NamedTuple):
+    landed: list[Hop]
+    given_up: list[tuple[Pod, str]]
+    """Each pod's preferences that its new node meets less well."""
+
+
+def rehearse(layout: Layout, route: Sequence[Hop], names: Sequence[str]) -> Rehearsal | None:
     """Where the pods land under the default scoring, unless either scoring would leave one without a node.
 
     Only the avoided nodes vie for a pod: one that strays to any other takes no room from the route.
@@ -41,13 +48,13 @@ def rehearse(layout: Layout, route: Sequence[Hop], names: Sequence[str]) -> list
     return None if _carry_out(layout, route, rivals, Scoring.MOST_ALLOCATED)[0] is None else usual
 
 
-def _carry_out(layout: Layout, route: Sequence[Hop], rivals: Rivals, scoring: Scoring) -> tuple[list[Hop] | None, bool]:
+def _carry_out(layout: Layout, route: Sequence[Hop], rivals: Rivals, scoring: Scoring) -> tuple[Rehearsal | None, bool]:
     """Also says whether every scoring chose alike."""
-    landed, rest, alike = [], list(reversed(route)), True
+    (landed, given_up), rest, alike = Rehearsal([], []), list(reversed(route)), True
     with layout.trial():
         while rest:
             mover, node = hop = rest.pop()
-            if not mover.may_land(layout, node):
+            if not mover.fits(layout, node):
                 return None, alike
             chosen = node
             if not (mover.pod.ghost or rivals.cannot_win(mover, node)):
@@ -55,13 +62,14 @@ def _carry_out(layout: Layout, route: Sequence[Hop], rivals: Rivals, scoring: Sc
                 chosen, alike = winners[scoring], alike and len(set(winners.values())) == 1
             if chosen != node and not mover.fits(layout, chosen):
                 return None, alike
+            given_up += ((mover.pod, preference) for preference in mover.sacrifices(layout, chosen))
             mover.move(layout, chosen)
             landed.append(hop if chosen == node else Hop(mover, chosen))
             if chosen != node and _may_upset(layout, landed[-1], rest):
                 if (remainder := mended(layout, rest[::-1], (), rivals.open_names)) is None:
                     return None, alike
                 rest = remainder[::-1]
-    return landed, alike
+    return Rehearsal(landed, given_up), alike
 
 
 def _may_upset(layout: Layout, stray: Hop, rest: Sequence[Hop]) -> bool:

@@ -137,8 +137,7 @@ class Scaler:
 
     def _plan(self, view: View) -> None:
         assert self._state is not None
-        settings = self._world.settings
-        self._advice = advise(view.snapshot(self._state, self._world.clock.now).as_paid(settings), settings)
+        self._advice = advise(view.snapshot(self._state, self._world.clock.now), self._world.settings, self._advice)
 
     def _read_groups(self) -> bool:
         now = self._world.clock.now

@@ -1,0 +1,55 @@
+"""The sidecar's next move. It leaves empty nodes to the autoscaler."""
+
+from collections.abc import Sequence
+
+from eks_spot.model.pods import Pod
+from eks_spot.model.settings import Settings
+from eks_spot.model.snapshot import Snapshot
+from eks_spot.planner import sequels
+from eks_spot.planner.draft import Draft
+from eks_spot.planner.fleet import Fleet
+from eks_spot.planner.headroom import ghosts
+from eks_spot.planner.kept import why_they_stay
+from eks_spot.planner.records import Advice, Move, Sequel
+from eks_spot.planner.replay import Replay
+from eks_spot.planner.rounds import renumbered, replayed
+from eks_spot.planner.search import Search
+from eks_spot.planner.survey import Survey
+
+# Once it has a move, it searches on until it has packed this many pods. On a small cluster that is to the end.
+_WORK = 4000
+
+
+def advise(snapshot: Snapshot, settings: Settings, earlier: Advice | None = None) -> Advice:
+    """It goes on with the plan behind its earlier advice for as long as that holds."""
+    survey, sequel = Survey(snapshot, settings), earlier.sequel if earlier else None
+    headroom = ghosts(survey.snapshot, settings)
+    fleet = Fleet(survey, headroom)
+    spare = tuple(name for name in fleet.ghosts if name in fleet.nodes and not fleet.nodes[name].evictions)
+    if snapshot.state.move:
+        return Advice(as_of=snapshot.now, move=None, spare=spare, sequel=sequel)
+    move, sequel = sequels.resumed(sequel, fleet) if sequel else (None, None)
+    if move is None:
+        move, fresh = _searched(fleet, headroom)
+        sequel = sequel or fresh
+    if move is None:
+        return Advice(as_of=snapshot.now, move=None, kept=why_they_stay(fleet), spare=spare, sequel=sequel)
+    return Advice(as_of=snapshot.now, move=renumbered([move], snapshot)[0], spare=spare, sequel=sequel)
+
+
+def still_holds(move: Move, snapshot: Snapshot, settings: Settings) -> bool:
+    """On a newer snapshot than the one that it was planned on."""
+    fleet = Fleet(Survey(snapshot, settings))
+    groups = [offer.group for new in move.launch if (offer := fleet.offers.get(new.group))]
+    # A new node that is only for headroom is in no route, and must be allowed too.
+    allowed = len(groups) == len(move.launch) and (not groups or fleet.can_add(groups[0], groups[1:]))
+    return allowed and Replay(fleet, move.remove, move.pods, {new.name: new for new in move.launch}).holds()
+
+
+def _searched(fleet: Fleet, headroom: Sequence[Pod]) -> tuple[Move | None, Sequel | None]:
+    draft = Draft(fleet)
+    Search(draft, lambda work: work > _WORK and bool(draft.turns)).run()
+    if not draft.turns:
+        return None, None
+    move = next(replayed(draft, Fleet(fleet.survey, headroom))) if draft.revised else draft.unrevised[0]
+    return move, sequels.of(draft, move)

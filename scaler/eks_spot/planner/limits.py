@@ -1,0 +1,79 @@
+"""What bounds a fleet: the sizes of groups and pools, and how much of a pool may be in one zone or spot pool."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import NamedTuple
+
+from eks_spot.model.groups import Group, Market
+from eks_spot.model.pods import Pod, PodClass
+from eks_spot.model.settings import Settings
+from eks_spot.scheduling.packing import SLOT_SIZE
+
+# So little is no exposure, and to split it would only buy more nodes. In thousandths of a vCPU's worth.
+_HARMLESS = 8000
+
+
+class Limit(NamedTuple):
+    setting: str
+    subject: str
+    pool: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.setting} for {self.subject}"
+
+
+def size_of_pod(pod: Pod) -> int:
+    return 0 if pod.ghost else _size(pod.pod_class)
+
+
+@lru_cache(maxsize=16384)
+def _size(pod: PodClass) -> int:
+    return round(max(pod.requests.size, SLOT_SIZE) * 1000)
+
+
+def stocks_of(group: Group) -> tuple[Limit, ...]:
+    """The limits that a node of the group counts towards."""
+    return Limit("max_size", group.name), Limit("max_nodes", group.pool)
+
+
+def caps_of(group: Group, instance_type: str, zone: str, settings: Settings) -> tuple[Limit, ...]:
+    """Those that the pods on such a node count towards, with its pool's settings."""
+    caps = [Limit("max_zone_share", zone, group.pool)] if settings.max_zone_share < 1 else []
+    if settings.max_spot_pool_share < 1 and group.market is Market.SPOT:
+        caps.append(Limit("max_spot_pool_share", f"{instance_type} in {zone}", group.pool))
+    return tuple(caps)
+
+
+class Limits:
+    def __init__(self, groups: Iterable[tuple[Group, Settings]], pods: Iterable[tuple[Group, Pod]]) -> None:
+        self.levels = Counter[Limit]()
+        self._most: dict[Limit, float] = {}
+        self._most_exposed: dict[tuple[str, str], float] = {}
+        sizes, pools = defaultdict[str, list[int]](list), defaultdict[str, list[tuple[Group, Settings]]](list)
+        for group, pod in pods:
+            sizes[group.pool].append(size_of_pod(pod))
+        for group, settings in groups:
+            pools[group.pool].append((group, settings))
+            for limit, most in zip(stocks_of(group), (group.max_size, group.pool_max_nodes), strict=True):
+                self.levels[limit] += group.desired
+                self._most[limit] = min(self._most.get(limit, math.inf), math.inf if most is None else most)
+        for pool, members in pools.items():
+            whole, largest = sum(sizes[pool]), max(sizes[pool], default=0)
+            zones = {zone for group, _ in members for zone in group.zones}
+            spot_groups = sum(group.market is Market.SPOT for group, _ in members)
+            for setting, choices in (("max_zone_share", len(zones)), ("max_spot_pool_share", spot_groups)):
+                share = min(getattr(settings, setting) for _, settings in members)
+                # With few places to choose from, an even split is the best that can be done.
+                self._most_exposed[setting, pool] = max(_HARMLESS, share * whole, whole / max(choices, 1) + largest)
+
+    def most(self, limit: Limit) -> float:
+        return self._most[limit] if limit in self._most else self._most_exposed[limit.setting, limit.pool]
+
+    def left(self, limit: Limit) -> float:
+        return self.most(limit) - self.levels[limit]
+
+    def passed_by(self, changes: Counter[Limit]) -> Limit | None:
+        """One that is over already may stay so, but not rise."""
+        return next((limit for limit, change in changes.items() if change > max(0, self.left(limit))), None)

@@ -1,0 +1,71 @@
+"""The new nodes that a move may launch."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from eks_spot.model.errors import BadInput
+from eks_spot.model.groups import Group
+from eks_spot.model.resources import Resources
+from eks_spot.model.settings import Settings
+from eks_spot.model.snapshot import Snapshot
+from eks_spot.planner.limits import Limit, caps_of
+from eks_spot.planner.risk import spot_pool_of_launch, weight_of_launch
+from eks_spot.planner.worth import Price
+from eks_spot.scheduling.hosts import Host, Hosts
+
+# The rest of a pool's nodes are left for scale-ups, and for moves, whose new nodes come before the old ones go.
+_USUAL_SHARE_OF_A_POOL = 0.8
+
+
+@dataclass(frozen=True, slots=True)
+class Offer:
+    group: Group
+    host: Host
+    price: Price
+    caps: tuple[Limit, ...]
+
+
+def offers_of(snapshot: Snapshot, settings: Settings) -> list[Offer]:
+    offers, hosts = [], Hosts(snapshot.cluster)
+    for group in sorted(snapshot.groups, key=lambda group: group.name):
+        host, price = hosts.of_group(group), snapshot.launch_price(group)
+        if host and price is not None and _can_launch(snapshot, group, settings):
+            instance_type, zone = spot_pool_of_launch(snapshot, group) or ("", group.zones[0])
+            caps = caps_of(group, instance_type, zone, settings.with_pool(group.settings))
+            offers.append(Offer(group, host, Price(price, price * weight_of_launch(snapshot, settings, group)), caps))
+    return offers
+
+
+def slot_prices(offers: Sequence[Offer], demand: Mapping[str, Resources]) -> dict[str, float]:
+    """By pool, a surcharge on each node that keeps small ones from using up its maximum. Mostly there is none."""
+    pools = defaultdict[str, list[Offer]](list)
+    for offer in offers:
+        if offer.group.pool_max_nodes and any(demand.get(offer.group.pool, ())):
+            pools[offer.group.pool].append(offer)
+    return {pool: _slot_price(members, demand[pool]) for pool, members in pools.items()}
+
+
+def _slot_price(offers: Sequence[Offer], demand: Resources) -> float:
+    """The least at which a fleet of one shape that keeps within the maximum is as cheap as any that does not."""
+    most = _USUAL_SHARE_OF_A_POOL * min(offer.group.pool_max_nodes or 0 for offer in offers)
+    fleets = [(nodes, nodes * offer.price.weighed) for offer in offers if (nodes := demand.share_of(offer.host.free))]
+    most = max(most, min((nodes for nodes, _ in fleets), default=0))
+    too_many = [(nodes, cost) for nodes, cost in fleets if nodes > most]
+    surcharges = (
+        max([0, *((cost - other_cost) / (others - nodes) for others, other_cost in too_many)])
+        for nodes, cost in fleets
+        if nodes <= most
+    )
+    return min(surcharges, default=0)
+
+
+def _can_launch(snapshot: Snapshot, group: Group, settings: Settings) -> bool:
+    """While a group is changing size, the instance that a move asked for could not be told from the others."""
+    try:
+        settings.with_pool(group.settings)
+    except BadInput:
+        return False
+    steady = group.desired == len(group.members) and not snapshot.nodes_to_come(group)
+    allowed = group.max_size > 0 and (group.is_protected or settings.launches_unprotected)
+    return steady and allowed and len(group.zones) == 1 and not snapshot.group_backoff(group)

@@ -1,0 +1,98 @@
+"""From drafts to moves that hold."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import count
+
+from eks_spot.model.pods import Pod
+from eks_spot.model.snapshot import Snapshot
+from eks_spot.planner.draft import Draft
+from eks_spot.planner.fleet import Fleet
+from eks_spot.planner.records import Move
+from eks_spot.planner.replay import Replay
+from eks_spot.planner.search import Attempt, Search
+from eks_spot.planner.survey import Survey
+
+
+class Rounds:
+    """A round is one draft. The next starts from where it ends, and may move its pods again unless they cool down."""
+
+    def __init__(self, survey: Survey, ghosts: Sequence[Pod]) -> None:
+        self.moves: list[Move] = []
+        self.complete = True
+        self.fleet = Fleet(survey, ghosts)
+        self._survey, self._ghosts = survey, ghosts
+        self._barren: Mapping[Attempt, bool] = {}
+        self._understudy: tuple[Fleet, int] | None = None
+        """A second fleet, which is slow to build, and how many of the moves it has made."""
+
+    def play(self, out_of_time: Callable[[], bool]) -> bool:
+        """Whether another round may find more."""
+        draft = Draft(self.fleet)
+        search = Search(draft, lambda _: out_of_time(), self._barren)
+        search.run()
+        made = draft.unrevised
+        if draft.revised:
+            self.fleet = self._as_it_stood()
+            made = list(replayed(draft, self.fleet))
+        as_drafted = [move.homes for move in made] == [turn.homes for turn in draft.turns]
+        if draft.revised and as_drafted:
+            self._understudy = draft.fleet, len(self.moves) + len(made)
+        for fleet in (self.fleet, draft.fleet):
+            for move in made:
+                fleet.cool_down(move)
+        emptied = list(_empty_nodes(self.fleet))
+        self.moves += [*made, *emptied]
+        self._barren = search.barren if as_drafted and not emptied else {}
+        self.complete = not search.stopped
+        return self.complete and bool(made or emptied)
+
+    def _as_it_stood(self) -> Fleet:
+        fleet, made = self._understudy or (Fleet(self._survey, self._ghosts), 0)
+        self._understudy = None
+        for move in self.moves[made:]:
+            fleet.carry_out(move)
+            fleet.cool_down(move)
+        return fleet
+
+
+def replayed(draft: Draft, fleet: Fleet) -> Iterator[Move]:
+    """A revised draft's turns, tried and carried out on the fleet as it was before. Any that fails is left out."""
+    made = 0
+    for turn in draft.turns:
+        if move := Replay(fleet, [node.name for node in turn.sources], turn.homes, draft.unborn).move():
+            yield move
+            fleet.carry_out(move)
+            fleet.cool_down(move)
+            made += 1
+    if not made:
+        yield draft.unrevised[0]
+        fleet.carry_out(draft.unrevised[0])
+
+
+def renumbered(moves: Sequence[Move], snapshot: Snapshot) -> tuple[Move, ...]:
+    """New nodes are named in the order of their launch, without the gaps that the search has left."""
+    free = (name for number in count(1) if (name := f"new-{number}") not in snapshot.cluster.node_named)
+    names: dict[str, str] = {}
+    renamed = []
+    for move in moves:
+        names |= {new.name: next(free) for new in move.launch}
+        renamed.append(
+            replace(
+                move,
+                remove=tuple(names.get(name, name) for name in move.remove),
+                launch=tuple(replace(new, name=names[new.name]) for new in move.launch),
+                pods={pod: names.get(home, home) for pod, home in move.pods.items()},
+                headroom={pod: names.get(home, home) for pod, home in move.headroom.items()},
+            )
+        )
+    return tuple(renamed)
+
+
+def _empty_nodes(fleet: Fleet) -> Iterator[Move]:
+    """The autoscaler removes these by itself. They are in the plan so that its costs add up."""
+    for node in sorted(fleet.removable(), key=lambda node: -node.price.paid):
+        if not node.pods and fleet.can_remove([node]):
+            move = Move(remove=(node.name,), launch=(), pods={}, cost=node.price.paid)
+            fleet.carry_out(move)
+            yield move

@@ -1,0 +1,97 @@
+"""Going on with a plan from one move to the next.
+
+A move may launch a node that later ones fill. A fresh search would take that for waste, and move its pods again.
+Nothing of this is stored: after a restart the search starts afresh.
+"""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+
+from eks_spot.model.cluster import Cluster
+from eks_spot.model.pods import Owner
+from eks_spot.planner.draft import Draft
+from eks_spot.planner.fleet import Fleet
+from eks_spot.planner.records import Move, Reason, Sequel
+from eks_spot.planner.replay import Replay
+
+_WAITS = (Reason.COOLDOWN, Reason.UNSETTLED, Reason.BUDGET, Reason.SCALED_UP)
+_PATIENCE_SECONDS = 900
+# Beyond this share, another fleet may have become the cheapest.
+_PRICE_CHANGE = 0.05
+
+
+def of(draft: Draft, move: Move) -> Sequel:
+    fleet = draft.fleet
+    sequel = Sequel(
+        turns={tuple(node.name for node in turn.sources): turn.homes for turn in draft.turns},
+        unborn=draft.unborn,
+        prices={name: offer.price.weighed for name, offer in fleet.offers.items()},
+        since=fleet.snapshot.now,
+    )
+    return _advising(sequel, move, fleet)
+
+
+def resumed(sequel: Sequel, fleet: Fleet) -> tuple[Move | None, Sequel | None]:
+    """Its next move, and what is left of it. While it only waits, its nodes are kept out of any other search."""
+    sequel = _caught_up(sequel, fleet)
+    prices = ((offer.price.weighed, sequel.prices.get(name, 0)) for name, offer in fleet.offers.items())
+    cooldown = max(
+        (fleet.survey.settings_of(group).workload_cooldown_seconds for group in fleet.snapshot.groups), default=0
+    )
+    overdue = fleet.snapshot.now - sequel.since > cooldown + _PATIENCE_SECONDS
+    if overdue or any(abs(now - then) > _PRICE_CHANGE * then for now, then in prices):
+        return None, None
+    waiting = False
+    for remove, homes in sequel.turns.items():
+        reasons = [fleet.blocked[name].reason for name in remove if name in fleet.blocked]
+        if reasons and all(reason in _WAITS for reason in reasons):
+            waiting = True
+        elif move := Replay(fleet, remove, homes, sequel.unborn).move():
+            return move, _advising(sequel, move, fleet)
+        elif not waiting:
+            break
+    if not waiting:
+        return None, None
+    fleet.cooling.update(name for remove, homes in sequel.turns.items() for name in (*remove, *homes.values()))
+    return None, sequel
+
+
+def _advising(sequel: Sequel, move: Move, fleet: Fleet) -> Sequel:
+    cluster = fleet.snapshot.cluster
+    owners = {pod.key: pod.owner for name in move.remove for pod in cluster.pods_on(name)}
+    awaited = {
+        new: Counter(owners.get(key) for key, home in move.pods.items() if home == new.name) for new in move.launch
+    }
+    return replace(sequel, advised=move.remove, awaited=awaited, known=frozenset(cluster.node_named))
+
+
+def _caught_up(sequel: Sequel, fleet: Fleet) -> Sequel:
+    """Once the advised move has been made, the nodes that it launched go by their real names."""
+    if not sequel.advised or any(_is_there(name, fleet) for name in sequel.advised):
+        return sequel
+    cluster, real = fleet.snapshot.cluster, dict[str, str]()
+    newcomers = [node for node in fleet.nodes.values() if node.name not in sequel.known]
+    for new, owners in sequel.awaited.items():
+        alike = (node.name for node in newcomers if node.group.name == new.group and node.name not in real.values())
+        if name := min(alike, key=lambda name: _difference(owners, name, cluster), default=None):
+            real[new.name] = name
+    turns = {
+        remove: {pod: real.get(home, home) for pod, home in homes.items()}
+        for remove, homes in sequel.turns.items()
+        if remove != sequel.advised
+    }
+    return replace(sequel, turns=turns, since=fleet.snapshot.now, advised=(), awaited={})
+
+
+def _is_there(name: str, fleet: Fleet) -> bool:
+    return (
+        name in fleet.nodes
+        and fleet.snapshot.members[fleet.snapshot.cluster.node_named[name].instance_id].instance.counts
+    )
+
+
+def _difference(owners: Mapping[Owner | None, int], node: str, cluster: Cluster) -> int:
+    held = Counter(pod.owner for pod in cluster.pods_to_rehome(node))
+    held.subtract(owners)
+    return sum(map(abs, held.values()))

@@ -1,0 +1,61 @@
+"""Whether a move's saving is worth its evictions, its risk, and running old and new nodes side by side."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from eks_spot.model.durations import duration_text
+from eks_spot.model.settings import Settings
+from eks_spot.model.snapshot import Snapshot
+
+NOTHING = 1e-6
+"""A millionth of a dollar is below any real price step, and above the noise of summing floats."""
+_BOOT_SECONDS, _EVICTION_SECONDS = 180, 5
+
+
+class Price(NamedTuple):
+    """Dollars an hour."""
+
+    paid: float = 0.0
+    weighed: float = 0.0
+    """With the premiums for the risk of interruption."""
+
+    def minus(self, other: "Price") -> "Price":
+        return Price(self.paid - other.paid, self.weighed - other.weighed)
+
+
+def summed(prices: Iterable[Price]) -> Price:
+    return Price(*map(sum, zip(*prices, strict=True)))
+
+
+class Bill(NamedTuple):
+    before: Price
+    after: Price
+    evictions: int
+
+    @property
+    def saving(self) -> Price:
+        return self.before.minus(self.after)
+
+
+def shortfall(bill: Bill, snapshot: Snapshot, settings: Settings) -> str:
+    """The bound that a move misses, if any. It must meet each at the prices paid, and at the weighed ones."""
+    saving = min(bill.saving) + NOTHING / 1000
+    if saving < NOTHING:
+        return "a move must save something"
+    if saving < settings.min_saving_usd_per_hour:
+        return f"min_saving_usd_per_hour is ${settings.min_saving_usd_per_hour:g}"
+    if saving < settings.min_saving_share * bill.before.paid:
+        return f"min_saving_share is {settings.min_saving_share:.0%}"
+    if saving < (least := settings.min_saving_per_pod_usd_per_hour * bill.evictions):
+        return f"min_saving_per_pod_usd_per_hour asks ${least:.4f} for {bill.evictions} evictions"
+    overlap: float = _BOOT_SECONDS + _EVICTION_SECONDS * bill.evictions
+    overlap += settings.load_balancer_wait_seconds if snapshot.cluster.has_load_balancers else 0
+    if 0 < settings.payback_seconds < (payback := bill.after.paid * overlap / saving):
+        taken, allowed = duration_text(round(payback)), duration_text(settings.payback_seconds)
+        return f"the overlap of old and new nodes would take {taken} to pay back, and payback_seconds is {allowed}"
+    return ""
+
+
+def toll(price: Price, evictions: int, settings: Settings) -> float:
+    """What one node must add to a move's saving, so that no good node is taken along on the strength of a bad one."""
+    return max(settings.min_saving_share * price.paid / 2, settings.min_saving_per_pod_usd_per_hour * evictions)
