@@ -28,8 +28,12 @@ def advise(snapshot: Snapshot, settings: Settings, earlier: Advice | None = None
     spare = tuple(name for name in fleet.ghosts if name in fleet.nodes and not fleet.nodes[name].evictions)
     if snapshot.state.move:
         return Advice(as_of=snapshot.now, move=None, spare=spare, sequel=sequel)
-    move, sequel = sequels.resumed(sequel, fleet) if sequel else (None, None)
+    move = None
+    if sequel:
+        # The plan has its own places for the headroom. Seated afresh, that could take the room of a later move.
+        move, sequel = sequels.resumed(sequel, Fleet(survey) if headroom else fleet, len(headroom))
     if move is None:
+        fleet.reserve(sequels.nodes_of(sequel) if sequel else ())
         move, fresh = _searched(fleet, headroom)
         sequel = sequel or fresh
     if move is None:
@@ -52,4 +56,4 @@ def _searched(fleet: Fleet, headroom: Sequence[Pod]) -> tuple[Move | None, Seque
     if not draft.turns:
         return None, None
     move = next(replayed(draft, Fleet(fleet.survey, headroom))) if draft.revised else draft.unrevised[0]
-    return move, sequels.of(draft, move)
+    return move, sequels.of(draft, move, len(headroom))

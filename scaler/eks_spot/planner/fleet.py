@@ -32,6 +32,8 @@ class Fleet:
         """Empty nodes, and those left by a move that will be tried again. A pod that lands on one keeps it."""
         self.cooling: set[str] = set()
         """Nodes that keep the pods which earlier moves have brought."""
+        self.reserved: set[str] = set()
+        """Nodes whose room the later moves of an earlier plan count on."""
         self.ghosts: dict[str, list[Pod]] = {}
         self.limits = Limits(
             ((group, survey.settings_of(group)) for group in self.snapshot.groups),
@@ -155,6 +157,10 @@ class Fleet:
                 self._lodge(self.snapshot.cluster.successor_of(pod), homes[pod.key], came_from=node.group)
         for name in dict.fromkeys(homes.values()):
             self._open(name)
+
+    def reserve(self, names: Iterable[str]) -> None:
+        self.reserved.update(names)
+        self.cooling |= self.reserved
 
     def cool_down(self, move: Move) -> None:
         homes = (self.nodes[name] for name in move.pods.values() if name in self.nodes)

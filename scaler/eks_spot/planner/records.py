@@ -225,6 +225,8 @@ class Sequel:
     unborn: Mapping[str, NewNode]
     prices: Mapping[str, float]
     """Of each group's launch, when it was planned."""
+    ghosts: int
+    """How many it keeps room for."""
     since: float
     """When it last got further."""
     advised: tuple[str, ...] = ()

@@ -21,26 +21,27 @@ _PATIENCE_SECONDS = 900
 _PRICE_CHANGE = 0.05
 
 
-def of(draft: Draft, move: Move) -> Sequel:
+def of(draft: Draft, move: Move, ghosts: int) -> Sequel:
     fleet = draft.fleet
     sequel = Sequel(
         turns={tuple(node.name for node in turn.sources): turn.homes for turn in draft.turns},
         unborn=draft.unborn,
         prices={name: offer.price.weighed for name, offer in fleet.offers.items()},
+        ghosts=ghosts,
         since=fleet.snapshot.now,
     )
     return _advising(sequel, move, fleet)
 
 
-def resumed(sequel: Sequel, fleet: Fleet) -> tuple[Move | None, Sequel | None]:
-    """Its next move, and what is left of it. While it only waits, its nodes are kept out of any other search."""
+def resumed(sequel: Sequel, fleet: Fleet, ghosts: int) -> tuple[Move | None, Sequel | None]:
+    """Its next move, and what is left of it. With no move and yet a sequel, it only waits."""
     sequel = _caught_up(sequel, fleet)
     prices = ((offer.price.weighed, sequel.prices.get(name, 0)) for name, offer in fleet.offers.items())
     cooldown = max(
         (fleet.survey.settings_of(group).workload_cooldown_seconds for group in fleet.snapshot.groups), default=0
     )
     overdue = fleet.snapshot.now - sequel.since > cooldown + _PATIENCE_SECONDS
-    if overdue or any(abs(now - then) > _PRICE_CHANGE * then for now, then in prices):
+    if overdue or ghosts > sequel.ghosts or any(abs(now - then) > _PRICE_CHANGE * then for now, then in prices):
         return None, None
     waiting = False
     for remove, homes in sequel.turns.items():
@@ -51,10 +52,11 @@ def resumed(sequel: Sequel, fleet: Fleet) -> tuple[Move | None, Sequel | None]:
             return move, _advising(sequel, move, fleet)
         elif not waiting:
             break
-    if not waiting:
-        return None, None
-    fleet.cooling.update(name for remove, homes in sequel.turns.items() for name in (*remove, *homes.values()))
-    return None, sequel
+    return None, sequel if waiting else None
+
+
+def nodes_of(sequel: Sequel) -> set[str]:
+    return {name for remove, homes in sequel.turns.items() for name in (*remove, *homes.values())}
 
 
 def _advising(sequel: Sequel, move: Move, fleet: Fleet) -> Sequel:

@@ -55,7 +55,7 @@ def task_for(
 ) -> Task:
     movers, names = fleet.movers_on(nodes, zone_holds(fleet, nodes, is_pinned)), {node.name for node in nodes}
     classes = [mover.successor.pod_class for mover in movers]
-    rooms = fleet.rooms.some_for(classes, lambda name: name not in names and name not in shunned)
+    rooms = fleet.rooms.some_for(classes, lambda name: not (name in names or name in shunned or name in fleet.reserved))
     return Task(nodes=nodes, movers=movers, rooms=rooms)
 
 
