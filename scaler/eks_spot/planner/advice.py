@@ -33,7 +33,7 @@ def advise(snapshot: Snapshot, settings: Settings, earlier: Advice | None = None
         # The plan has its own places for the headroom. Seated afresh, that could take the room of a later move.
         move, sequel = sequels.resumed(sequel, Fleet(survey) if headroom else fleet, len(headroom))
     if move is None:
-        fleet.reserve(sequels.nodes_of(sequel) if sequel else ())
+        fleet.reserved.update(sequels.nodes_of(sequel) if sequel else ())
         move, fresh = _searched(fleet, headroom)
         sequel = sequel or fresh
     if move is None:

@@ -28,17 +28,15 @@ class Fleet:
         self.layout = Layout(self.snapshot.cluster, self.snapshot.groups)
         self.nodes = {node.name: dataclasses.replace(node, pods=list(node.pods)) for node in survey.nodes}
         self.blocked = dict(survey.blocked)
-        self.idle = {node.name for node in survey.nodes if self._is_on_its_way_out(node)}
-        """Empty nodes, and those left by a move that will be tried again. A pod that lands on one keeps it."""
-        self.cooling: set[str] = set()
-        """Nodes that keep the pods which earlier moves have brought."""
         self.reserved: set[str] = set()
-        """Nodes whose room the later moves of an earlier plan count on."""
+        """Nodes that the later moves of an earlier plan count on. They are neither removed nor filled."""
         self.ghosts: dict[str, list[Pod]] = {}
         self.limits = Limits(
             ((group, survey.settings_of(group)) for group in self.snapshot.groups),
             ((node.group, pod) for node in survey.nodes for pod in node.pods),
         )
+        self.idle = {node.name for node in survey.nodes if self._is_on_its_way_out(node)}
+        """Empty nodes, and those left by a move that will be tried again. A pod that lands on one keeps it."""
         self.rooms = Rooms(self.layout)
         self._marks: dict[str, int] = {}
         self._wastes: dict[str, float] = {}
@@ -48,12 +46,13 @@ class Fleet:
         for name in open_nodes(self.snapshot, ()):
             self._open(name)
         self._seat_pending_pods()
-        for ghost in ghosts:
-            self._seat(ghost)
+        self.reseat(ghosts)
 
     def removable(self) -> list[Standing]:
         """But for their groups' minimums."""
-        return [node for node in self.nodes.values() if node.name not in self.blocked and node.name not in self.cooling]
+        return [
+            node for node in self.nodes.values() if node.name not in self.blocked and node.name not in self.reserved
+        ]
 
     def waste(self, node: Standing) -> float:
         if node.name not in self._wastes:
@@ -129,7 +128,7 @@ class Fleet:
             [self.nodes[name] for name in move.remove],
             [self.offers[new.group].group for new in move.launch],
         )
-        if any(name in self.blocked or name in self.cooling for name in move.remove) or not self.can_remove(sources):
+        if any(name in self.blocked for name in move.remove) or not self.can_remove(sources):
             return "a node must stay"
         if groups and not self.can_add(groups[0], groups[1:]):
             return "a group or pool is full"
@@ -158,21 +157,24 @@ class Fleet:
         for name in dict.fromkeys(homes.values()):
             self._open(name)
 
-    def reserve(self, names: Iterable[str]) -> None:
-        self.reserved.update(names)
-        self.cooling |= self.reserved
-
-    def cool_down(self, move: Move) -> None:
-        homes = (self.nodes[name] for name in move.pods.values() if name in self.nodes)
-        self.cooling.update(
-            node.name for node in homes if self.survey.settings_of(node.group).workload_cooldown_seconds
-        )
+    def reseat(self, ghosts: Iterable[Pod]) -> None:
+        """Each where a fleet that was built afresh would have it."""
+        for name, seated in self.ghosts.items():
+            for ghost in seated:
+                self.layout.lift(ghost, name)
+            if node := self.nodes.get(name):
+                node.pods[:] = [pod for pod in node.pods if not pod.ghost]
+                self.idle.update([name] if not node.pods and self._may_go_empty(node) else [])
+            self._forget(name)
+            self._open(name)
+        self.ghosts = {}
+        for ghost in ghosts:
+            self._seat(ghost)
 
     def _lodge(self, pod: Pod, name: str, came_from: Group | None = None) -> None:
         self.layout.place(pod := replace(pod, node=name), name)
         self.idle.discard(name)
-        self._marks.pop(name, None)
-        self._wastes.pop(name, None)
+        self._forget(name)
         if pod.ghost:
             self.ghosts.setdefault(name, []).append(pod)
         if home := self.nodes.get(name):
@@ -183,15 +185,22 @@ class Fleet:
                 if blocker := next(found, None):
                     self.blocked[name] = Kept(name, *blocker)
 
+    def _forget(self, name: str) -> None:
+        self._marks.pop(name, None)
+        self._wastes.pop(name, None)
+
     def _open(self, name: str) -> None:
         price = self.nodes[name].price if name in self.nodes else Price()
         unit_price = price.weighed / max(self.layout.hosts[name].allocatable.size, 0.001)
         self.rooms.open(name, (name in self.idle, round(unit_price, 9), self.mark(name)))
 
     def _is_on_its_way_out(self, standing: Standing) -> bool:
-        node, group = self.snapshot.cluster.node_named[standing.name], standing.group
-        free_to_go = not node.opt_out and group.desired > group.min_size
-        return free_to_go and bool(not standing.pods or self.snapshot.node_backoff(node))
+        backed_off = self.snapshot.node_backoff(self.snapshot.cluster.node_named[standing.name])
+        return self._may_go_empty(standing) and bool(not standing.pods or backed_off)
+
+    def _may_go_empty(self, standing: Standing) -> bool:
+        node, group = self.snapshot.cluster.node_named.get(standing.name), standing.group
+        return not (node and node.opt_out) and self.limits.levels[stocks_of(group)[0]] > group.min_size
 
     def _seat_pending_pods(self) -> None:
         """The room that they are about to take is not free, and its node is not empty."""

@@ -46,8 +46,8 @@ def _why_no_move(fleet: Fleet, node: Standing) -> tuple[Reason, str]:
     proposal = _best(fleet, task)
     bill = fleet.bill(proposal.move) if proposal else None
     if bill and not fleet.shortfall(bill):
-        if node.name in fleet.cooling:
-            return Reason.COOLDOWN, "the plan has pods to move to it or has just moved some, and moves none twice"
+        if node.name in fleet.reserved:
+            return Reason.COOLDOWN, "it is part of a move that waits for workloads to cool down or settle"
         if not (proposal and rehearsed(fleet, proposal, task.rooms)):
             return Reason.NO_ROOM, "its pods would fit elsewhere, but not where the scheduler would put them"
         return Reason.SAVING_TOO_SMALL, f"{_saving(bill)}, too little to repack a fleet of this size for"

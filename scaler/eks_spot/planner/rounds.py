@@ -15,16 +15,20 @@ from eks_spot.planner.survey import Survey
 
 
 class Rounds:
-    """A round is one draft. The next starts from where it ends, and may move its pods again unless they cool down."""
+    """A round is one draft. The next starts where it ends, as planning again would, and seldom finds anything."""
 
     def __init__(self, survey: Survey, ghosts: Sequence[Pod]) -> None:
-        self.moves: list[Move] = []
         self.complete = True
         self.fleet = Fleet(survey, ghosts)
         self._survey, self._ghosts = survey, ghosts
+        self._played: list[list[Move]] = []
         self._barren: Mapping[Attempt, bool] = {}
         self._understudy: tuple[Fleet, int] | None = None
-        """A second fleet, which is slow to build, and how many of the moves it has made."""
+        """A second fleet, which is slow to build, and how many of the rounds it has seen."""
+
+    @property
+    def moves(self) -> list[Move]:
+        return [move for moves in self._played for move in moves]
 
     def play(self, out_of_time: Callable[[], bool]) -> bool:
         """Whether another round may find more."""
@@ -36,23 +40,25 @@ class Rounds:
             self.fleet = self._as_it_stood()
             made = list(replayed(draft, self.fleet))
         as_drafted = [move.homes for move in made] == [turn.homes for turn in draft.turns]
-        if draft.revised and as_drafted:
-            self._understudy = draft.fleet, len(self.moves) + len(made)
-        for fleet in (self.fleet, draft.fleet):
-            for move in made:
-                fleet.cool_down(move)
         emptied = list(_empty_nodes(self.fleet))
-        self.moves += [*made, *emptied]
-        self._barren = search.barren if as_drafted and not emptied else {}
+        self._played.append([*made, *emptied])
+        self.fleet.reseat(self._ghosts)
+        if draft.revised and as_drafted:
+            self._understudy = self._after(emptied, draft.fleet), len(self._played)
+        self._barren = search.barren if as_drafted and not (emptied or self._ghosts) else {}
         self.complete = not search.stopped
         return self.complete and bool(made or emptied)
 
     def _as_it_stood(self) -> Fleet:
-        fleet, made = self._understudy or (Fleet(self._survey, self._ghosts), 0)
-        self._understudy = None
-        for move in self.moves[made:]:
+        (fleet, seen), self._understudy = self._understudy or (Fleet(self._survey, self._ghosts), 0), None
+        for moves in self._played[seen:]:
+            self._after(moves, fleet)
+        return fleet
+
+    def _after(self, moves: Sequence[Move], fleet: Fleet) -> Fleet:
+        for move in moves:
             fleet.carry_out(move)
-            fleet.cool_down(move)
+        fleet.reseat(self._ghosts)
         return fleet
 
 
@@ -63,7 +69,6 @@ def replayed(draft: Draft, fleet: Fleet) -> Iterator[Move]:
         if move := Replay(fleet, [node.name for node in turn.sources], turn.homes, draft.unborn).move():
             yield move
             fleet.carry_out(move)
-            fleet.cool_down(move)
             made += 1
     if not made:
         yield draft.unrevised[0]

@@ -18,7 +18,7 @@ _PATIENCE_WITH_BATCHES, _PATIENCE_WITH_NODES, _PATIENCE_WON = 3, 16, 3
 # A node that wastes this share of its price is tried whatever came before.
 _GROSS_WASTE = 0.3
 # Repacking has to gain this share of what its nodes cost, or this share of the fleet's, or it would never end.
-_LEAST_GAIN, _LEAST_GAIN_OF_FLEET = 0.06, 0.0005
+_LEAST_GAIN, _LEAST_GAIN_OF_FLEET = 0.06, 0.002
 
 
 Attempt = tuple[frozenset[tuple[str, int]], bool]

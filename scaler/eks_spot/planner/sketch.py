@@ -26,7 +26,7 @@ from eks_spot.scheduling.packing import Hop
 
 # Of two fleets that cost all but the same, the one with fewer evictions wins.
 _LEAST_TOLL = 0.002
-_EFFORT, _SMALL_FLEET = 240, 400
+_EFFORT, _SMALL_FLEET = 240, 100
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -67,7 +67,11 @@ def sketch(fleet: Fleet, task: Task) -> Proposal | None:
     # In a small fleet one node counts for much, and there is time to try harder.
     effort = _EFFORT / len(movers) / max(1, fleet.survey.pod_count / _SMALL_FLEET)
     posed = _Posed(fleet, task, movers)
-    loads = repack(posed.problem(), passes=int(np.clip(effort / 2, 1, 4)), width=int(np.clip(effort, 1, 6)))
+    loads = repack(
+        posed.problem(),
+        passes=int(np.clip(effort / 2.5, 1, 4 if fleet.survey.pod_count <= _SMALL_FLEET else 2)),
+        width=int(np.clip(2 * effort, 1, 4)),
+    )
     return None if loads is None else posed.read(loads)
 
 

@@ -60,6 +60,14 @@ class Host(NamedTuple):
         free = self.free.minus(pods[0].requests if len(pods) == 1 else total(pod.requests for pod in pods))
         return tuple.__new__(Host, (*self[:4], free, extras, ports, self.awaited))
 
+    def without(self, pod: PodClass) -> "Host":
+        extras = {
+            **self.extras,
+            **{name: self.extras[name] + amount for name, amount in pod.extras if name in self.extras},
+        }
+        ports = tuple(port for port in self.ports if port not in pod.ports)
+        return self._replace(free=self.free.plus(pod.requests), extras=extras, ports=ports)
+
     def named(self, name: str) -> "Host":
         """One of a group's new nodes."""
         return self._replace(name=name, labels={**self.labels, keys.HOSTNAME_LABEL: f"new/{name}"})

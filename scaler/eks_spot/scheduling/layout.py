@@ -87,6 +87,12 @@ class Layout:
         self.reserve(name, pod.pod_class)
         self.count(pod, name, +1)
 
+    def lift(self, pod: Pod, name: str) -> None:
+        """For good, a pod that was placed where it had room."""
+        assert not self._trials.starts
+        self.hosts[name] = self.hosts[name].without(pod.pod_class)
+        self.count(pod, name, -1)
+
     def reserve(self, name: str, *pods: PodClass) -> None:
         """Takes their room, unseen by the rules between pods."""
         host = self.hosts[name]
