@@ -19,7 +19,7 @@ from eks_spot.planner.worth import NOTHING, Bill, Price, summed, toll
 from eks_spot.planner.zones import zone_of
 
 # With more, it is all but certain that a workload spans two zones at every turn if it does at the end.
-_FEW_REPLICAS = 4
+_FEW_REPLICAS = 16
 
 _Changes = defaultdict[Limit, Counter[int]]
 """By moment. Turn n launches at 2n, and drains at 2n + 1."""

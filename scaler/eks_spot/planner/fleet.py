@@ -28,6 +28,8 @@ class Fleet:
         self.layout = Layout(self.snapshot.cluster, self.snapshot.groups)
         self.nodes = {node.name: dataclasses.replace(node, pods=list(node.pods)) for node in survey.nodes}
         self.blocked = dict(survey.blocked)
+        self.cooling: set[str] = set()
+        """Nodes that keep the pods which earlier moves have brought."""
         self.reserved: set[str] = set()
         """Nodes that the later moves of an earlier plan count on. They are neither removed nor filled."""
         self.ghosts: dict[str, list[Pod]] = {}
@@ -50,9 +52,10 @@ class Fleet:
 
     def removable(self) -> list[Standing]:
         """But for their groups' minimums."""
-        return [
-            node for node in self.nodes.values() if node.name not in self.blocked and node.name not in self.reserved
-        ]
+        return [node for node in self.nodes.values() if not self.must_stay(node.name)]
+
+    def must_stay(self, name: str) -> bool:
+        return name in self.blocked or name in self.cooling or name in self.reserved
 
     def waste(self, node: Standing) -> float:
         if node.name not in self._wastes:
@@ -128,7 +131,7 @@ class Fleet:
             [self.nodes[name] for name in move.remove],
             [self.offers[new.group].group for new in move.launch],
         )
-        if any(name in self.blocked for name in move.remove) or not self.can_remove(sources):
+        if any(map(self.must_stay, move.remove)) or not self.can_remove(sources):
             return "a node must stay"
         if groups and not self.can_add(groups[0], groups[1:]):
             return "a group or pool is full"
@@ -156,6 +159,12 @@ class Fleet:
                 self._lodge(self.snapshot.cluster.successor_of(pod), homes[pod.key], came_from=node.group)
         for name in dict.fromkeys(homes.values()):
             self._open(name)
+
+    def cool_down(self, moves: Iterable[Move]) -> None:
+        homes = (self.nodes[name] for move in moves for name in move.pods.values() if name in self.nodes)
+        self.cooling.update(
+            node.name for node in homes if self.survey.settings_of(node.group).workload_cooldown_seconds
+        )
 
     def reseat(self, ghosts: Iterable[Pod]) -> None:
         """Each where a fleet that was built afresh would have it."""

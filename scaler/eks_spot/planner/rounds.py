@@ -15,7 +15,7 @@ from eks_spot.planner.survey import Survey
 
 
 class Rounds:
-    """A round is one draft. The next starts where it ends, as planning again would, and seldom finds anything."""
+    """A round is one draft. The next starts where it ends, and may move its pods again unless they cool down."""
 
     def __init__(self, survey: Survey, ghosts: Sequence[Pod]) -> None:
         self.complete = True
@@ -42,8 +42,10 @@ class Rounds:
         as_drafted = [move.homes for move in made] == [turn.homes for turn in draft.turns]
         emptied = list(_empty_nodes(self.fleet))
         self._played.append([*made, *emptied])
+        self.fleet.cool_down(made)
         self.fleet.reseat(self._ghosts)
         if draft.revised and as_drafted:
+            draft.fleet.cool_down(made)
             self._understudy = self._after(emptied, draft.fleet), len(self._played)
         self._barren = search.barren if as_drafted and not (emptied or self._ghosts) else {}
         self.complete = not search.stopped
@@ -58,6 +60,7 @@ class Rounds:
     def _after(self, moves: Sequence[Move], fleet: Fleet) -> Fleet:
         for move in moves:
             fleet.carry_out(move)
+        fleet.cool_down(moves)
         fleet.reseat(self._ghosts)
         return fleet
 
@@ -69,6 +72,7 @@ def replayed(draft: Draft, fleet: Fleet) -> Iterator[Move]:
         if move := Replay(fleet, [node.name for node in turn.sources], turn.homes, draft.unborn).move():
             yield move
             fleet.carry_out(move)
+            fleet.cool_down([move])
             made += 1
     if not made:
         yield draft.unrevised[0]

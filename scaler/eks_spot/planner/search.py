@@ -116,7 +116,7 @@ class Search:
 
     def _is_there(self, node: Standing) -> bool:
         fleet = self._fleet
-        free_to_go = node.name in fleet.nodes and node.name not in fleet.blocked and self._draft.may_remove(node.name)
+        free_to_go = node.name in fleet.nodes and not fleet.must_stay(node.name) and self._draft.may_remove(node.name)
         return free_to_go and not self.stopped and fleet.can_remove([node])
 
     def _is_dear_when_full(self, node: Standing) -> bool:
