@@ -7,15 +7,13 @@ from eks_spot.model.groups import Group, Market
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.model.state import Leg, Order
+from eks_spot.planner import NOTHING, can_launch
 from eks_spot.scheduling.hosts import Hosts
-
-# Below any real price step, and above the noise of summing floats.
-_NOISE = 1e-6
 
 
 def is_above_its_price(order: Order, snapshot: Snapshot) -> bool:
     paid = sum(snapshot.price_of(instance_id) or 0 for instance_id in order.arrived)
-    return order.price is not None and paid > order.price * order.count + _NOISE
+    return order.price is not None and paid > order.price * order.count + NOTHING
 
 
 def undercut_by_on_demand(instance_id: str, route: Sequence[Leg], snapshot: Snapshot, settings: Settings) -> str:
@@ -29,7 +27,7 @@ def undercut_by_on_demand(instance_id: str, route: Sequence[Leg], snapshot: Snap
         if not (other.zones == (instance.zone,) and _is_as_good(other, group) and _can_grow(other, snapshot, settings)):
             continue
         less = snapshot.launch_price(other)
-        host = Hosts(cluster).of_group(other) if less is not None and less < price - _NOISE else None
+        host = Hosts(cluster).of_group(other) if less is not None and less < price - NOTHING else None
         # Its pods may insist on spot.
         if host and all(map(host.takes, pods)):
             return (
@@ -50,5 +48,5 @@ def _is_as_good(other: Group, spot: Group) -> bool:
 
 
 def _can_grow(group: Group, snapshot: Snapshot, settings: Settings) -> bool:
-    allowed = group.is_protected or settings.launches_unprotected
-    return allowed and group.desired < group.max_size and not snapshot.group_backoff(group)
+    """As the planner judges it, or it would ask for the same spot node again."""
+    return group.desired < group.max_size and can_launch(snapshot, group, settings)

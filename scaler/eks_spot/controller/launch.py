@@ -13,7 +13,7 @@ from eks_spot.model.durations import duration_text
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.model.state import ActiveMove, Leg, Order, Phase, Source
-from eks_spot.planner import Move
+from eks_spot.planner import Move, still_pays
 
 
 def begin(move: Move, snapshot: Snapshot) -> ActiveMove:
@@ -70,7 +70,7 @@ def launch(move: ActiveMove, snapshot: Snapshot, settings: Settings) -> Progress
     if None in before + after:
         return give_up(move, now, "a price is missing, so the saving cannot be checked")
     cost, cost_after = sum(filter(None, before)), sum(filter(None, after))
-    if not settings.worth_it(cost, cost_after):
+    if not still_pays(cost, cost_after, snapshot, settings):
         dear = tuple(order.group for order in move.orders if is_above_its_price(order, snapshot))
         return _too_dear(move, now, f"what AWS launched costs ${cost_after:.4f} an hour, against ${cost:.4f}", dear)
 

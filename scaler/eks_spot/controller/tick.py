@@ -28,6 +28,7 @@ from eks_spot.ranking import live_ranking, priorities_text
 _IDLE_SECONDS = 30
 # Just after a termination, a read may show the lower capacity with the instance still in service.
 _OVERFULL_SECONDS = 60
+_OVERTAKEN = "The planned move no longer holds, so it plans again"
 _NO_CONFIG_MAP = f". No ranking: there is no ConfigMap {keys.PRIORITY_CONFIG_MAP} in the autoscaler's namespace"
 
 
@@ -107,7 +108,7 @@ def tick(view: View, state: State, now: float, settings: Settings) -> Step:
 
     # A new pod that no known group takes may be meant for a new one, which the autoscaler must find in the ranking.
     new_demand = any(pod.created_at > view.groups_read_at - RETRY_SECONDS for pod in view.cluster.pending_pods)
-    about_to_move = view.advice and view.advice.move and not progress.status
+    about_to_move = view.advice and view.advice.move and progress.status in ("", _OVERTAKEN)
     busy = acting and (state.move or waiting or new_demand or actions or about_to_move)
     pause = RETRY_SECONDS if busy else _IDLE_SECONDS
     if (next_read_at := view.groups_read_at + pause) <= now:
@@ -188,5 +189,5 @@ def _consider(view: View, snapshot: Snapshot, settings: Settings) -> tuple[Progr
     if groups_age > RETRY_SECONDS:
         return Progress(None, ""), due  # a move starts from the groups' present sizes
     if not still_holds(advice.move, snapshot, settings):
-        return Progress(None, ""), now - advice.as_of >= RETRY_SECONDS
+        return Progress(None, _OVERTAKEN), now - advice.as_of >= RETRY_SECONDS
     return Progress(begin(advice.move, snapshot), f"Starting a move: {advice.move}"), False

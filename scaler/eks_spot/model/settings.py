@@ -178,11 +178,6 @@ class Settings:
         """Whether `movable_kinds` lists it."""
         return any(kind.lower() == movable.lower() for movable in self.movable_kinds)
 
-    def worth_it(self, cost_before: float, cost_after: float) -> bool:
-        # A millionth of a dollar is below any real price step, and above the noise of summing floats.
-        least = max(1e-6, self.min_saving_usd_per_hour, self.min_saving_share * cost_before)
-        return cost_before - cost_after >= least
-
 
 SETTABLE: dict[str, PerCluster] = {
     name: hint.__metadata__[0]

@@ -3,13 +3,16 @@
 from eks_spot.planner.advice import advise, still_holds
 from eks_spot.planner.answers import NodeAnswer, NodeFacts, NodeFate, PodAnswer, PodFate, PodMove, answer
 from eks_spot.planner.blockers import Blockers
+from eks_spot.planner.offers import can_launch
 from eks_spot.planner.planning import plan
 from eks_spot.planner.records import Advice, Blocker, GivenUp, Kept, Move, NewNode, Plan, Reason
 from eks_spot.planner.routes import movers_of, open_nodes
 from eks_spot.planner.singles import full_quota, surges
 from eks_spot.planner.subjects import subject_named
+from eks_spot.planner.worth import NOTHING, still_pays
 
 __all__ = [
+    "NOTHING",
     "Advice",
     "Blocker",
     "Blockers",
@@ -27,11 +30,13 @@ __all__ = [
     "Reason",
     "advise",
     "answer",
+    "can_launch",
     "full_quota",
     "movers_of",
     "open_nodes",
     "plan",
     "still_holds",
+    "still_pays",
     "subject_named",
     "surges",
 ]

@@ -1,6 +1,6 @@
 """The sidecar's next move. It leaves empty nodes to the autoscaler."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from eks_spot.model.pods import Pod
 from eks_spot.model.settings import Settings
@@ -8,7 +8,7 @@ from eks_spot.model.snapshot import Snapshot
 from eks_spot.planner import sequels
 from eks_spot.planner.draft import Draft
 from eks_spot.planner.fleet import Fleet
-from eks_spot.planner.headroom import ghosts
+from eks_spot.planner.headroom import ghosts, keeps_headroom
 from eks_spot.planner.kept import why_they_stay
 from eks_spot.planner.records import Advice, Move, Sequel
 from eks_spot.planner.replay import Replay
@@ -31,7 +31,7 @@ def advise(snapshot: Snapshot, settings: Settings, earlier: Advice | None = None
     move = None
     if sequel:
         # The plan has its own places for the headroom. Seated afresh, that could take the room of a later move.
-        move, sequel = sequels.resumed(sequel, Fleet(survey) if headroom else fleet, len(headroom))
+        move, sequel = sequels.resumed(sequel, _without_headroom(survey, spare) if headroom else fleet, len(headroom))
     if move is None:
         fleet.reserved.update(sequels.nodes_of(sequel) if sequel else ())
         move, fresh = _searched(fleet, headroom)
@@ -43,11 +43,19 @@ def advise(snapshot: Snapshot, settings: Settings, earlier: Advice | None = None
 
 def still_holds(move: Move, snapshot: Snapshot, settings: Settings) -> bool:
     """On a newer snapshot than the one that it was planned on."""
-    fleet = Fleet(Survey(snapshot, settings))
+    maybe_spare = move.homes.values() if keeps_headroom(snapshot.groups, settings) else ()
+    fleet = _without_headroom(Survey(snapshot, settings), maybe_spare)
     groups = [offer.group for new in move.launch if (offer := fleet.offers.get(new.group))]
     # A new node that is only for headroom is in no route, and must be allowed too.
     allowed = len(groups) == len(move.launch) and (not groups or fleet.can_add(groups[0], groups[1:]))
     return allowed and Replay(fleet, move.remove, move.pods, {new.name: new for new in move.launch}).holds()
+
+
+def _without_headroom(survey: Survey, spare: Iterable[str]) -> Fleet:
+    """The empty nodes that headroom keeps cost nothing more to fill."""
+    fleet = Fleet(survey)
+    fleet.idle.difference_update(spare)
+    return fleet
 
 
 def _searched(fleet: Fleet, headroom: Sequence[Pod]) -> tuple[Move | None, Sequel | None]:

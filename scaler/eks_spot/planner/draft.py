@@ -6,7 +6,7 @@ in the first turn that sends it a pod. A step is only taken if every turn then s
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from eks_spot.model import keys
@@ -159,12 +159,8 @@ class Draft:
         """Goes back from the end, which is where the fleet stands."""
         earlier, most = self._changes[limit], self.fleet.limits.most(limit)
         level = self.fleet.limits.levels[limit] + changes.total()
-        for moment in _back_to(min(changes), 2 * len(self.turns) + 1):
+        for moment in reversed(range(min(changes), 2 * len(self.turns) + 2)):
             if (change := earlier.get(moment, 0) + changes.get(moment, 0)) > 0 and level > most:
                 return True
             level -= change
         return False
-
-
-def _back_to(first: int, last: int) -> Iterable[int]:
-    return range(last, first - 1, -1)

@@ -177,7 +177,7 @@ class Fleet:
             self._forget(name)
             self._open(name)
         self.ghosts = {}
-        for ghost in ghosts:
+        for ghost in sorted(ghosts, key=_choosy_first):
             self._seat(ghost)
 
     def _lodge(self, pod: Pod, name: str, came_from: Group | None = None) -> None:
@@ -229,6 +229,11 @@ class Fleet:
         ):
             self._lodge(ghost, host.name)
             self._open(host.name)
+
+
+def _choosy_first(ghost: Pod) -> tuple[bool, float]:
+    """Or others would take the only room that they have."""
+    return not any(ghost.pod_class.node_terms), -ghost.pod_class.requests.size
 
 
 @lru_cache(maxsize=16384)

@@ -1,4 +1,4 @@
-"""Room that moves must leave free, as ghosts: pods that do not exist, and for which no node is ever bought."""
+"""Room that moves must leave free, as ghosts: pods that do not exist. Room that is not there is never added."""
 
 import math
 from collections import Counter, defaultdict

@@ -1,12 +1,14 @@
 """Why each node stays, once no move is left."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 
 from eks_spot.model.errors import listed
 from eks_spot.planner.fleet import Fleet
 from eks_spot.planner.headroom import purpose
-from eks_spot.planner.proposals import Proposal, made_good, rehearsed
+from eks_spot.planner.limits import stocks_of
+from eks_spot.planner.proposals import Proposal, made_good, rehearsed, undercutting
 from eks_spot.planner.records import Kept, Reason
 from eks_spot.planner.sketch import Task, sketch, task_for
 from eks_spot.planner.survey import Standing
@@ -53,7 +55,8 @@ def _why_no_move(fleet: Fleet, node: Standing) -> tuple[Reason, str]:
         if not (proposal and rehearsed(fleet, proposal, task.rooms)):
             return Reason.NO_ROOM, "its pods would fit elsewhere, but not where the scheduler would put them"
         return Reason.SAVING_TOO_SMALL, f"{_saving(bill)}, too little to repack a fleet of this size for"
-    if found := _preference(fleet, task) or _headroom(fleet, task) or _exposure(fleet, task) or _risk(fleet, task):
+    suspects = (_preference, _headroom, _exposure, _risk, _barred_group)
+    if found := next(filter(None, (suspect(fleet, task) for suspect in suspects)), None):
         return found
     if not bill:
         ruled = next((pod for pod in node.pods if pod.required and not pod.ghost), None)
@@ -105,7 +108,7 @@ def _exposure(fleet: Fleet, task: Task) -> tuple[Reason, str] | None:
     held = [mover.pod for mover in task.movers if mover.zones is not None]
     if not (held or any(offer.caps for offer in fleet.offers.values())):
         return None
-    proposal = _best(fleet, replace(task, movers=fleet.movers_on(task.nodes), waived=Reason.EXPOSURE))
+    proposal = sketch(fleet, replace(task, movers=fleet.movers_on(task.nodes), waived=Reason.EXPOSURE))
     if not (proposal and (bill := _paying(fleet, proposal))):
         return None
     if cap := fleet.passed_cap(proposal.move):
@@ -130,6 +133,23 @@ def _risk(fleet: Fleet, task: Task) -> tuple[Reason, str] | None:
         Reason.RISK,
         f"{_saving(bill)}, too little for the risk of interruption on {listed(proposal.move.launch_summary)}",
     )
+
+
+def _barred_group(fleet: Fleet, task: Task) -> tuple[Reason, str] | None:
+    priority, groups = task.nodes[0].group.priority, [offer.group for offer in fleet.offers.values()]
+    if all(group.priority >= priority and fleet.can_add(group, [group] * len(task.movers)) for group in groups):
+        return None
+    for waived in (None, Reason.NO_ROOM):
+        if not ((proposal := sketch(fleet, replace(task, waived=waived))) and (bill := _paying(fleet, proposal))):
+            continue
+        if offer := undercutting(fleet, proposal):
+            return Reason.NO_ROOM, f"{_saving(bill)}, but on spot that costs more than the on-demand {offer.group.name}"
+        launched = [fleet.offers[new.group].group for new in proposal.move.launch]
+        if lower := next((group for group in launched if group.priority < priority), None):
+            return Reason.NO_ROOM, f"{_saving(bill)}, but {lower.name} has a lower priority"
+        if limit := fleet.limits.passed_by(Counter(limit for group in launched for limit in stocks_of(group))):
+            return Reason.NO_ROOM, f"{_saving(bill)}, but new nodes come before old ones go, and would pass {limit}"
+    return None
 
 
 def _saving(bill: Bill) -> str:

@@ -130,7 +130,7 @@ class _Domains:
             for mover in reversed(movers):
                 if roamers and allotted[mover].allowed == {self._home(mover, wide)}:
                     allowed = self._allowed(mover, wide, known)
-                    if len(allowed) > 1 and len(mover.zones or "..") > 1:
+                    if len(allowed) > 1 and (mover.zones is None or len(mover.zones) > 1):
                         allotted[mover], roamers = Places(wide, frozenset(allowed)), roamers - 1
         return allotted.items()
 

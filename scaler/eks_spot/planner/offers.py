@@ -30,7 +30,7 @@ def offers_of(snapshot: Snapshot, settings: Settings) -> list[Offer]:
     offers, hosts = [], Hosts(snapshot.cluster)
     for group in sorted(snapshot.groups, key=lambda group: group.name):
         host, price = hosts.of_group(group), snapshot.launch_price(group)
-        if host and price is not None and _can_launch(snapshot, group, settings):
+        if host and price is not None and can_launch(snapshot, group, settings):
             instance_type, zone = spot_pool_of_launch(snapshot, group) or ("", group.zones[0])
             caps = caps_of(group, instance_type, zone, settings.with_pool(group.settings))
             offers.append(Offer(group, host, Price(price, price * weight_of_launch(snapshot, settings, group)), caps))
@@ -60,7 +60,7 @@ def _slot_price(offers: Sequence[Offer], demand: Resources) -> float:
     return min(surcharges, default=0)
 
 
-def _can_launch(snapshot: Snapshot, group: Group, settings: Settings) -> bool:
+def can_launch(snapshot: Snapshot, group: Group, settings: Settings) -> bool:
     """While a group is changing size, the instance that a move asked for could not be told from the others."""
     try:
         settings.with_pool(group.settings)

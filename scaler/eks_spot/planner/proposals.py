@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from eks_spot.model.groups import Market
 from eks_spot.model.pods import Pod
 from eks_spot.planner.fleet import Fleet
+from eks_spot.planner.offers import Offer
 from eks_spot.planner.purchase import cheapest_purchase
 from eks_spot.planner.records import GivenUp, Move, NewNode
 from eks_spot.planner.survey import Standing
@@ -41,7 +42,7 @@ def proposal_of(sources: Sequence[Standing], launch: Iterable[NewNode], route: S
 
 def realised(fleet: Fleet, sketch: Proposal, rooms: Sequence[str]) -> Move | None:
     """Most sketches hold as they are, which the rehearsal shows."""
-    if not (_may_do_without_sacrifice(fleet, sketch) or _overpays_for_spot(fleet, sketch)) and (
+    if not (_may_do_without_sacrifice(fleet, sketch) or undercutting(fleet, sketch)) and (
         move := rehearsed(fleet, sketch, rooms)
     ):
         return move
@@ -57,7 +58,7 @@ def made_good(fleet: Fleet, sketch: Proposal, rooms: Sequence[str]) -> Proposal 
     if _may_do_without_sacrifice(fleet, sketch):
         limit = min((fleet.bill(each.move).after.paid for each in options if each), default=math.inf)
         options.insert(0, _completed(fleet, sketch, rooms, (), fussy=True, limit=limit + 1e-9))
-    sound = (each for each in options if each and not _overpays_for_spot(fleet, each))
+    sound = (each for each in options if each and not (undercutting(fleet, each) or fleet.passed_cap(each.move)))
     return min(sound, key=lambda each: round(fleet.bill(each.move).after.weighed, 9), default=None)
 
 
@@ -133,18 +134,19 @@ def _title(fleet: Fleet, pod: Pod) -> str:
     return workload.title if workload else str(pod.owner or pod.key)
 
 
-def _overpays_for_spot(fleet: Fleet, proposal: Proposal) -> bool:
-    """Whether an on-demand group, of whatever priority, would hold a new spot node's pods for less."""
+def undercutting(fleet: Fleet, proposal: Proposal) -> Offer | None:
+    """An on-demand group, of whatever priority, that would hold one of the new spot nodes' pods for less."""
+    groups = [fleet.offers[new.group].group for new in proposal.move.launch]
     on_demand = [offer for offer in fleet.offers.values() if offer.group.market is Market.ON_DEMAND]
-    spot = (
-        (new, group) for new in proposal.move.launch if (group := fleet.offers[new.group].group).market is Market.SPOT
-    )
-    return any(
-        _holds_all(offer.host, [hop.mover for hop in proposal.route if hop.node == new.name])
-        for new, group in spot
+    rivals = (
+        offer
+        for place, (new, group) in enumerate(zip(proposal.move.launch, groups, strict=True))
         for offer in on_demand
-        if offer.price.paid < new.price and offer.group.zones == group.zones and fleet.can_add(offer.group, ())
+        if group.market is Market.SPOT and offer.price.paid < new.price and offer.group.zones == group.zones
+        if fleet.can_add(offer.group, [*groups[:place], *groups[place + 1 :]])
+        if _holds_all(offer.host, [hop.mover for hop in proposal.route if hop.node == new.name])
     )
+    return next(rivals, None)
 
 
 def _holds_all(host: Host, movers: Sequence[Mover]) -> bool:

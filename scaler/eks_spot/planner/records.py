@@ -74,7 +74,7 @@ _FIXES = {
     ),
     Reason.RISK: "give the cheaper groups more instance types, or lower interruption_premium or few_types_premium",
     Reason.OUT_OF_TIME: "plan again with a longer --time-limit",
-    Reason.NO_ROOM: "add a group that suits its pods, raise a group's or pool's maximum, or loosen the pods' rules",
+    Reason.NO_ROOM: "add a group that suits its pods, raise a group's maximum or priority, or loosen the pods' rules",
     Reason.NOTHING_CHEAPER: f"{NOTHING_TO_DO}no group offers its pods cheaper room",
     Reason.SAVING_TOO_SMALL: (
         "lower min_saving_share, min_saving_usd_per_hour or min_saving_per_pod_usd_per_hour, or raise payback_seconds"

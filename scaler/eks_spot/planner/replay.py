@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from eks_spot.planner.fleet import Fleet
 from eks_spot.planner.proposals import Proposal, proposal_of, rehearsed, stage
 from eks_spot.planner.records import Move, NewNode
+from eks_spot.planner.zones import shrinks_to_one_zone
 from eks_spot.scheduling.movers import Mover
 from eks_spot.scheduling.packing import Hop, mended
 
@@ -45,10 +46,12 @@ class Replay:
         if not self._possible:
             return None
         fleet, planned = self._fleet, proposal_of(self._sources, self._launch, self._route).move
-        classes = [mover.successor.pod_class for mover in (*self._strays, *(hop.mover for hop in self._route))]
-        names = [*planned.homes.values(), *fleet.rooms.some_for(classes, lambda name: name not in planned.remove)]
+        movers = (*self._strays, *(hop.mover for hop in self._route))
+        names = [*planned.homes.values(), *fleet.rooms.some_for(movers, lambda name: name not in planned.remove)]
         with fleet.layout.trial():
             stage(fleet, planned)
             route = mended(fleet.layout, self._route, self._strays, list(dict.fromkeys(names)))
         proposal = None if route is None else proposal_of(self._sources, self._launch, route)
-        return None if proposal is None or fleet.objection(proposal.move) else proposal
+        if proposal is None or (fleet.settings.keep_two_zones and shrinks_to_one_zone(fleet.layout, proposal.route)):
+            return None
+        return None if fleet.objection(proposal.move) else proposal

@@ -1,6 +1,6 @@
 """The nodes that may take pods, in arrays, so that a few with room are found at once among thousands."""
 
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator
 from itertools import islice
 
 import numpy as np
@@ -10,11 +10,14 @@ from eks_spot.model.pods import PodClass
 from eks_spot.model.resources import Resources
 from eks_spot.scheduling.hosts import Host
 from eks_spot.scheduling.layout import Layout
+from eks_spot.scheduling.movers import Mover
 
 Appeal = tuple[bool, float, int]
 """Whether it is idle, its unit price, and a number for what it holds. Lower is better."""
 
 _FREE = len(Resources())
+# The table's rows are the free resources, their size, and the appeal. These give the order.
+_ORDER = [_FREE + 1, _FREE + 2, _FREE, _FREE + 3]
 _ENOUGH, _SAMPLES = 48, 8
 
 
@@ -60,15 +63,17 @@ class Rooms:
         hosts = (self._layout.hosts[self._names[place]] for place in order[fits[order]])
         return (host for host in hosts if host.takes(pod))
 
-    def some_for(self, pods: Sequence[PodClass], usable: Callable[[str], bool] = lambda _: True) -> list[str]:
+    def some_for(self, movers: Iterable[Mover], usable: Callable[[str], bool]) -> list[str]:
         """The best for each of a sample of the pods, from the largest to the smallest."""
         if len(self) <= _ENOUGH:
             return list(filter(usable, self.every()))
-        by_size = sorted(set(pods), key=lambda pod: (-pod.requests.size, pod.requests, repr(pod.node_terms)))
+        unlike = {mover.likeness: mover for mover in movers}.values()
+        by_size = sorted(unlike, key=lambda mover: -mover.successor.pod_class.requests.size)
         count = min(_SAMPLES, len(by_size))
         found: dict[str, None] = {}
-        for pod in (by_size[number * (len(by_size) - 1) // max(count - 1, 1)] for number in range(count)):
-            names = (host.name for host in self.taking(pod) if host.name not in found and usable(host.name))
+        for mover in (by_size[number * (len(by_size) - 1) // max(count - 1, 1)] for number in range(count)):
+            hosts = (host for host in self.taking(mover.successor.pod_class) if host.name not in found)
+            names = (host.name for host in hosts if usable(host.name) and self._may_suit(mover, host))
             found |= dict.fromkeys(islice(names, _ENOUGH // count))
         return sorted(found, key=lambda name: self._key(self._place[name]))
 
@@ -77,6 +82,9 @@ class Rooms:
         names = (self._names[place] for place in order[np.argsort(-self._table[_FREE, order], kind="stable")])
         return list(islice((name for name in names if name not in but), most))
 
+    def _may_suit(self, mover: Mover, host: Host) -> bool:
+        return mover.may_land(self._layout, host.name) if mover.pod.required else mover.runs_on(host)
+
     def _by_appeal(self) -> NDArray[np.intp]:
         if self._order is None:
             self._order = np.lexsort(self._table[_ORDER[::-1], : len(self._names)])
@@ -84,6 +92,3 @@ class Rooms:
 
     def _key(self, place: int) -> list[float]:
         return list(self._table[_ORDER, place])
-
-
-_ORDER = [_FREE + 1, _FREE + 2, _FREE, _FREE + 3]

@@ -1,6 +1,6 @@
 """From drafts to moves that hold."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import count
 
@@ -22,7 +22,7 @@ class Rounds:
         self.fleet = Fleet(survey, ghosts)
         self._survey, self._ghosts = survey, ghosts
         self._played: list[list[Move]] = []
-        self._barren: Mapping[Attempt, bool] = {}
+        self._barren: set[Attempt] = set()
         self._understudy: tuple[Fleet, int] | None = None
         """A second fleet, which is slow to build, and how many of the rounds it has seen."""
 
@@ -47,7 +47,7 @@ class Rounds:
         if draft.revised and as_drafted:
             draft.fleet.cool_down(made)
             self._understudy = self._after(emptied, draft.fleet), len(self._played)
-        self._barren = search.barren if as_drafted and not (emptied or self._ghosts) else {}
+        self._barren = search.barren if as_drafted and not (emptied or self._ghosts) else set()
         self.complete = not search.stopped
         return self.complete and bool(made or emptied)
 
@@ -67,14 +67,14 @@ class Rounds:
 
 def replayed(draft: Draft, fleet: Fleet) -> Iterator[Move]:
     """A revised draft's turns, tried and carried out on the fleet as it was before. Any that fails is left out."""
-    made = 0
+    any_made = False
     for turn in draft.turns:
         if move := Replay(fleet, [node.name for node in turn.sources], turn.homes, draft.unborn).move():
             yield move
             fleet.carry_out(move)
             fleet.cool_down([move])
-            made += 1
-    if not made:
+            any_made = True
+    if not any_made:
         yield draft.unrevised[0]
         fleet.carry_out(draft.unrevised[0])
 

@@ -1,7 +1,7 @@
 """The search: repack a few nodes at a time, the most wasteful first, until no repacking pays."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from dataclasses import replace
 from enum import Enum, auto
 
@@ -33,12 +33,12 @@ class _Outcome(Enum):
 
 
 class Search:
-    def __init__(self, draft: Draft, should_stop: Callable[[int], bool], barren: Mapping[Attempt, bool] = {}) -> None:
+    def __init__(self, draft: Draft, should_stop: Callable[[int], bool], barren: Iterable[Attempt] = ()) -> None:
         """`should_stop` is told how many pods have been packed so far."""
         self.stopped = False
         self._draft, self._fleet, self._should_stop, self._work = draft, draft.fleet, should_stop, 0
-        self.barren = {key: False for key, pinned in barren.items() if not pinned}
-        """What has been found to gain nothing on the fleet as it stands, and whether the draft pinned a pod then."""
+        self.barren = set(barren)
+        """What gains nothing on the fleet as it stands, whatever the draft. The next round need not try it."""
         self._tried: dict[Attempt, _Outcome] = {}
         nodes = self._fleet.nodes.values()
         self._fleet_value = round(sum(node.price.weighed - self._fleet.waste(node) for node in nodes), 6)
@@ -165,8 +165,8 @@ class Search:
             self.barren.clear()
         else:
             self._tried[key] = outcome
-        if outcome is _Outcome.NO_GAIN:
-            self.barren[key] = any(draft.is_pinned(pod) for node in nodes for pod in node.pods)
+        if outcome is _Outcome.NO_GAIN and not any(draft.is_pinned(pod) for node in nodes for pod in node.pods):
+            self.barren.add(key)
         return outcome
 
     def _is_near_a_limit(self, task: Task) -> bool:

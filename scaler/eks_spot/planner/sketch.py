@@ -42,7 +42,7 @@ class Task:
     lenient: bool = False
     """A cap that is passed already may stay so."""
     waived: Reason | None = None
-    """Headroom, exposure or risk is left out, to see what it costs."""
+    """Headroom, exposure, risk or the groups' limits and priorities are left out, to see what they cost."""
     ceiling: float = math.inf
     """On the weighed price of the nodes that hold the pods afterwards."""
 
@@ -54,8 +54,7 @@ def task_for(
     shunned: Container[str] = (),
 ) -> Task:
     movers, names = fleet.movers_on(nodes, zone_holds(fleet, nodes, is_pinned)), {node.name for node in nodes}
-    classes = [mover.successor.pod_class for mover in movers]
-    rooms = fleet.rooms.some_for(classes, lambda name: not (name in names or name in shunned or name in fleet.reserved))
+    rooms = fleet.rooms.some_for(movers, lambda name: not (name in names or name in shunned or name in fleet.reserved))
     return Task(nodes=nodes, movers=movers, rooms=rooms)
 
 
@@ -78,7 +77,7 @@ def sketch(fleet: Fleet, task: Task) -> Proposal | None:
 class _Posed:
     def __init__(self, fleet: Fleet, task: Task, movers: Sequence[Mover]) -> None:
         self._fleet, self._task, layout = fleet, task, fleet.layout
-        priority = max(node.group.priority for node in task.nodes)
+        priority = -math.inf if task.waived is Reason.NO_ROOM else max(node.group.priority for node in task.nodes)
         affordable = (offer for offer in fleet.offers.values() if offer.price.weighed < task.ceiling)
         self._offers = [offer for offer in affordable if offer.group.priority >= priority]
         self._hosts = [self._host(name) for name in (*task.rooms, *(node.name for node in task.nodes))]
@@ -201,7 +200,8 @@ class _Posed:
             freed.update(stocks_of(node.group) if node.name in self._task.unborn else ())
         used = {limit for each in self._origins for limit in (*each.stocks, *each.caps) if isinstance(limit, Limit)}
         left = {limit: max(0, limits.left(limit)) if self._task.lenient else limits.left(limit) for limit in used}
-        return {limit: left[limit] + freed[limit] for limit in used}
+        stocks = (limit for each in self._origins for limit in each.stocks if self._task.waived is Reason.NO_ROOM)
+        return {**{limit: left[limit] + freed[limit] for limit in used}, **dict.fromkeys(stocks, math.inf)}
 
     def _price_to_keep(self, node: Standing) -> float:
         price = self._weighed(node.price)

@@ -56,6 +56,11 @@ def shortfall(bill: Bill, snapshot: Snapshot, settings: Settings) -> str:
     return ""
 
 
+def still_pays(before: float, after: float, snapshot: Snapshot, settings: Settings) -> bool:
+    """At the prices of what really came. It asks no more than planning did."""
+    return not shortfall(Bill(Price(before, before), Price(after, after), 0), snapshot, settings)
+
+
 def toll(price: Price, evictions: int, settings: Settings) -> float:
     """What one node must add to a move's saving, so that no good node is taken along on the strength of a bad one."""
     return max(settings.min_saving_share * price.paid / 2, settings.min_saving_per_pod_usd_per_hour * evictions)
