@@ -1,8 +1,12 @@
 """Clusters for property tests."""
 
+from random import Random
+
 from hypothesis import strategies as st
 
-from tests.builders import daemon_set, group, node, pod, snapshot
+from benchmarks.generated import KINDS, generate
+from eks_spot.model import keys
+from tests.builders import Files, daemon_set, group, node, pod, snapshot
 
 _TOLERATING = [{"key": "team", "operator": "Exists"}]
 
@@ -33,3 +37,38 @@ def clusters(draw):
         nodes.append(node(f"n{number}", groups[0], held))
     agent = daemon_set("agent", {"requests": {"cpu": "200m", "memory": "100Mi"}}, tolerations=[{"operator": "Exists"}])
     return snapshot(*nodes, groups=groups, objects=[agent])
+
+
+def generated(seed, most_nodes=9):
+    """Files of each kind in turn. Every third has tight limits on its groups, and the next one on its pool."""
+    random, kind = Random(seed), sorted(KINDS)[seed % len(KINDS)]
+    nodes = random.randint(4, most_nodes)
+    files = generate(kind, nodes=nodes, seed=seed, shapes=random.choice(["wide", "default"]))
+    most = nodes + random.randint(0, 4)
+    for each in files.groups["AutoScalingGroups"]:
+        if seed % 3 == 1:
+            each["MinSize"] = min(each["DesiredCapacity"], random.choice([0, 0, 0, 1]))
+            each["MaxSize"] = each["DesiredCapacity"] + random.randint(0, 2)
+        elif seed % 3 == 2:
+            each["Tags"] += [
+                {"Key": keys.POOL_TAG, "Value": "apps"},
+                {"Key": keys.POOL_MAX_NODES_TAG, "Value": str(most)},
+            ]
+    return files
+
+
+def disguised(files, seed):
+    """The same cluster in another order, with other names for its nodes and pods."""
+    random = Random(seed)
+    items, groups = (random.sample(each, len(each)) for each in (files.items, files.groups["AutoScalingGroups"]))
+    nodes = {item["metadata"]["name"]: f"node-{place}" for place, item in enumerate(items) if item["kind"] == "Node"}
+    for place, item in enumerate(items):
+        metadata, spec = item["metadata"], item["spec"]
+        if item["kind"] == "Node":
+            name = nodes[metadata["name"]]
+            labels = {**metadata["labels"], keys.HOSTNAME_LABEL: name}
+            items[place] = {**item, "metadata": {**metadata, "name": name, "labels": labels}}
+        elif item["kind"] == "Pod":
+            metadata = {**metadata, "name": f"pod-{place}", "uid": f"uid-{place}"}
+            items[place] = {**item, "metadata": metadata, "spec": {**spec, "nodeName": nodes[spec["nodeName"]]}}
+    return Files(items, {"AutoScalingGroups": groups}, random.sample(files.prices, len(files.prices)))

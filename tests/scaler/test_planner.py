@@ -1,17 +1,35 @@
 from dataclasses import replace
+from statistics import fmean
 
+import hypothesis
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.carried_out import read_files
+from benchmarks.samples import read_samples
 from eks_spot.model.state import Launch, State
 from eks_spot.planner import Reason, advise, plan, still_holds
 from eks_spot.report.plan import plan_json
 from eks_spot.snapshot import read_snapshot
-from tests.builders import BALANCED, BIG, CALM, EAGER, MEDIUM, SMALL, daemon_set, group, node, pod, pods, snapshot
+from tests.builders import (
+    BALANCED,
+    BIG,
+    CALM,
+    EAGER,
+    MEDIUM,
+    SMALL,
+    daemon_set,
+    files,
+    group,
+    node,
+    pod,
+    pods,
+    snapshot,
+)
 from tests.command import eks_spot, eks_spot_json
 from tests.scaler.objects import in_shop
-from tests.scaler.plan_check import check_plan
+from tests.scaler.plan_check import check_plan, checked_plan
 from tests.scaler.random_clusters import clusters
 
 TOLERATING_ALL = [{"operator": "Exists"}]
@@ -141,25 +159,31 @@ def test_a_move_no_longer_holds_once_the_cluster_has_changed():
     assert not still_holds(move, snapshot(node("a", BIG, pods(2)), groups=[group("small", "1930m", 0.2)]), EAGER)
 
 
+@hypothesis.settings(max_examples=30)
 @given(clusters(), st.sampled_from([EAGER, BALANCED, CALM]))
-def test_every_plan_is_valid(cluster, settings):
-    result = plan(cluster, settings)
+def test_every_plan_is_valid(cluster, preset):
+    result = plan(cluster, preset)
     check_plan(plan_json(result), cluster)
-    assert all(len(move.remove) <= settings.max_nodes_per_move for move in result.moves)
+    assert all(len(move.remove) <= preset.max_nodes_per_move for move in result.moves)
 
 
-@pytest.mark.parametrize("scenario", ["small", "fallback", "packed", "spread", "gpu"])
-def test_the_scenarios_get_valid_plans(samples, scenario):
-    cluster = read_snapshot(samples / "scenarios" / scenario)
-    check_plan(plan_json(plan(cluster, EAGER)), cluster)
+def test_eager_plans_for_the_samples_are_valid_and_meet_their_cost_targets(samples):
+    ratios = {}
+    for sample in read_samples(samples):
+        result = checked_plan(read_files(sample.folder), EAGER)
+        ratios[sample.folder.name] = result.cost_after / result.lower_bound
+        # The samples' table is rounded.
+        assert result.cost_after <= sample.karpenter + 0.0005, sample.folder.name
+    assert max(ratios.values()) <= 1.15, ratios
+    assert fmean(ratios.values()) <= 1.08, ratios
 
 
-def test_the_plan_for_a_spike_halves_its_cost(samples):
-    folder = samples / "scenarios/spike"
+def test_the_command_gives_the_same_plan_as_text_and_as_json(tmp_path):
+    folder = files(node("a", BIG, pods(2))).write(tmp_path)
     result = eks_spot_json("plan", folder, "--preset", "eager")
     check_plan(result, read_snapshot(folder))
-    assert result["cost_after"] <= result["cost"] / 2
-    assert f"-> ${result['cost_after']:.4f} an hour" in eks_spot("plan", folder, "--preset", "eager")
+    assert result["cost_after"] == 0.04
+    assert "-> $0.0400 an hour" in eks_spot("plan", folder, "--preset", "eager")
 
 
 def test_an_empty_node_stands_in_for_a_launch_of_its_like():

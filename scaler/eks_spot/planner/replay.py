@@ -51,7 +51,7 @@ class Replay:
         with fleet.layout.trial():
             stage(fleet, planned)
             route = mended(fleet.layout, self._route, self._strays, list(dict.fromkeys(names)))
-        proposal = None if route is None else proposal_of(self._sources, self._launch, route)
-        if proposal is None or (fleet.settings.keep_two_zones and shrinks_to_one_zone(fleet.layout, proposal.route)):
-            return None
+            if route is None or (fleet.settings.keep_two_zones and shrinks_to_one_zone(fleet.layout, route)):
+                return None
+        proposal = proposal_of(self._sources, self._launch, route)
         return None if fleet.objection(proposal.move) else proposal

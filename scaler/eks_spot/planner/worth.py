@@ -63,4 +63,6 @@ def still_pays(before: float, after: float, snapshot: Snapshot, settings: Settin
 
 def toll(price: Price, evictions: int, settings: Settings) -> float:
     """What one node must add to a move's saving, so that no good node is taken along on the strength of a bad one."""
-    return max(settings.min_saving_share * price.paid / 2, settings.min_saving_per_pod_usd_per_hour * evictions)
+    to_pay_back = _BOOT_SECONDS / (_BOOT_SECONDS + settings.payback_seconds) if settings.payback_seconds else 0
+    share = max(settings.min_saving_share, to_pay_back)
+    return max(0, share * price.paid / 2, settings.min_saving_per_pod_usd_per_hour * evictions - 2 * NOTHING)
