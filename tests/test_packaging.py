@@ -19,10 +19,12 @@ def test_the_sidecars_dependencies_are_the_packages_less_pulumi():
 
 def test_the_images_pins_have_hashes_and_meet_the_bounds():
     text = (files("eks_spot") / "requirements.txt").read_text()
-    pins = dict(re.findall(r"^([\w-]+)==(\S+).*\\\n +--hash=sha256:", text, re.MULTILINE))
+    pins = re.findall(r"^([\w-]+)==(\S+).*\\\n +--hash=sha256:", text, re.MULTILINE)
     assert len(pins) == text.count("==") - text.count(" == ")
-    assert all(pins[each.name] in each.specifier for each in map(Requirement, PROJECT["dependency-groups"]["sidecar"]))
-    assert not [name for name in pins if "pulumi" in name]
+    for each in map(Requirement, PROJECT["dependency-groups"]["sidecar"]):
+        # One package may have a pin for each version of Python.
+        assert {version in each.specifier for name, version in pins if name == each.name} == {True}, each
+    assert not [name for name, _ in pins if "pulumi" in name]
 
 
 def test_pulumi_is_told_that_the_package_has_no_plugin():
