@@ -17,14 +17,16 @@ from eks_spot.model.snapshot import Snapshot
 from eks_spot.planner import plan
 from eks_spot.report.plan import cost_change
 from eks_spot.report.tables import new_console, table
-from eks_spot.sim import Simulation
-from eks_spot.sim.sample import sample_cluster
 
 _SIMULATED_SECONDS = 3600
 
 
 def demo() -> None:
     """Evaluate the ready stack without AWS, and consolidate a sample cluster on its groups."""
+    # Imported here, or every other command would wait for the simulator to load.
+    from eks_spot.sim import Simulation
+    from eks_spot.sim.sample import sample_cluster
+
     console = new_console()
     declared = _evaluate_ready_stack()
     groups = _groups(declared)

@@ -156,12 +156,16 @@ class _Pass:
         return found
 
     def _one_for_the_rest(self, bins: Sequence[Bin], limit: float) -> Load | None:
+        waiting: set[int] | None = None
         for each in bins:
             if each.price >= limit:
                 break
             need = self._need - sum(self._items[index].need for index in each.held) if each.held else self._need
             if (each.room.amounts + self._size - need) & self._guards == self._guards and self._is_open(each):
-                rest = Counter({index: item.left for index, item in enumerate(self._items)}) - Counter(each.held)
+                waiting = waiting or {index for index, item in enumerate(self._items) if item.left}
+                if not (waiting - each.admitted).issubset(each.held):
+                    continue
+                rest = Counter({index: self._items[index].left for index in sorted(waiting)}) - Counter(each.held)
                 taken = tuple(rest.elements())
                 if each.admitted.issuperset(rest) and self._size_of(taken) <= self._size_left(each):
                     return Load(each, taken)
