@@ -28,8 +28,6 @@ class Fleet:
         self.layout = Layout(self.snapshot.cluster, self.snapshot.groups)
         self.nodes = {node.name: dataclasses.replace(node, pods=list(node.pods)) for node in survey.nodes}
         self.blocked = dict(survey.blocked)
-        self.cooling: set[str] = set()
-        """Nodes that keep the pods which earlier moves have brought."""
         self.reserved: set[str] = set()
         """Nodes that the later moves of an earlier plan count on. They are neither removed nor filled."""
         self.ghosts: dict[str, list[Pod]] = {}
@@ -55,7 +53,7 @@ class Fleet:
         return [node for node in self.nodes.values() if not self.must_stay(node.name)]
 
     def must_stay(self, name: str) -> bool:
-        return name in self.blocked or name in self.cooling or name in self.reserved
+        return name in self.blocked or name in self.reserved
 
     def waste(self, node: Standing) -> float:
         if node.name not in self._wastes:
@@ -159,12 +157,6 @@ class Fleet:
                 self._lodge(self.snapshot.cluster.successor_of(pod), homes[pod.key], came_from=node.group)
         for name in dict.fromkeys(homes.values()):
             self._open(name)
-
-    def cool_down(self, moves: Iterable[Move]) -> None:
-        homes = (self.nodes[name] for move in moves for name in move.pods.values() if name in self.nodes)
-        self.cooling.update(
-            node.name for node in homes if self.survey.settings_of(node.group).workload_cooldown_seconds
-        )
 
     def reseat(self, ghosts: Iterable[Pod]) -> None:
         """Each where a fleet that was built afresh would have it."""

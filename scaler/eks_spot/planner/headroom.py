@@ -27,6 +27,8 @@ _LARGEST_PIECE = 4
 _ZONE_KEYS = (keys.ZONE_LABEL, keys.OLDER_LABELS[keys.ZONE_LABEL], keys.EBS_ZONE_LABEL)
 _DEFAULTS = Settings()
 
+_Labels = Mapping[str, Mapping[str, str]]
+
 
 @dataclass(slots=True)
 class Family:
@@ -57,12 +59,15 @@ def keeps_headroom(groups: Iterable[Group], settings: Settings) -> bool:
     return asked or settings.rollout_room or bool(settings.peak_window_seconds)
 
 
-def ghosts(snapshot: Snapshot, settings: Settings) -> list[Pod]:
-    """For peaks, then for rollouts, then spare capacity. No name of a pod or node has any bearing on them."""
+def ghosts(snapshot: Snapshot, settings: Settings, moved: _Labels | None = None) -> list[Pod]:
+    """For peaks, then for rollouts, then spare capacity. No name of a pod or node has any bearing on them.
+
+    `moved` has the labels of the node that a plan has taken a pod to, by the pod's key.
+    """
     spare = islice(_spare_ghosts(snapshot.groups, settings), _MOST_OF_A_KIND)
     if not (settings.peak_window_seconds or settings.rollout_room):
         return list(spare)
-    return [*_WorkloadRoom(snapshot, settings).ghosts(), *spare]
+    return [*_WorkloadRoom(snapshot, settings, moved or {}).ghosts(), *spare]
 
 
 def purpose(ghost: Pod) -> str:
@@ -96,8 +101,8 @@ def _numbered(what_for: str, classes: Iterable[PodClass], rules: PodRules | None
 
 
 class _WorkloadRoom:
-    def __init__(self, snapshot: Snapshot, settings: Settings) -> None:
-        self._snapshot, self._settings, self._cluster = snapshot, settings, snapshot.cluster
+    def __init__(self, snapshot: Snapshot, settings: Settings, moved: _Labels) -> None:
+        self._snapshot, self._settings, self._cluster, self._moved = snapshot, settings, snapshot.cluster, moved
         self._families = dict(sorted(families(snapshot).items()))
         self._zones: dict[tuple[str, tuple[Selector, ...]], set[str]] = {}
 
@@ -175,7 +180,8 @@ class _WorkloadRoom:
         if (key, terms) not in self._zones:
             selected = (labels for labels in self._label_sets if any(selects(term, labels) for term in terms))
             self._zones[key, terms] = {labels[key] for labels in selected if key in labels}
-        held = Counter(nodes[pod.node].labels.get(key) for pod in family.pods if pod.node in nodes)
+        placed = (pod for pod in family.pods if pod.node in nodes)
+        held = Counter(self._moved.get(pod.key, nodes[pod.node].labels).get(key) for pod in placed)
         return {zone: held[zone] for zone in sorted(self._zones[key, terms])}
 
     @cached_property

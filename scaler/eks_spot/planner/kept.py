@@ -48,8 +48,6 @@ def _why_no_move(fleet: Fleet, node: Standing) -> tuple[Reason, str]:
     proposal = _best(fleet, task)
     bill = fleet.bill(proposal.move) if proposal else None
     if bill and not fleet.shortfall(bill):
-        if node.name in fleet.cooling:
-            return Reason.COOLDOWN, "this plan moves pods to it, and they are not moved again so soon"
         if node.name in fleet.reserved:
             return Reason.COOLDOWN, "it is part of a move that waits for workloads to cool down or settle"
         if not (proposal and rehearsed(fleet, proposal, task.rooms)):

@@ -6,7 +6,6 @@ from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.planner.bound import lower_bound
 from eks_spot.planner.costs import wastes, with_blockers
-from eks_spot.planner.headroom import ghosts
 from eks_spot.planner.kept import why_they_stay
 from eks_spot.planner.records import Plan, Reason
 from eks_spot.planner.rounds import Rounds, renumbered
@@ -17,7 +16,7 @@ def plan(snapshot: Snapshot, settings: Settings, *, out_of_time: Callable[[], bo
     """Every move until none is left, each as if the one before had been carried out."""
     survey = Survey(snapshot, settings)
     snapshot = survey.snapshot
-    bound, rounds = lower_bound(snapshot), Rounds(survey, ghosts(snapshot, settings))
+    bound, rounds = lower_bound(snapshot), Rounds(survey)
     # Every round saves money, so this ends.
     while rounds.play(out_of_time):
         pass

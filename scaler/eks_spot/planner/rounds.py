@@ -3,32 +3,46 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import count
+from typing import NamedTuple
 
 from eks_spot.model.pods import Pod
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.planner.draft import Draft
 from eks_spot.planner.fleet import Fleet
+from eks_spot.planner.headroom import ghosts
 from eks_spot.planner.records import Move
 from eks_spot.planner.replay import Replay
 from eks_spot.planner.search import Attempt, Search
 from eks_spot.planner.survey import Survey
 
 
-class Rounds:
-    """A round is one draft. The next starts where it ends, and may move its pods again unless they cool down."""
+class _Round(NamedTuple):
+    moves: Sequence[Move]
+    ghosts: Sequence[Pod]
+    """As they are afterwards."""
 
-    def __init__(self, survey: Survey, ghosts: Sequence[Pod]) -> None:
+    def played_on(self, fleet: Fleet) -> Fleet:
+        for move in self.moves:
+            fleet.carry_out(move)
+        fleet.reseat(self.ghosts)
+        return fleet
+
+
+class Rounds:
+    """A round is one draft. The next starts where it ends, as planning again would, and seldom finds much."""
+
+    def __init__(self, survey: Survey) -> None:
         self.complete = True
-        self.fleet = Fleet(survey, ghosts)
-        self._survey, self._ghosts = survey, ghosts
-        self._played: list[list[Move]] = []
+        self._survey, self._first_ghosts = survey, ghosts(survey.snapshot, survey.settings)
+        self.fleet = Fleet(survey, self._first_ghosts)
+        self._played: list[_Round] = []
         self._barren: set[Attempt] = set()
         self._understudy: tuple[Fleet, int] | None = None
         """A second fleet, which is slow to build, and how many of the rounds it has seen."""
 
     @property
     def moves(self) -> list[Move]:
-        return [move for moves in self._played for move in moves]
+        return [move for played in self._played for move in played.moves]
 
     def play(self, out_of_time: Callable[[], bool]) -> bool:
         """Whether another round may find more."""
@@ -41,27 +55,25 @@ class Rounds:
             made = list(replayed(draft, self.fleet))
         as_drafted = [move.homes for move in made] == [turn.homes for turn in draft.turns]
         emptied = list(_empty_nodes(self.fleet))
-        self._played.append([*made, *emptied])
-        self.fleet.cool_down(made)
-        self.fleet.reseat(self._ghosts)
+        headroom = self._headroom_now() if self._first_ghosts else []
+        self._played.append(_Round([*made, *emptied], headroom))
+        self.fleet.reseat(headroom)
         if draft.revised and as_drafted:
-            draft.fleet.cool_down(made)
-            self._understudy = self._after(emptied, draft.fleet), len(self._played)
-        self._barren = search.barren if as_drafted and not (emptied or self._ghosts) else set()
+            self._understudy = _Round(emptied, headroom).played_on(draft.fleet), len(self._played)
+        self._barren = search.barren if as_drafted and not (emptied or headroom) else set()
         self.complete = not search.stopped
         return self.complete and bool(made or emptied)
 
-    def _as_it_stood(self) -> Fleet:
-        (fleet, seen), self._understudy = self._understudy or (Fleet(self._survey, self._ghosts), 0), None
-        for moves in self._played[seen:]:
-            self._after(moves, fleet)
-        return fleet
+    def _headroom_now(self) -> list[Pod]:
+        """The zones of a spread's next pods depend on where its present ones have gone."""
+        fleet = self.fleet
+        moved = {pod.key: fleet.layout.hosts[name].labels for name, node in fleet.nodes.items() for pod in node.pods}
+        return ghosts(fleet.snapshot, fleet.settings, moved)
 
-    def _after(self, moves: Sequence[Move], fleet: Fleet) -> Fleet:
-        for move in moves:
-            fleet.carry_out(move)
-        fleet.cool_down(moves)
-        fleet.reseat(self._ghosts)
+    def _as_it_stood(self) -> Fleet:
+        (fleet, seen), self._understudy = self._understudy or (Fleet(self._survey, self._first_ghosts), 0), None
+        for played in self._played[seen:]:
+            played.played_on(fleet)
         return fleet
 
 
@@ -72,7 +84,6 @@ def replayed(draft: Draft, fleet: Fleet) -> Iterator[Move]:
         if move := Replay(fleet, [node.name for node in turn.sources], turn.homes, draft.unborn).move():
             yield move
             fleet.carry_out(move)
-            fleet.cool_down([move])
             any_made = True
     if not any_made:
         yield draft.unrevised[0]
