@@ -28,14 +28,14 @@ def only_kept(result):
     return kept
 
 
-def checked_plan(files, settings, **options):
+def checked_plan(files, settings, *, may_move_twice=False, **options):
     """A plan that could be carried out on the files, and in which every move keeps to the settings."""
     snapshot = files.read()
     result = make_plan(snapshot, settings, **options)
     carried_out(files, plan_json(result))
     _check_moves(result, _Fleet(snapshot.as_paid(settings)), settings)
     assert result.lower_bound - _ROUNDING <= result.cost_after <= result.cost, "the cost is out of bounds"
-    if settings.workload_cooldown_seconds:
+    if settings.workload_cooldown_seconds and not may_move_twice:
         assert result.evictions == result.pods_moved, "a pod is moved twice"
     return result
 

@@ -1,11 +1,13 @@
 """What holds for every plan, on generated clusters of every kind."""
 
+from dataclasses import replace
 from functools import cache
 from itertools import count, product
 
 import pytest
 
 from benchmarks.carried_out import carried_out
+from benchmarks.generated import generate
 from eks_spot.model import keys
 from eks_spot.planner import Reason, plan
 from eks_spot.report.plan import plan_json
@@ -15,7 +17,9 @@ from tests.scaler.random_clusters import disguised, generated
 
 PRESETS = {"eager": EAGER, "balanced": BALANCED, "calm": CALM}
 SEEDS = range(7)
-IN_A_FULL_POOL = ("balanced", 5)
+UNCAPPED = replace(
+    BALANCED, max_zone_share=1, max_spot_pool_share=1, keep_two_zones=False, peak_window_seconds=0, rollout_room=False
+)
 
 
 def outline(result):
@@ -25,7 +29,7 @@ def outline(result):
 
 @cache
 def planned(preset, seed):
-    return (cluster := generated(seed)), checked_plan(cluster, PRESETS[preset])
+    return (cluster := generated(seed)), checked_plan(cluster, PRESETS[preset], may_move_twice=True)
 
 
 def planned_again(cluster, result, settings):
@@ -38,20 +42,29 @@ def test_every_move_can_be_made_pays_and_keeps_to_the_limits(preset, seed):
     assert result.complete
 
 
-@pytest.mark.parametrize(
-    ("preset", "seed"), [case for case in product(["eager", "balanced"], SEEDS) if case != IN_A_FULL_POOL]
-)
+@pytest.mark.parametrize(("preset", "seed"), list(product(PRESETS, SEEDS)))
 def test_planning_again_gives_no_moves(preset, seed):
     assert planned_again(*planned(preset, seed), PRESETS[preset]).moves == ()
 
 
-def test_in_a_full_pool_a_saving_that_would_move_a_pod_twice_waits_for_the_cool_down():
+def test_planning_again_gives_no_moves_where_the_plan_changes_the_zones_that_a_rollout_needs():
+    cluster = generate("spread", seed=2)
+    assert planned_again(cluster, plan(cluster.read(), BALANCED), BALANCED).moves == ()
+
+
+@pytest.mark.parametrize("seed", [0, 3, 6, 9])
+def test_without_caps_headroom_or_tight_limits_no_pod_is_moved_twice(seed):
+    result = checked_plan(generated(seed), UNCAPPED)
+    assert result.evictions == result.pods_moved > 0
+
+
+def test_a_plan_has_the_move_that_an_earlier_one_makes_room_for_in_a_full_pool():
     tags = {keys.POOL_TAG: "apps", keys.POOL_MAX_NODES_TAG: "2"}
     dear, cheap = group("dear", "2", 0.1, tags=tags), group("cheap", "2", 0.04, tags=tags)
     cluster = files(*(node(name, dear, pods(2, name, "400m")) for name in "ab"), groups=[cheap])
-    result = checked_plan(cluster, BALANCED)
-    assert (result.cost_after, [kept.reason for kept in result.kept]) == (0.1, [Reason.COOLDOWN])
-    assert planned_again(cluster, result, BALANCED).cost_after == pytest.approx(0.04)
+    result = checked_plan(cluster, BALANCED, may_move_twice=True)
+    assert [move.saving for move in result.moves] == pytest.approx([0.1, 0.06])
+    assert planned_again(cluster, result, BALANCED).moves == ()
 
 
 @pytest.mark.parametrize(("preset", "seed"), [*product(["eager"], [1, 3, 5]), *product(["balanced"], [0, 3, 4])])
