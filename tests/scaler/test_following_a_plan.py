@@ -7,7 +7,7 @@ import pytest
 
 from eks_spot.controller import tick
 from eks_spot.model.prices import Prices
-from eks_spot.planner import plan
+from eks_spot.planner import advise, plan
 from eks_spot.sim import Simulation
 from tests.builders import BALANCED, EAGER, ZONE, group, node, pod, pods, snapshot
 from tests.scaler.random_clusters import generated
@@ -93,3 +93,30 @@ def test_after_a_restart_it_plans_afresh_and_ends_at_the_same_cost(preset):
     simulation.restart_scaler()
     settle(simulation, 0.1)
     assert Counter(each.node for each in simulation.kubernetes.evicted) == dict.fromkeys("abc", 3), said(simulation)
+
+
+@pytest.mark.parametrize(
+    ("arrival", "launches"),
+    [
+        (node("late", SMALL), 1),
+        (node("late", SMALL, taints=[{"key": "mine", "effect": "NoSchedule"}]), 2),
+        (node("late", SMALL, unschedulable=True), 2),
+        (node("late", group("costly", "2", 0.15)), 2),
+    ],
+)
+def test_an_empty_node_that_has_come_since_stands_in_for_a_planned_launch(arrival, launches):
+    """Such a node is left by a move that was given up while its launch was under way."""
+    dear = node("dear", group("dearest", "4", 0.4, market="on-demand"), pods(8))
+    earlier = advise(snapshot(dear, groups=[SMALL]), EAGER)
+    assert len(earlier.move.launch) == 2
+    move = advise(snapshot(dear, arrival, groups=[SMALL]), EAGER, earlier).move
+    assert (len(move.launch), "late" in move.pods.values()) == (launches, launches == 1)
+
+
+def test_later_moves_fill_the_node_that_stood_in():
+    settings, nodes = ONE_AT_A_TIME["eager"], [node(name, DEAR, pods(3, name)) for name in "abc"]
+    earlier = advise(snapshot(*nodes, groups=[SMALL, LARGE]), settings)
+    assert earlier.move.launch_summary == ["large"]
+    advice = advise(snapshot(*nodes, node("late", LARGE), groups=[SMALL, LARGE]), settings, earlier)
+    assert advice.move.launch == ()
+    assert [set(homes.values()) for homes in advice.sequel.turns.values()] == [{"late"}] * 3

@@ -44,19 +44,41 @@ def resumed(sequel: Sequel, fleet: Fleet, ghosts: int) -> tuple[Move | None, Seq
     if overdue or ghosts > sequel.ghosts or any(abs(now - then) > _PRICE_CHANGE * then for now, then in prices):
         return None, None
     waiting = False
-    for remove, homes in sequel.turns.items():
+    for remove in sequel.turns:
         reasons = [fleet.blocked[name].reason for name in remove if name in fleet.blocked]
         if reasons and all(reason in _WAITS for reason in reasons):
             waiting = True
-        elif move := Replay(fleet, remove, homes, sequel.unborn).move():
-            return move, _advising(sequel, move, fleet)
-        elif not waiting:
+            continue
+        stand_ins = _stand_ins(sequel, remove, fleet)
+        for each in (_renamed(sequel, stand_ins), sequel) if stand_ins else (sequel,):
+            if move := Replay(fleet, remove, each.turns[remove], each.unborn).move():
+                return move, _advising(each, move, fleet)
+        if not waiting:
             break
     return None, sequel if waiting else None
 
 
 def nodes_of(sequel: Sequel) -> set[str]:
     return {name for remove, homes in sequel.turns.items() for name in (*remove, *homes.values())}
+
+
+def _stand_ins(sequel: Sequel, remove: tuple[str, ...], fleet: Fleet) -> dict[str, str]:
+    """For a turn's new nodes, empty ones that have come since. A move given up in mid-launch leaves such nodes."""
+    unplanned = (fleet.nodes[name] for name in sorted(fleet.idle - nodes_of(sequel)) if name in fleet.rooms)
+    empty, found = [node for node in unplanned if not node.pods], dict[str, str]()
+    for new in filter(None, map(sequel.unborn.get, dict.fromkeys(sequel.turns[remove].values()))):
+        most = (1 + _PRICE_CHANGE) * sequel.prices[new.group]
+        alike = (node.name for node in empty if node.group.name == new.group and node.price.weighed <= most)
+        if name := next((name for name in alike if name not in found.values()), None):
+            found[new.name] = name
+    return found
+
+
+def _renamed(sequel: Sequel, real: Mapping[str, str]) -> Sequel:
+    turns = {
+        remove: {pod: real.get(home, home) for pod, home in homes.items()} for remove, homes in sequel.turns.items()
+    }
+    return replace(sequel, turns=turns)
 
 
 def _advising(sequel: Sequel, move: Move, fleet: Fleet) -> Sequel:
@@ -78,11 +100,7 @@ def _caught_up(sequel: Sequel, fleet: Fleet) -> Sequel:
         alike = (node.name for node in newcomers if node.group.name == new.group and node.name not in real.values())
         if name := min(alike, key=lambda name: _difference(owners, name, cluster), default=None):
             real[new.name] = name
-    turns = {
-        remove: {pod: real.get(home, home) for pod, home in homes.items()}
-        for remove, homes in sequel.turns.items()
-        if remove != sequel.advised
-    }
+    turns = {remove: homes for remove, homes in _renamed(sequel, real).turns.items() if remove != sequel.advised}
     return replace(sequel, turns=turns, since=fleet.snapshot.now, advised=(), awaited={})
 
 
