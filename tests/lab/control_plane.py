@@ -41,9 +41,10 @@ class ControlPlane:
 
     def start_kubelets(self):
         admin, stages = f"--kubeconfig={self.kubeconfig}", Path(__file__).with_name("kwok.yaml")
+        # With node leases, kwok passes over for good whatever it sees before a node's new lease is in its cache.
         self._processes.start(
             "kwok",
-            [installed("kwok"), admin, f"--config={stages}", "--manage-all-nodes", "--node-lease-duration-seconds=40"],
+            [installed("kwok"), admin, f"--config={stages}", "--manage-all-nodes", "--node-lease-duration-seconds=0"],
             {"HOME": str(self._folder)},
         )
 
@@ -52,8 +53,10 @@ class ControlPlane:
         self._processes.start(
             "scheduler", [installed("kube-scheduler"), f"--config={self._scheduler_config(scoring)}", *common]
         )
+        no_heartbeats = "--node-monitor-grace-period=24h"
         self._processes.start(
-            "controllers", [installed("kube-controller-manager"), f"--kubeconfig={self.kubeconfig}", *common]
+            "controllers",
+            [installed("kube-controller-manager"), f"--kubeconfig={self.kubeconfig}", no_heartbeats, *common],
         )
         wait_for("the controllers", lambda: self.get("/api/v1/namespaces/kube-public/serviceaccounts/default"))
 
