@@ -5,7 +5,7 @@ Nothing of this is stored: after a restart the search starts afresh.
 """
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from eks_spot.model.cluster import Cluster
@@ -14,6 +14,7 @@ from eks_spot.planner.draft import Draft
 from eks_spot.planner.fleet import Fleet
 from eks_spot.planner.records import Move, Reason, Sequel
 from eks_spot.planner.replay import Replay
+from eks_spot.planner.survey import Standing
 
 _WAITS = (Reason.COOLDOWN, Reason.UNSETTLED, Reason.BUDGET, Reason.SCALED_UP)
 _PATIENCE_SECONDS = 900
@@ -43,14 +44,13 @@ def resumed(sequel: Sequel, fleet: Fleet, ghosts: int) -> tuple[Move | None, Seq
     overdue = fleet.snapshot.now - sequel.since > cooldown + _PATIENCE_SECONDS
     if overdue or ghosts > sequel.ghosts or any(abs(now - then) > _PRICE_CHANGE * then for now, then in prices):
         return None, None
-    waiting = False
+    waiting, empty = False, _empty_and_unplanned(sequel, fleet)
     for remove in sequel.turns:
         reasons = [fleet.blocked[name].reason for name in remove if name in fleet.blocked]
         if reasons and all(reason in _WAITS for reason in reasons):
             waiting = True
             continue
-        stand_ins = _stand_ins(sequel, remove, fleet)
-        for each in (_renamed(sequel, stand_ins), sequel) if stand_ins else (sequel,):
+        for each in _ways_to_make(sequel, remove, empty):
             if move := Replay(fleet, remove, each.turns[remove], each.unborn).move():
                 return move, _advising(each, move, fleet)
         if not waiting:
@@ -62,16 +62,23 @@ def nodes_of(sequel: Sequel) -> set[str]:
     return {name for remove, homes in sequel.turns.items() for name in (*remove, *homes.values())}
 
 
-def _stand_ins(sequel: Sequel, remove: tuple[str, ...], fleet: Fleet) -> dict[str, str]:
-    """For a turn's new nodes, empty ones that have come since. A move given up in mid-launch leaves such nodes."""
+def _empty_and_unplanned(sequel: Sequel, fleet: Fleet) -> list[Standing]:
+    """A move that is given up in mid-launch leaves such nodes."""
     unplanned = (fleet.nodes[name] for name in sorted(fleet.idle - nodes_of(sequel)) if name in fleet.rooms)
-    empty, found = [node for node in unplanned if not node.pods], dict[str, str]()
+    return [node for node in unplanned if not node.pods]
+
+
+def _ways_to_make(sequel: Sequel, remove: tuple[str, ...], empty: Sequence[Standing]) -> Iterator[Sequel]:
+    """With empty nodes in place of the turn's launches and then, as those may not take its pods, as planned."""
+    stand_ins = dict[str, str]()
     for new in filter(None, map(sequel.unborn.get, dict.fromkeys(sequel.turns[remove].values()))):
         most = (1 + _PRICE_CHANGE) * sequel.prices[new.group]
         alike = (node.name for node in empty if node.group.name == new.group and node.price.weighed <= most)
-        if name := next((name for name in alike if name not in found.values()), None):
-            found[new.name] = name
-    return found
+        if name := next((name for name in alike if name not in stand_ins.values()), None):
+            stand_ins[new.name] = name
+    if stand_ins:
+        yield _renamed(sequel, stand_ins)
+    yield sequel
 
 
 def _renamed(sequel: Sequel, real: Mapping[str, str]) -> Sequel:
