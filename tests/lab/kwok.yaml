@@ -12,18 +12,36 @@ spec:
     durationMilliseconds: 500
     durationFrom: {expressionFrom: '.metadata.annotations["lab/start-time"]'}
   next:
-    statusTemplate: |
-      phase: Running
-      startTime: {{ Now | Quote }}
-      {{ if and .metadata.annotations (index .metadata.annotations "lab/has-ip") }}
-      podIP: {{ PodIPWith .spec.nodeName false .metadata.uid .metadata.name .metadata.namespace | Quote }}
-      {{ end }}
-      conditions:
-        - {type: Ready, status: "True", lastTransitionTime: {{ Now | Quote }} }
-      containerStatuses:
-      {{ range .spec.containers }}
-        - {name: {{ .name | Quote }}, image: {{ .image | Quote }}, ready: true, restartCount: 0, state: {running: {} } }
-      {{ end }}
+    patches:
+      - subresource: status
+        type: json
+        # kwok may play this again from a stale copy, which without the test would revive a pod that has finished.
+        template: |
+          - {op: test, path: /status/phase, value: Pending}
+          - {op: add, path: /status/phase, value: Running}
+          - {op: add, path: /status/startTime, value: {{ Now | Quote }} }
+          {{ if and .metadata.annotations (index .metadata.annotations "lab/has-ip") }}
+          - op: add
+            path: /status/podIP
+            value: {{ PodIPWith .spec.nodeName false .metadata.uid .metadata.name .metadata.namespace | Quote }}
+          {{ end }}
+          - op: add
+            path: /status/conditions
+            value:
+              - {type: Ready, status: "True", lastTransitionTime: {{ Now | Quote }} }
+            {{ range .status.conditions }}{{ if ne .type "Ready" }}
+              - {{ toJson . }}
+            {{ end }}{{ end }}
+          - op: add
+            path: /status/containerStatuses
+            value:
+            {{ range .spec.containers }}
+              - name: {{ .name | Quote }}
+                image: {{ .image | Quote }}
+                ready: true
+                restartCount: 0
+                state: {running: {} }
+            {{ end }}
 ---
 apiVersion: kwok.x-k8s.io/v1alpha1
 kind: Stage
