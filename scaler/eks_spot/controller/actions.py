@@ -6,7 +6,8 @@ but for a termination, which terminations.py guards.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from enum import StrEnum
 
 from eks_spot.model.cluster import Mark, Node
 from eks_spot.model.groups import Group
@@ -14,6 +15,15 @@ from eks_spot.model.pods import Plea, Pod
 
 RETRY_SECONDS = 5
 """The same action is not carried out more often than this."""
+
+
+class Outcome(StrEnum):
+    DONE = "done"
+    SKIPPED = "skipped"
+    """Its condition no longer held."""
+    FAILED = "failed"
+    BYPASSED = "bypassed"
+    """A pod was deleted after its eviction had been refused."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +70,8 @@ class _Departure:
     node: str
     seen: frozenset[str]
     pleas: tuple[Plea, ...] = ()
+    involuntary: bool = field(default=False, kw_only=True)
+    """AWS is about to take the node, so a pause does not stop it."""
 
     def target_among(self, node: Node, pods: Sequence[Pod]) -> Pod | None:
         if not node.cordoned or node.opt_out or any(pod.uid not in self.seen for pod in pods):
@@ -91,6 +103,30 @@ class Release(_Departure):
 
 
 @dataclass(frozen=True, slots=True)
+class Expel:
+    """For a pod whose time on a doomed node is up: evicts it and, if that is refused, deletes it."""
+
+    pod: str
+    uid: str
+    why: str
+
+
+@dataclass(frozen=True, slots=True)
+class Defer:
+    """Tells the autoscaler to buy nothing for a pending pod until it is this old. Only if it is still pending."""
+
+    pod: str
+    uid: str
+    seconds: int
+
+
+@dataclass(frozen=True, slots=True)
+class CompleteHook:
+    group: str
+    instance_id: str
+
+
+@dataclass(frozen=True, slots=True)
 class Restore:
     """Gives a released pod back to its ReplicaSet or, if that has gone, evicts it. Only if it is still released."""
 
@@ -112,6 +148,7 @@ class Announce:
     reason: str
     message: str
     at: float
+    warning: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,7 +172,8 @@ class Terminate:
         return ours_to_end and all(pod.goes_with_node for pod in pods)
 
 
-Write = PublishPriorities | MarkNode | Resize | Evict | Release | Restore | Terminate | Announce
+_OnPod = Evict | Release | Restore | Expel | Defer
+Write = PublishPriorities | MarkNode | Resize | Terminate | CompleteHook | Announce | _OnPod
 Action = ReadGroups | Replan | Write
 
 

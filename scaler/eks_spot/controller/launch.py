@@ -51,7 +51,7 @@ def launch(move: ActiveMove, snapshot: Snapshot, settings: Settings) -> Progress
     now = snapshot.now
     move = replace(move, orders=tuple(with_arrivals(order, snapshot) for order in move.orders))
     for order in move.orders:
-        if why := _thwarted(order, snapshot):
+        if why := _thwarted(order, move, snapshot):
             return give_up(move, now, why, failed_groups=(order.group,) if order.accepted else ())
 
     if awaited := tuple(order.group for order in move.orders if not _delivered(order, snapshot)):
@@ -98,11 +98,13 @@ def _with_real_names(move: ActiveMove, snapshot: Snapshot) -> tuple[Leg, ...]:
     return tuple(Leg(real[leg.node], leg.pods) if leg.group else leg for leg in move.route)
 
 
-def _thwarted(order: Order, snapshot: Snapshot) -> str:
+def _thwarted(order: Order, move: ActiveMove, snapshot: Snapshot) -> str:
     if not (group := snapshot.group_named.get(order.group)):
         return f"{order.group} is gone"
     if not all(is_running(snapshot, instance_id) for instance_id in order.arrived):
         return f"a new instance of {order.group} was terminated"
+    if group.failure and group.failure.at >= int(move.started_at) and len(order.arrived) < order.count:
+        return f"{order.group} could not launch: {group.failure.message}"
     if not order.accepted and group.desired != order.desired_before:
         return f"someone else has resized {order.group}"
     if order.accepted and len(order.arrived) < order.count and group.desired <= len(group.members):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from eks_spot.controller import drying, holds, interruptions, memory, peaks, scale_ups, spare, terminations
+from eks_spot.controller import drying, holds, interruptions, memory, peaks, roll, scale_ups, spare, terminations
 from eks_spot.controller.actions import RETRY_SECONDS, Action, PublishPriorities, ReadGroups, Replan, Resize
 from eks_spot.controller.launch import begin
 from eks_spot.controller.marks import how_to_lift, mark_changes
@@ -77,6 +77,8 @@ def tick(view: View, state: State, now: float, settings: Settings) -> Step:
     snapshot = replace(snapshot, state=peaks.noted(snapshot, settings))
     snapshot = replace(snapshot, state=interruptions.noted(snapshot))
     snapshot = replace(snapshot, state=scale_ups.noted(snapshot, settings))
+    state, overdue = roll.noted(snapshot, settings, view.advice)
+    snapshot = replace(snapshot, state=state)
     if acting:
         snapshot = replace(snapshot, state=memory.refreshed(snapshot))
         snapshot = replace(snapshot, state=holds.recovered(snapshot, settings))
@@ -84,7 +86,7 @@ def tick(view: View, state: State, now: float, settings: Settings) -> Step:
         snapshot = replace(snapshot, state=spare.held(snapshot, view.advice, paused))
     state, before = snapshot.state, snapshot.state.move
     waiting = bool(waiting_pods(snapshot))
-    actions: list[Action] = []
+    actions: list[Action] = [*overdue] if acting else []
 
     has_a_reader = view.priorities is not None or not settings.standalone
     ranks = acting and view.groups and has_a_reader and isinstance(view.parsed_tiers, Tiers)

@@ -22,7 +22,7 @@ def record_event(api: Api, notice: Announce) -> None:
     event = {
         "metadata": {"name": f"{keys.SCALER}.{digest}"},
         "involvedObject": subject,
-        "type": "Normal",
+        "type": "Warning" if notice.warning else "Normal",
         "reason": notice.reason,
         "message": notice.message[:_LONGEST_MESSAGE],
         "source": {"component": keys.SCALER},

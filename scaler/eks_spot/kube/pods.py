@@ -66,6 +66,8 @@ def read_pod(pod: wire.Pod) -> Pod | None:
         preferred_nodes=preferred_nodes,
         when_single=annotations.get(keys.SINGLE_REPLICA, ""),
         released=released,
+        grace_seconds=spec.termination_grace_period_seconds,
+        scale_up_delay=(go_duration(delay) or 0) if (delay := annotations.get(keys.SCALE_UP_DELAY)) else 0,
     )
 
 

@@ -182,6 +182,7 @@ class PodSpec(Wire):
     volumes: tuple[Volume, ...] = ()
     host_network: bool = False
     restart_policy: str = "Always"
+    termination_grace_period_seconds: int = 30
     scheduler_name: str = "default-scheduler"
     scheduling_gates: tuple[Present, ...] = ()
     resource_claims: tuple[Present, ...] = ()

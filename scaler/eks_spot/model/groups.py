@@ -20,6 +20,8 @@ class Instance(Struct, frozen=True):
     zone: str
     state: str = "InService"
     protected: bool = True
+    launched_from: str = ""
+    """Its launch template and version, if known."""
 
     @property
     def counts(self) -> bool:
@@ -34,6 +36,11 @@ class Template(Struct, frozen=True):
     labels: Mapping[str, str] = {}
     taints: tuple[Taint, ...] = ()
     extras: Extras = ()
+
+
+class LaunchFailure(Struct, frozen=True):
+    at: float
+    message: str
 
 
 class Group(Struct, frozen=True, kw_only=True):
@@ -58,6 +65,15 @@ class Group(Struct, frozen=True, kw_only=True):
     priority: int = 0
     settings: tuple[tuple[str, str], ...] = ()
     """Its pool's own, as its tags have them."""
+    launches_from: str = ""
+    """The launch template and version that its next instance gets, if known."""
+    failure: LaunchFailure | None = None
+    """Its latest. It is only looked for while the group is short of instances."""
+
+    @property
+    def kin(self) -> str:
+        """Its pool. Groups that no pool made count as two, since GPUs run short apart from the rest."""
+        return self.pool or ("(GPU groups)" if self.template and self.template.allocatable.gpus else "(other groups)")
 
     @property
     def members(self) -> tuple[Instance, ...]:

@@ -12,6 +12,11 @@ PAUSE_CONFIG_MAP = "eks-spot-pause"
 SCALER_LEASE = "eks-spot"
 SCALER = "eks-spot"
 """Names the Deployment, service account and roles of a scaler that runs apart from the autoscaler."""
+AUTOSCALER_STATUS_CONFIG_MAP = "cluster-autoscaler-status"
+TERMINATION_HOOK = "eks-spot-drain"
+"""The only lifecycle hook that the scaler completes."""
+TERMINATION_HOOK_SECONDS = 300
+SCALER_PORT = 8086
 
 # Tags on Auto Scaling groups
 ENABLED_TAG = "k8s.io/cluster-autoscaler/enabled"
@@ -93,6 +98,7 @@ ADOPTED_TIERS = "eks-spot/original-priorities"
 SCALE_DOWN_DISABLED = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 SAFE_TO_EVICT_VOLUMES = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
+SCALE_UP_DELAY = "cluster-autoscaler.kubernetes.io/pod-scale-up-delay"
 DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 
 

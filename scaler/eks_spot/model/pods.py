@@ -138,6 +138,9 @@ class Pod(Struct, frozen=True, kw_only=True, gc=False):
     """What its annotation says to do if it is the only replica."""
     released: str = ""
     """The template hash that the scaler took off it, so that its ReplicaSet would make a successor."""
+    grace_seconds: int = 30
+    scale_up_delay: float = 0
+    """From its creation, by its annotation: how long the autoscaler buys no node for it."""
     ghost: bool = False
     """Room that is kept for a pod that may come."""
 

@@ -17,6 +17,9 @@ SpotPool = tuple[str, str]
 class Prices(Struct, frozen=True):
     spot: Mapping[SpotPool, float] = {}
     on_demand: Mapping[str, float] = {}
+    spot_as_of: float | None = None
+    """When they were last read from AWS, or the time of a file's newest row. It stays once they are dropped."""
+    on_demand_as_of: float | None = None
 
     def of_type(self, instance_type: str, zone: str, market: Market | None) -> float | None:
         if market is None:

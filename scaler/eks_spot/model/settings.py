@@ -78,6 +78,10 @@ class Settings:
     """How long a drain may go without an eviction before it is undone."""
     backoff_seconds: Annotated[float, PerCluster(seconds(1))] = 600
     """The wait after a failed move. It doubles with each further failure."""
+    spot_quiet_seconds: Annotated[float, PerCluster(seconds(1))] = 1800
+    """How long a pool stays on on-demand after AWS has taken back its young spot nodes."""
+    spot_trial_seconds: Annotated[float, PerCluster(seconds())] = 600
+    """How long the first spot node after a shortage must last before others follow."""
 
     min_node_age_seconds: Annotated[float, PerPool(seconds())] = 900
     """A young node was bought for a peak that may not be over."""
@@ -113,6 +117,8 @@ class Settings:
     """The longest that a drained node is kept for its volumes to detach."""
     load_balancer_wait_seconds: Annotated[float, PerPool(seconds())] = 300
     """How long a drained node is kept for load balancers to deregister it."""
+    replace_on_rebalance: Annotated[bool, PerPool(flag)] = False
+    """A node that AWS gives a rebalance hint is replaced as an outdated one is."""
 
     @staticmethod
     def of(preset: Preset, mode: Mode = Mode.ON) -> "Settings":

@@ -12,7 +12,7 @@ from eks_spot.model.groups import Group, Instance, Market
 from eks_spot.model.pods import Owner, Pod
 from eks_spot.model.prices import Prices, SpotPool, Terms
 from eks_spot.model.settings import Settings
-from eks_spot.model.state import INTERRUPTION_SECONDS, Backoff, State
+from eks_spot.model.state import INTERRUPTION_SECONDS, Backoff, Loss, Shortage, State
 
 # After this the autoscaler gives up on a node that it asked for.
 _PROVISION_SECONDS = 900
@@ -22,6 +22,14 @@ _LIST_PRICE = Terms()
 class Member(NamedTuple):
     group: Group
     instance: Instance
+
+
+class Setback(NamedTuple):
+    """Why a group ranks behind every healthy one."""
+
+    depth: int
+    """The greater, the further behind."""
+    why: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,6 +80,39 @@ class Snapshot:
         backoff = self.state.group_backoffs.get(group.name)
         return backoff if backoff and backoff.until > self.now else None
 
+    def setback(self, group: Group) -> Setback | None:
+        if failed := self.failed_launch(group):
+            return Setback(2, failed.why)
+        if group.market is Market.SPOT and (shortage := self.shortage(group)):
+            return Setback(1, f"its pool is short of spot: {shortage.why}")
+        return None
+
+    def failed_launch(self, group: Group) -> Backoff | None:
+        """One that only launched something too dear has that in its price by now."""
+        backoff = self.group_backoff(group)
+        return None if backoff and backoff.for_price else backoff
+
+    def shortage(self, group: Group) -> Shortage | None:
+        shortage = self.state.shortages.get(group.kin)
+        return shortage if shortage and shortage.until > self.now else None
+
+    def trial_nodes(self, kin: str) -> list[Node]:
+        """The spot nodes that have joined a pool since its shortage ran out."""
+        spot = (group for group in self.groups if group.kin == kin and group.market is Market.SPOT)
+        nodes = (self.cluster.node_of_instance.get(each.id) for group in spot for each in group.members)
+        return [node for node in nodes if node and node.created_at >= self.state.shortages[kin].until]
+
+    @cached_property
+    def spot_launches_left(self) -> Mapping[str, int]:
+        """For moves, in each pool that is short of spot or on trial."""
+        shortages = self.state.shortages.items()
+        return {kin: int(each.until <= self.now and not self.trial_nodes(kin)) for kin, each in shortages}
+
+    @cached_property
+    def doomed(self) -> Mapping[str, Loss]:
+        """By instance id."""
+        return {loss.instance_id: loss for loss in self.state.losses}
+
     def node_backoff(self, node: Node) -> Backoff | None:
         backoff = self.state.node_backoffs.get(node.name)
         return backoff if backoff and backoff.until > self.now else None
@@ -107,12 +148,16 @@ class Snapshot:
     def _will_last(self, node: Node) -> bool:
         member = self.members.get(node.instance_id)
         leaving = node.being_deleted or (member is not None and not member.instance.counts)
-        return node.ready and not leaving
+        return node.ready and not leaving and node.instance_id not in self.doomed
 
     def nodes_to_come(self, group: Group) -> int:
-        """Those asked for that have yet to become Ready."""
-        nodes = (self.cluster.node_of_instance.get(instance.id) for instance in group.members)
-        return max(0, group.desired - sum(node is not None and node.ready for node in nodes))
+        """Those asked for that have yet to become Ready. A group that has just failed to launch delivers no more."""
+        members = group.members
+        nodes = (self.cluster.node_of_instance.get(each.id) for each in members if each.id not in self.doomed)
+        booting = sum(
+            not node or (not node.ready and self.now - node.created_at < _PROVISION_SECONDS) for node in nodes
+        )
+        return booting + (0 if self.failed_launch(group) else max(0, group.desired - len(members)))
 
     def is_scaling_up(self, group: Group) -> bool:
         """Whether nodes that no move asked for have yet to join."""

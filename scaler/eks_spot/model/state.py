@@ -7,7 +7,9 @@ import msgspec
 from msgspec import Struct
 
 from eks_spot.model.errors import BadInput
+from eks_spot.model.notices import Cause
 from eks_spot.model.pods import Owner
+from eks_spot.model.roll import Roll
 
 VERSION = 1
 INTERRUPTION_SECONDS = 24 * 3600
@@ -94,6 +96,8 @@ class ActiveMove(Struct, frozen=True, kw_only=True):
     overdue_since: float | None = None
     """When the scaler came back to find that a time limit had run out."""
     failure: str = ""
+    renews: str = ""
+    """If it replaces outdated nodes, and so need save nothing: why they are outdated."""
 
     @property
     def newcomers(self) -> list[str]:
@@ -119,6 +123,44 @@ class Interruption(Struct, frozen=True, order=True):
     instance_id: str
     type: str
     zone: str
+    group: str = ""
+    young: bool = False
+    """It had not run for long."""
+
+
+class Purchase(Struct, frozen=True):
+    """A raise of a group's desired capacity, outside any move."""
+
+    group: str
+    before: int
+    after: int
+    at: float
+    accepted: bool = False
+    """The raised capacity has been seen."""
+
+
+class Loss(Struct, frozen=True, kw_only=True):
+    """A node that AWS is about to take away."""
+
+    instance_id: str
+    node: str
+    cause: Cause
+    noticed_at: float
+    deadline: float | None
+    replacement: Purchase | None = None
+    emptied_at: float | None = None
+    ended_at: float | None = None
+    """After that it is only remembered so that a surplus node can be told."""
+
+
+class Shortage(Struct, frozen=True, kw_only=True):
+    """A pool's spell without dependable spot capacity."""
+
+    since: float
+    until: float
+    """After that, it is on trial until a new spot node has lasted."""
+    failures: int
+    why: str
 
 
 class Peak(Struct, frozen=True, array_like=True):
@@ -163,6 +205,16 @@ class State(Struct, frozen=True, kw_only=True):
     """Instances that moves have launched, for as long as they could be taken for a scale-up."""
     awaited: Mapping[str, float] = {}
     """Since when each group has been short of nodes that no move asked for."""
+    hints: tuple[Interruption, ...] = ()
+    """Rebalance recommendations, oldest first."""
+    losses: tuple[Loss, ...] = ()
+    shortages: Mapping[str, Shortage] = {}
+    """By the groups' `kin`."""
+    failures_seen: Mapping[str, float] = {}
+    """The time of each group's latest failed launch, while it is recent."""
+    fallbacks: tuple[Purchase, ...] = ()
+    """For pods whose own scale-up has failed."""
+    roll: Roll = Roll()
 
     def peak_of(self, title: str, since: float) -> int:
         return max((peak.pods for peak in self.peaks.get(title, ()) if peak.at > since), default=0)

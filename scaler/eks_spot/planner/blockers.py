@@ -6,6 +6,7 @@ from eks_spot.model import keys
 from eks_spot.model.cluster import Mark, Node
 from eks_spot.model.durations import duration_text
 from eks_spot.model.errors import BadInput
+from eks_spot.model.groups import Group, Market
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.planner.headroom import holds_room_for
@@ -14,6 +15,8 @@ from eks_spot.planner.pod_blockers import PodBlockers
 from eks_spot.planner.records import Kept, Reason
 
 _STUCK_SECONDS = 120
+# Pods that are moved among on-demand nodes move again when spot is back, so that is for long shortages only.
+_SHORT_SHORTAGE_SECONDS = 3600
 _FINAL = (Reason.SYSTEM_NODE, Reason.LEAVING)
 
 
@@ -58,6 +61,8 @@ class Blockers:
             yield Objection(Reason.SYSTEM_NODE, "it is a system node")
         if node.being_deleted or not instance.counts:
             yield Objection(Reason.LEAVING, "it is already being removed")
+        elif loss := self._snapshot.doomed.get(instance.id):
+            yield Objection(Reason.LEAVING, f"AWS is about to take it away ({loss.cause})")
         if not node.ready:
             fix = f"repair it, or terminate {instance.id}. To see why: kubectl describe node {node.name}"
             yield Objection(Reason.NOT_READY, "it is not Ready", fix=fix)
@@ -112,6 +117,15 @@ class Blockers:
         if 0 < (wait := settings.scale_up_wait_seconds) > (since := now - self._snapshot.scaled_up_at(group.pool)):
             detail = f"its pool has scaled up in the last {duration_text(wait)}"
             yield Objection(Reason.SCALED_UP, detail, cause=pool_of(group), fix=ends_in(wait - since))
+        if group.market is Market.ON_DEMAND and (why := self._waits_for_spot(group)):
+            yield Objection(Reason.SHORTAGE, why, cause=pool_of(group))
         if backoff := self._snapshot.node_backoff(node):
             detail = f"its last move was undone: {backoff.why}"
             yield Objection(Reason.BACKED_OFF, detail, fix=ends_in(backoff.until - now))
+
+    def _waits_for_spot(self, group: Group) -> str:
+        snapshot = self._snapshot
+        if shortage := snapshot.shortage(group):
+            brief = snapshot.now - shortage.since < _SHORT_SHORTAGE_SECONDS
+            return f"its pool is short of spot: {shortage.why}" if brief else ""
+        return "its pool has a spot node on trial" if snapshot.spot_launches_left.get(group.kin) == 0 else ""

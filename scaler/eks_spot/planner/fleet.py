@@ -34,6 +34,7 @@ class Fleet:
         self.limits = Limits(
             ((group, survey.settings_of(group)) for group in self.snapshot.groups),
             ((node.group, pod) for node in survey.nodes for pod in node.pods),
+            self.snapshot.spot_launches_left,
         )
         self.idle = {node.name for node in survey.nodes if self._is_on_its_way_out(node)}
         """Empty nodes, and those left by a move that will be tried again. A pod that lands on one keeps it."""

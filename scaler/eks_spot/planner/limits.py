@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -35,7 +35,8 @@ def _size(pod: PodClass) -> int:
 
 def stocks_of(group: Group) -> tuple[Limit, ...]:
     """The limits that a node of the group counts towards."""
-    return Limit("max_size", group.name), Limit("max_nodes", group.pool)
+    trial = Limit("the one trial node of spot", group.kin if group.market is Market.SPOT else "")
+    return Limit("max_size", group.name), Limit("max_nodes", group.pool), trial
 
 
 def caps_of(group: Group, instance_type: str, zone: str, settings: Settings) -> tuple[Limit, ...]:
@@ -47,7 +48,12 @@ def caps_of(group: Group, instance_type: str, zone: str, settings: Settings) -> 
 
 
 class Limits:
-    def __init__(self, groups: Iterable[tuple[Group, Settings]], pods: Iterable[tuple[Group, Pod]]) -> None:
+    def __init__(
+        self,
+        groups: Iterable[tuple[Group, Settings]],
+        pods: Iterable[tuple[Group, Pod]],
+        spot_launches_left: Mapping[str, int],
+    ) -> None:
         self.levels = Counter[Limit]()
         self._most: dict[Limit, float] = {}
         self._most_exposed: dict[tuple[str, str], float] = {}
@@ -56,9 +62,11 @@ class Limits:
             sizes[group.pool].append(size_of_pod(pod))
         for group, settings in groups:
             pools[group.pool].append((group, settings))
-            for limit, most in zip(stocks_of(group), (group.max_size, group.pool_max_nodes), strict=True):
+            *sizes_of_group, trial = stocks_of(group)
+            for limit, most in zip(sizes_of_group, (group.max_size, group.pool_max_nodes), strict=True):
                 self.levels[limit] += group.desired
                 self._most[limit] = min(self._most.get(limit, math.inf), math.inf if most is None else most)
+            self._most[trial] = spot_launches_left.get(trial.subject, math.inf)
         for pool, members in pools.items():
             whole, largest = sum(sizes[pool]), max(sizes[pool], default=0)
             zones = {zone for group, _ in members for zone in group.zones}

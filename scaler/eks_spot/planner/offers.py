@@ -68,4 +68,6 @@ def can_launch(snapshot: Snapshot, group: Group, settings: Settings) -> bool:
         return False
     steady = group.desired == len(group.members) and not snapshot.nodes_to_come(group)
     allowed = group.max_size > 0 and (group.is_protected or settings.launches_unprotected)
-    return steady and allowed and len(group.zones) == 1 and not snapshot.group_backoff(group)
+    return (
+        steady and allowed and len(group.zones) == 1 and not (snapshot.group_backoff(group) or snapshot.setback(group))
+    )

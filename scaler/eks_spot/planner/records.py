@@ -33,6 +33,7 @@ class Reason(StrEnum):
     UNSETTLED = "workload-unsettled"
     COOLDOWN = "cooldown"
     SCALED_UP = "scaled-up"
+    SHORTAGE = "spot-shortage"
     BAD_SETTING = "bad-setting"
     RUNNING_DRY = "running-dry"
     PREFERENCE = "preference"
@@ -64,6 +65,7 @@ _FIXES = {
     Reason.UNSETTLED: f"{NOTHING_TO_DO}it ends once the pods have settled",
     Reason.COOLDOWN: "wait, or lower workload_cooldown_seconds",
     Reason.SCALED_UP: "wait, or lower scale_up_wait_seconds",
+    Reason.SHORTAGE: "give the pool more instance types or zones, or raise the account's spot quota",
     Reason.BAD_SETTING: "correct the pool's setting, or the group's tag",
     Reason.RUNNING_DRY: f"{NOTHING_TO_DO}the scaler closes it to new pods, so that it can go when its Jobs end",
     Reason.PREFERENCE: "drop the preferred rule, or set keep_preferences=false",

@@ -1,7 +1,8 @@
 """The pods that only a new node can help."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from eks_spot.model.pods import Pod
 from eks_spot.model.snapshot import Snapshot
@@ -16,6 +17,8 @@ class Demand:
     movers: Sequence[Mover] = ()
     layout: Layout | None = None
     """None if no pod waits."""
+    booked: Mapping[str, Sequence[Pod]] = field(default_factory=dict)
+    """By group, the other pending pods, which its booting nodes will take."""
 
     def copies_needed(self, host: Host, limit: int) -> tuple[int, list[Pod]]:
         """How many such hosts the pods would fill, up to a limit, and which pods those hold."""
@@ -40,14 +43,25 @@ def unmet_demand(snapshot: Snapshot) -> Demand:
     if not (pending := cluster.pending_pods):
         return Demand()
     layout = Layout(cluster, snapshot.groups)
-    room = [node.name for node in cluster.nodes if snapshot.takes_pods(node)]
+    booting = add_booting_nodes(layout, snapshot)
+    room = [*(node.name for node in cluster.nodes if snapshot.takes_pods(node)), *booting]
+    movers = hardest_first(Mover.of(layout, pod, pod) for pod in pending)
+    # A pod with a rule that we cannot judge may be waiting beside room that it cannot use.
+    unjudged = [mover for mover in movers if mover.pod.pod_class.unjudged]
+    hops, rest = pack(layout, room, [mover for mover in movers if not mover.pod.pod_class.unjudged], fussy=True)
+    booked = defaultdict(list)
+    for hop in hops:
+        if hop.node in booting:
+            booked[booting[hop.node]].append(hop.mover.pod)
+    return Demand(hardest_first(unjudged + rest), layout, booked)
+
+
+def add_booting_nodes(layout: Layout, snapshot: Snapshot) -> dict[str, str]:
+    """Returns the group of each, by the name that it is given."""
+    added = {}
     for group in snapshot.groups:
         if (count := snapshot.nodes_to_come(group)) and (host := layout.launchable.get(group.name)):
             for number in range(count):
                 layout.add(new := host.named(f"{group.name}/{number}"))
-                room.append(new.name)
-    movers = hardest_first(Mover.of(layout, pod, pod) for pod in pending)
-    # A pod with a rule that we cannot judge may be waiting beside room that it cannot use.
-    unjudged = [mover for mover in movers if mover.pod.pod_class.unjudged]
-    _, rest = pack(layout, room, [mover for mover in movers if not mover.pod.pod_class.unjudged], fussy=True)
-    return Demand(hardest_first(unjudged + rest), layout)
+                added[new.name] = group.name
+    return added

@@ -73,6 +73,7 @@ class Cloud:
             self.failing.add(group.name)
             return
         instance = Instance(f"i-sim{next(self._numbers):05}", instance_type, group.zones[0])
+        instance = replace(instance, launched_from=group.launches_from)
         self._store(replace(group, instances=(*group.instances, instance)))
         self.launched.append(instance)
         if self.pending_seconds:
