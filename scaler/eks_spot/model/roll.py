@@ -1,7 +1,40 @@
-"""What the scaler remembers about replacing outdated nodes."""
+"""What the scaler remembers about replacing outdated nodes. Its size follows the number of groups, not of nodes."""
 
 from msgspec import Struct
 
 
+class Cohort(Struct, frozen=True, kw_only=True):
+    """The outdated nodes of one group that were launched alike."""
+
+    group: str
+    launched_from: str
+    """Empty for those that are only outdated by a rebalance hint."""
+    since: float
+    nodes: int
+    overdue: bool = False
+
+
+class Stop(Struct, frozen=True, kw_only=True):
+    """The first node of a new version did not join."""
+
+    versions: tuple[str, ...]
+    """That one, and those that changed with it."""
+    at: float
+    why: str
+
+
 class Roll(Struct, frozen=True, kw_only=True):
-    pass
+    cohorts: tuple[Cohort, ...] = ()
+    stop: Stop | None = None
+
+    @property
+    def outdated_nodes(self) -> int:
+        return sum(cohort.nodes for cohort in self.cohorts)
+
+    @property
+    def overdue_nodes(self) -> int:
+        return sum(cohort.nodes for cohort in self.cohorts if cohort.overdue)
+
+    @property
+    def stopped(self) -> bool:
+        return self.stop is not None
