@@ -1,5 +1,6 @@
 """Finding the lab's programs, and running them."""
 
+import json
 import os
 import socket
 import subprocess
@@ -85,6 +86,19 @@ def autoscaler_command(folder, kubeconfig, aws_url, region):
     ]
 
 
+def as_text(line):
+    """A line of the scaler's JSON log as its text format has it. Any other line stays as it is."""
+    if not line.startswith('{"time": '):
+        return line
+    try:
+        fields = json.loads(line)
+    except ValueError:
+        return ""  # it is still being written
+    moment = fields["time"].removesuffix("Z").replace("T", " ").replace(".", ",")
+    exception = f"{fields['exception']}\n" if "exception" in fields else ""
+    return f"{moment} {fields['level'].upper()} {fields['message']}\n{exception}"
+
+
 class Processes:
     """Children with a log each, all ended together."""
 
@@ -107,7 +121,8 @@ class Processes:
         return child
 
     def logs(self, pattern):
-        return "".join(path.read_text(errors="replace") for path in sorted(self.folder.glob(f"{pattern}.log")))
+        texts = (path.read_text(errors="replace") for path in sorted(self.folder.glob(f"{pattern}.log")))
+        return "".join(as_text(line) for text in texts for line in text.splitlines(keepends=True))
 
     def stop(self):
         for child in reversed(self._children):
