@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections import deque
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -23,15 +24,35 @@ class _Row(NamedTuple):
     price: float
 
 
+class PriceHistory:
+    """A file's prices as time goes on. Of the past it keeps only what still holds, as the file may be large."""
+
+    def __init__(self, path: Path) -> None:
+        with reading(path):
+            rows = sorted(_rows(read_bytes(path).decode("utf-8-sig")), key=lambda row: row.time)
+        self.has_spot = any(row.market is Market.SPOT for row in rows)
+        self._coming = deque(rows)
+        self._prices = Prices()
+
+    def advanced_to(self, now: float) -> Prices:
+        """The newest row of each pool up to `now` holds."""
+        due = []
+        while self._coming and self._coming[0].time <= now:
+            due.append(self._coming.popleft())
+        if due:
+            spot, on_demand = ([row for row in due if row.market is each] for each in (Market.SPOT, Market.ON_DEMAND))
+            before = self._prices
+            self._prices = Prices(
+                spot={**before.spot, **{(row.instance_type, row.zone): row.price for row in spot}},
+                on_demand={**before.on_demand, **{row.instance_type: row.price for row in on_demand}},
+                spot_as_of=spot[-1].time if spot else before.spot_as_of,
+                on_demand_as_of=on_demand[-1].time if on_demand else before.on_demand_as_of,
+            )
+        return self._prices
+
+
 def read_prices(path: Path, now: float) -> Prices:
-    """The newest row of each pool up to `now` holds."""
-    with reading(path):
-        rows = sorted(_rows(read_bytes(path).decode("utf-8-sig")), key=lambda row: row.time)
-    past = [row for row in rows if row.time <= now]
-    return Prices(
-        spot={(row.instance_type, row.zone): row.price for row in past if row.market is Market.SPOT},
-        on_demand={row.instance_type: row.price for row in past if row.market is Market.ON_DEMAND},
-    )
+    return PriceHistory(path).advanced_to(now)
 
 
 def _rows(text: str) -> Iterator[_Row]:

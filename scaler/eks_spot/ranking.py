@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from eks_spot.model.groups import Group, Market
 from eks_spot.model.resources import Resources
+from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.model.tiers import Tiers, exactly
 from eks_spot.scheduling.demand import Demand, unmet_demand
@@ -56,24 +57,30 @@ def static_ranking(groups: Iterable[Group], tiers: Tiers | None = None) -> list[
     return _number([*known, *others])
 
 
-def live_ranking(snapshot: Snapshot) -> list[Rank]:
+def live_ranking(snapshot: Snapshot, demand: Demand | None = None, settings: Settings | None = None) -> list[Rank]:
     """Health, then the user's priority, then what the pods pending now would cost, then the unit price."""
     hosts = Hosts(snapshot.cluster)
-    demand = unmet_demand(snapshot)
+    demand = demand or unmet_demand(snapshot)
     prices = {group.name: snapshot.launch_price(group) for group in snapshot.groups}
     spot = [group for group in snapshot.groups if group.market is Market.SPOT and group.template]
     # Without every spot price, a cheap-looking on-demand group must not overtake spot.
     markets_comparable = all(prices[group.name] is not None for group in spot)
     standings = []
     for group in snapshot.groups:
-        backoff = snapshot.group_backoff(group)
-        # What it launched is in its price by now.
-        backoff = None if backoff and backoff.for_price else backoff
+        depth, why = snapshot.setback(group) or (0, "")
         market = 0 if markets_comparable else int(group.market is not Market.SPOT)
         standing = _by_money(group, prices[group.name], hosts.of_group(group), demand, market)
-        reason = f"its last launch failed: {backoff.why}" if backoff else standing.reason
-        standings.append(standing._replace(band=(bool(backoff), -group.priority, *standing.band), reason=reason))
+        reason = why or standing.reason
+        standings.append(standing._replace(band=(depth, -group.priority, *standing.band), reason=reason))
     return _number(standings)
+
+
+def text_to_publish(
+    snapshot: Snapshot, demand: Demand, published: str | None, settings: Settings | None = None
+) -> str | None:
+    """None if the order has not really changed."""
+    text = priorities_text(live_ranking(snapshot, demand, settings))
+    return None if text == published else text
 
 
 def _by_money(group: Group, price: float | None, host: Host | None, demand: Demand, market: int) -> _Standing:

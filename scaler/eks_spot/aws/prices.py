@@ -2,22 +2,33 @@
 
 import json
 import logging
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import boto3
+from msgspec.structs import replace
 
 from eks_spot.aws.session import READING, aws_errors
 from eks_spot.model.errors import Unavailable
 from eks_spot.model.groups import Group, Market
-from eks_spot.model.prices import Prices
+from eks_spot.model.prices import Prices, SpotPool
 
 log = logging.getLogger(__name__)
 
-_SPOT_STALE_SECONDS = 3600
-_ON_DEMAND_REFRESH_SECONDS = 12 * 3600
-_ON_DEMAND_RETRY_SECONDS = 600
+
+class _Pace(NamedTuple):
+    """In seconds."""
+
+    refresh: float
+    retry: float
+    stale: float
+
+
+# A spot price changes a few times a day, and an on-demand price hardly ever.
+_SPOT = _Pace(refresh=290, retry=50, stale=3600)
+_ON_DEMAND = _Pace(refresh=12 * 3600, retry=600, stale=3 * 24 * 3600)
 _PRICE_LIST_REGIONS = {"eu": "eu-central-1", "ap": "ap-south-1", "cn": "cn-northwest-1"}
 _PLAIN_LINUX = {
     "operatingSystem": "Linux",
@@ -28,37 +39,46 @@ _PLAIN_LINUX = {
 }
 
 
-class LivePrices:
-    """Keeps the last good answer through an outage. Spot prices are dropped once stale, so nothing is guessed."""
+Session = boto3.Session
+Key = TypeVar("Key")
 
-    def __init__(self, session: boto3.Session) -> None:
-        self._region = session.region_name
-        endpoint_region = _PRICE_LIST_REGIONS.get(self._region[:2], "us-east-1")
+
+class _Feed(Generic[Key]):
+    """Keeps the last good answer through an outage, and drops it once stale, so that nothing is guessed."""
+
+    def __init__(self, name: str, pace: _Pace) -> None:
+        self._name, self._pace = name, pace
+        self._prices: Mapping[Key, float] = {}
+        self._due_at = -math.inf
+        self.read_at: float | None = None
+
+    def at(self, now: float, read: Callable[[], Mapping[Key, float]], *, afresh: bool = False) -> Mapping[Key, float]:
+        if afresh or now >= self._due_at:
+            try:
+                self._prices, self.read_at, self._due_at = read(), now, now + self._pace.refresh
+            except Unavailable as error:
+                self._due_at = now + self._pace.retry
+                log.warning("Could not read %s prices: %s", self._name, error)
+        return self._prices if self.read_at is not None and now - self.read_at < self._pace.stale else {}
+
+
+class LiveSpotPrices:
+    def __init__(self, session: Session) -> None:
         with aws_errors():
             self._ec2 = session.client("ec2", config=READING)
-            self._price_list = session.client("pricing", region_name=endpoint_region, config=READING)
-        self._spot: dict[tuple[str, str], float] = {}
-        self._on_demand: dict[str, float] = {}
-        self._spot_read_at = self._on_demand_due_at = 0.0
+        self._feed = _Feed[SpotPool]("spot", _SPOT)
+        self._asked: set[str] = set()
 
     def __call__(self, groups: Sequence[Group], now: float) -> Prices:
-        try:
-            self._spot, self._spot_read_at = self._read_spot(groups, now), now
-        except Unavailable as error:
-            log.warning("Could not read spot prices: %s", error)
-        if now >= self._on_demand_due_at and any(group.market is Market.ON_DEMAND for group in groups):
-            try:
-                self._on_demand, self._on_demand_due_at = self._read_on_demand(), now + _ON_DEMAND_REFRESH_SECONDS
-            except Unavailable as error:
-                self._on_demand_due_at = now + _ON_DEMAND_RETRY_SECONDS
-                log.warning("Could not read on-demand prices: %s", error)
-        return Prices(self._spot if now - self._spot_read_at < _SPOT_STALE_SECONDS else {}, self._on_demand)
-
-    def _read_spot(self, groups: Sequence[Group], now: float) -> dict[tuple[str, str], float]:
         spot = [group for group in groups if group.market is Market.SPOT]
         types = {name for group in spot for name in (*group.types, *(each.type for each in group.instances)) if name}
         if not types:
-            return {}
+            return Prices()
+        has_new_types, self._asked = not types <= self._asked, types
+        prices = self._feed.at(now, lambda: self._read(types, now), afresh=has_new_types)
+        return Prices(spot=prices, spot_as_of=self._feed.read_at)
+
+    def _read(self, types: set[str], now: float) -> dict[SpotPool, float]:
         # A start time of now gives each pool's latest change.
         asked: dict[str, Any] = {
             "InstanceTypes": sorted(types),
@@ -73,6 +93,23 @@ class LivePrices:
             for record in sorted(records, key=lambda record: record["Timestamp"])
             if float(record["SpotPrice"])
         }
+
+
+class LivePrices:
+    def __init__(self, session: Session) -> None:
+        self._spot = LiveSpotPrices(session)
+        self._region = session.region_name
+        endpoint_region = _PRICE_LIST_REGIONS.get(self._region[:2], "us-east-1")
+        with aws_errors():
+            self._price_list = session.client("pricing", region_name=endpoint_region, config=READING)
+        self._feed = _Feed[str]("on-demand", _ON_DEMAND)
+
+    def __call__(self, groups: Sequence[Group], now: float) -> Prices:
+        prices = self._spot(groups, now)
+        if not any(group.market is Market.ON_DEMAND for group in groups):
+            return prices
+        on_demand = self._feed.at(now, self._read_on_demand)
+        return replace(prices, on_demand=on_demand, on_demand_as_of=self._feed.read_at)
 
     def _read_on_demand(self) -> dict[str, float]:
         terms = {"regionCode": self._region, **_PLAIN_LINUX}
