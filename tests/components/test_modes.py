@@ -9,7 +9,7 @@ from tests.components.accounts import WithClusters
 from tests.components.declared import containers_of, of_kind, only, priority_map, rights, waits_for, with_cluster
 
 ONLY_EMPTY_NODES = {"--max-drain-parallelism=0", "--max-bulk-soft-taint-count=0", "--new-pod-scale-up-delay=5s"}
-SCALERS_OWN = {("nodes", "patch"), ("pods", "patch"), ("configmaps", "patch")}
+SCALERS_OWN = {("pods", "delete"), ("nodes", "patch"), ("pods", "patch"), ("configmaps", "patch")}
 
 
 @pytest.fixture(scope="module")
@@ -84,7 +84,8 @@ def test_off_has_no_container_record_or_right_of_the_scalers(sidecar):
 def test_pods_may_be_patched_only_in_mode_on_and_only_once_the_policy_is_there(sidecar, standalone):
     for mode, declared in [*sidecar.items(), *standalone.items()]:
         patching = [role for role in of_kind(declared, "ClusterRole").values() if ("pods", "patch") in rights([role])]
-        assert len(patching) == len(of_kind(declared, "ValidatingAdmissionPolicy")) == (mode == "on")
+        assert len(patching) == (mode == "on")
+        assert len(of_kind(declared, "ValidatingAdmissionPolicy")) == (2 if mode == "on" else 0)
         for role in patching:
             before = {each.split()[0] for each in waits_for(declared, role)}
             assert {"ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"} <= before

@@ -70,11 +70,17 @@ class Account:
 
     def reads_all_that_the_scaler_watches(self):
         pause = {"namespace": keys.NAMESPACE, "name": keys.PAUSE_CONFIG_MAP}
+        status = {"namespace": keys.NAMESPACE, "name": keys.AUTOSCALER_STATUS_CONFIG_MAP}
         return all(
             self.may(verb, "configmaps", **pause)
+            and self.may(verb, "configmaps", **status)
             and all(self.may(verb, each, group) for group, resources in READ.items() for each in resources.split())
             for verb in ("get", "list", "watch")
         )
+
+    def dry_run(self, method, path, body=None):
+        headers = {"Impersonate-User": self._user}
+        return self._plane.api.request(method, path, json=body, headers=headers, params={"dryRun": "All"})
 
     def is_confined(self, pod):
         # A dry run, since the API server takes a moment to load a new policy.
@@ -110,6 +116,11 @@ def collection_of(manifest):
 
 def deployment(name):
     return workload(name, "0", "0", replicas=1, nodeName="only")
+
+
+def bare_pod(plane, name, **spec):
+    plane.create(PODS, {"metadata": {"name": name}, "spec": {"containers": [{"name": "main", "image": "app"}], **spec}})
+    return f"{PODS}/{name}"
 
 
 def ready_pods(plane, app, count):
@@ -165,8 +176,14 @@ def test_pause_and_resume_can_be_repeated_and_a_scaler_sees_them(plane, monkeypa
             plane.delete(PAUSE)
 
 
-def test_a_scaler_that_acts_may_mark_evict_and_report_but_neither_delete_nor_resume(acting):
-    needed = {("patch", "nodes"), ("patch", "pods"), ("create", "pods/eviction"), ("create", "events")}
+def test_a_scaler_that_acts_may_mark_evict_delete_pods_and_report_but_neither_delete_nodes_nor_resume(acting):
+    needed = {
+        ("patch", "nodes"),
+        ("patch", "pods"),
+        ("delete", "pods"),
+        ("create", "pods/eviction"),
+        ("create", "events"),
+    }
     autoscalers = {("update", "nodes"), ("patch", "events")} if acting.name == SIDECAR else set()
     others = ("pods/status", "pods/resize", "pods/ephemeralcontainers", "pods/exec", "pods/binding")
     assert acting.writes("nodes", "pods", "pods/eviction", "events", *others) == needed | autoscalers
@@ -202,6 +219,7 @@ def test_a_pod_can_be_released_from_its_replica_set_and_taken_back(plane, acting
         ({"metadata": {"labels": {"app": None}}}, "change any label"),
         ({"metadata": {"annotations": {"more": "a"}}}, "change any annotation"),
         ({"metadata": {"annotations": {"lab/start-time": "2s"}}}, "change any annotation"),
+        ({"metadata": {"annotations": {keys.SCALE_UP_DELAY: "2m"}}}, "change any annotation"),
         ({"metadata": {"annotations": None}}, "change any annotation"),
         ({"metadata": {"labels": {HASH: "other"}}}, f"change {HASH}"),
         ({"metadata": {"labels": {HASH: None}}}, f"change {HASH}"),
@@ -222,7 +240,27 @@ def test_a_pod_of_no_deployment_is_out_of_reach_and_other_users_are_not_confined
     assert plane.patch(f"{PODS}/{name}", {"metadata": {"labels": {"a": "b"}}})["metadata"]["labels"] == {"a": "b"}
 
 
-def test_the_policys_expressions_pass_the_type_check(plane, acting):
-    path = f"/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies/{acting.name}-pod-updates"
+def test_a_pending_pod_can_have_its_scale_up_delayed_and_nothing_more(plane, acting):
+    path = bare_pod(plane, f"pending-{acting.name}", nodeSelector={"no": "node"})
+    delay = {keys.SCALE_UP_DELAY: "2m"}
+    assert acting.api.patch(path, {"metadata": {"annotations": delay}}, wire.Present)
+    assert plane.get(path)["metadata"]["annotations"] == delay
+    for more in ("more", *keys.UNPRUNED):
+        with pytest.raises(Unavailable, match="the scaler may not change any annotation"):
+            acting.api.patch(path, {"metadata": {"annotations": {**delay, more: "a"}}}, wire.Present)
+
+
+def test_only_a_pod_that_has_a_node_can_be_deleted_and_any_can_be_evicted(plane, acting):
+    placed = bare_pod(plane, f"placed-{acting.name}", nodeName="only")
+    pending = bare_pod(plane, name := f"unplaced-{acting.name}", nodeSelector={"no": "node"})
+    wait_for("the policy", lambda: "may not delete a pod that has no node" in acting.dry_run("DELETE", pending).text)
+    assert acting.dry_run("DELETE", placed).is_success
+    eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}}
+    assert acting.dry_run("POST", f"{pending}/eviction", eviction).is_success
+
+
+@pytest.mark.parametrize("policy", ["pod-updates", "pod-deletes"])
+def test_the_policys_expressions_pass_the_type_check(plane, acting, policy):
+    path = f"/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies/{acting.name}-{policy}"
     wait_for("the type check", lambda: "typeChecking" in plane.get(path)["status"])
     assert plane.get(path)["status"]["typeChecking"] == {}

@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 
-from eks_spot.manifests.admission import pod_update_policy
+from eks_spot.manifests.admission import pod_policies
 from eks_spot.manifests.objects import Manifest, new_object
 from eks_spot.model import keys
 from eks_spot.model.settings import Mode
 
 _RBAC = "rbac.authorization.k8s.io"
 _READ = ("get", "list", "watch")
-_READING_PRICES = ("ec2:DescribeSpotPriceHistory", "pricing:GetProducts")
+_SCALERS_READING = ("ec2:DescribeLaunchTemplates", "ec2:DescribeSpotPriceHistory", "pricing:GetProducts")
 _RESIZING = ("autoscaling:SetDesiredCapacity", "autoscaling:TerminateInstanceInAutoScalingGroup")
+_COMPLETING = "autoscaling:CompleteLifecycleAction"
 
 
 def access(rules_in_cluster: object, mode: Mode) -> list[Manifest]:
@@ -18,7 +19,7 @@ def access(rules_in_cluster: object, mode: Mode) -> list[Manifest]:
     name = keys.AUTOSCALER
     return [
         new_object("v1", "ServiceAccount", name, name),
-        *(pod_update_policy(name) if mode is Mode.ON else []),
+        *(pod_policies(name) if mode is Mode.ON else []),
         *_granted("ClusterRole", name, name, rules_in_cluster),
         *_granted("Role", name, name, _namespace_rules(mode)),
     ]
@@ -44,7 +45,7 @@ def cluster_rules(kubernetes_version: str, mode: Mode) -> list[Manifest]:
         rules += [_rule("", ["resourcequotas", "limitranges"], _READ), _rule("apps", ["deployments"], _READ)]
     # The autoscaler writes nodes with `update` and the scaler with `patch`, so one account can withhold the latter.
     if mode is Mode.ON:
-        rules.append(_rule("", ["nodes", "pods"], ["patch"]))
+        rules += _changing_rules()
     return rules
 
 
@@ -66,19 +67,19 @@ def scaler_access(mode: Mode, autoscaler_namespace: object) -> list[Manifest]:
         _rule("", ["configmaps"], _READ, keys.PAUSE_CONFIG_MAP),
         *_lease_rules(keys.SCALER_LEASE, "patch"),
     ]
-    priorities = [_rule("", ["configmaps"], _READ, keys.PRIORITY_CONFIG_MAP)]
+    autoscalers = [_rule("", ["configmaps"], _READ, keys.PRIORITY_CONFIG_MAP, keys.AUTOSCALER_STATUS_CONFIG_MAP)]
     objects = [
         new_object("v1", "ServiceAccount", app, app),
         *_granted("ClusterRole", app, app, watching),
         *_granted("Role", app, app, own),
-        *_granted("Role", f"{app}-read-priorities", app, priorities, autoscaler_namespace),
+        *_granted("Role", f"{app}-read-priorities", app, autoscalers, autoscaler_namespace),
     ]
     if mode is Mode.ON:
-        draining = [_rule("", ["nodes", "pods"], ["patch"]), _rule("", ["pods/eviction", "events"], ["create"])]
+        draining = [*_changing_rules(), _rule("", ["pods/eviction", "events"], ["create"])]
         state = [_rule("", ["configmaps"], ["patch"], keys.STATE_CONFIG_MAP), _rule("", ["configmaps"], ["create"])]
         ranking = [_rule("", ["configmaps"], ["patch"], keys.PRIORITY_CONFIG_MAP)]
         objects += [
-            *pod_update_policy(app),
+            *pod_policies(app),
             *_granted("ClusterRole", f"{app}-drain", app, draining),
             *_granted("Role", f"{app}-write-state", app, state),
             *_granted("Role", f"{app}-write-priorities", app, ranking, autoscaler_namespace),
@@ -86,7 +87,7 @@ def scaler_access(mode: Mode, autoscaler_namespace: object) -> list[Manifest]:
     return objects
 
 
-def iam_policy(cluster: str, mode: Mode) -> Manifest:
+def iam_policy(cluster: str, mode: Mode, queue_arn: str | None = None) -> Manifest:
     reading = [
         "autoscaling:DescribeAutoScalingGroups",
         "autoscaling:DescribeAutoScalingInstances",
@@ -98,29 +99,38 @@ def iam_policy(cluster: str, mode: Mode) -> Manifest:
         "ec2:DescribeLaunchTemplateVersions",
         "ec2:GetInstanceTypesFromInstanceRequirements",
         "eks:DescribeNodegroup",
-        *([] if mode is Mode.OFF else _READING_PRICES),
+        *([] if mode is Mode.OFF else _SCALERS_READING),
     ]
-    return _policy(cluster, reading, resizes=True)
+    return _policy(cluster, reading, [*_RESIZING, *([_COMPLETING] if mode is Mode.ON else [])], queue_arn)
 
 
-def scaler_iam_policy(cluster: str, mode: Mode) -> Manifest:
-    return _policy(cluster, ["autoscaling:DescribeAutoScalingGroups", *_READING_PRICES], resizes=mode is Mode.ON)
+def scaler_iam_policy(cluster: str, mode: Mode, queue_arn: str | None = None) -> Manifest:
+    reading = ["autoscaling:DescribeAutoScalingGroups", "autoscaling:DescribeScalingActivities", *_SCALERS_READING]
+    return _policy(cluster, reading, [*_RESIZING, _COMPLETING] if mode is Mode.ON else [], queue_arn)
 
 
-def _policy(cluster: str, reading: Sequence[str], *, resizes: bool) -> Manifest:
+def _policy(cluster: str, reading: Sequence[str], on_groups: Sequence[str], queue_arn: str | None) -> Manifest:
     # AWS cannot narrow reading to some resources.
     statements: list[Manifest] = [{"Effect": "Allow", "Action": list(reading), "Resource": "*"}]
-    if resizes:
+    if on_groups:
         # With any value, as in discovery. Otherwise a node could be drained that may not then be ended.
         ours = {"StringLike": {f"aws:ResourceTag/{keys.cluster_tag(cluster)}": "*"}}
-        statements.append({"Effect": "Allow", "Action": list(_RESIZING), "Resource": "*", "Condition": ours})
+        statements.append({"Effect": "Allow", "Action": list(on_groups), "Resource": "*", "Condition": ours})
+    if queue_arn:
+        receiving = ["sqs:ReceiveMessage", "sqs:DeleteMessage"]
+        statements.append({"Effect": "Allow", "Action": receiving, "Resource": queue_arn})
     return {"Version": "2012-10-17", "Statement": statements}
+
+
+def _changing_rules() -> list[Manifest]:
+    # It deletes only a pod whose eviction was refused, on a node that AWS is taking.
+    return [_rule("", ["nodes", "pods"], ["patch"]), _rule("", ["pods"], ["delete"])]
 
 
 def _namespace_rules(mode: Mode) -> list[Manifest]:
     rules = [
         _rule("", ["configmaps"], ["create", *_READ]),
-        _rule("", ["configmaps"], ["update", "delete"], "cluster-autoscaler-status"),
+        _rule("", ["configmaps"], ["update", "delete"], keys.AUTOSCALER_STATUS_CONFIG_MAP),
         *_lease_rules(keys.AUTOSCALER, "update"),
     ]
     if mode is not Mode.OFF:
