@@ -4,21 +4,32 @@ It takes the real one's flags and refuses any other, and needs the rights that t
 """
 
 import argparse
+import math
+import os
 import time
+from datetime import UTC, datetime
 from threading import Event, Thread
 
+import yaml
+from msgspec.structs import replace
+
 from eks_spot.aws.auto_scaling import AutoScaling
-from eks_spot.aws.session import new_session
-from eks_spot.kube.api import Api
+from eks_spot.aws.session import READING, aws_errors, new_session
+from eks_spot.kube.api import Api, NotFound
 from eks_spot.kube.objects import KINDS, cluster_of
 from eks_spot.kube.priority_map import PriorityMap
 from eks_spot.kube.watch import Watch
+from eks_spot.model import keys
 from eks_spot.model.errors import Unavailable
 from eks_spot.model.prices import Prices
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.sim.autoscaler import Autoscaler
 
-_SCAN_SECONDS = 3
+CACHES = "EKS_SPOT_LAB_AUTOSCALER_CACHES"
+"""Set it, and the groups are read once a minute. It is no flag, as the real one has none."""
+_SCAN_SECONDS, _STATUS_SECONDS, _CACHE_SECONDS = 3, 9, 60
+_FIRST_BACKOFF_SECONDS, _LONGEST_BACKOFF_SECONDS = 300, 1800
+_CONFIG_MAPS = f"/api/v1/namespaces/{keys.NAMESPACE}/configmaps"
 _ONLY_THE_SCALERS = ("Deployment", "ResourceQuota", "LimitRange")
 _ALSO_WATCHED = {
     "/api/v1": "namespaces services persistentvolumes persistentvolumeclaims",
@@ -69,11 +80,108 @@ def check_rights(api):
         assert answer["status"]["allowed"], f"the autoscaler may not {asked}"
 
 
+class Groups:
+    """The autoscaler's own view of them. It learns of a failed launch only when it reads them again."""
+
+    def __init__(self, cluster, cache_seconds):
+        session = new_session()
+        self._aws, self._client = AutoScaling(session, cluster), session.client("autoscaling", config=READING)
+        self._cache_seconds, self._cache, self._read_at = cache_seconds, {}, -math.inf
+        self._resized_at, self._asked, self._backoffs = {}, set(), {}
+
+    def current(self):
+        """One that is backed off has no room."""
+        if time.monotonic() - self._read_at >= self._cache_seconds:
+            self._cache, self._read_at = {group.name: group for group in self._aws.groups()}, time.monotonic()
+            self._cancel_failed_requests()
+        return [
+            replace(group, max_size=group.desired) if self.is_backed_off(name) else group
+            for name, group in self._cache.items()
+        ]
+
+    def is_backed_off(self, name):
+        return time.monotonic() < self._backoffs.get(name, (0, 0))[0]
+
+    def add(self, name, count):
+        self._resize(name, self._cache[name].desired + count)
+        self._asked.add(name)
+
+    def terminate(self, instance_id):
+        self._read_at = -math.inf
+        self._aws.terminate(instance_id)
+
+    def _resize(self, name, desired):
+        began = time.time()
+        self._aws.set_desired(name, desired)
+        self._cache[name], self._resized_at[name] = replace(self._cache[name], desired=desired), began
+
+    def _cancel_failed_requests(self):
+        """Anyone's. It backs off only from a group that it had asked itself."""
+        for name, group in list(self._cache.items()):
+            if group.desired <= len(group.instances):
+                self._asked.discard(name)
+            elif self._has_failed(name):
+                print(f"Scale-up failed: {name} goes back to {len(group.instances)}", flush=True)
+                if name in self._asked:
+                    self._asked.remove(name)
+                    doubled = 2 * self._backoffs.get(name, (0, 0))[1]
+                    wait = min(doubled or _FIRST_BACKOFF_SECONDS, _LONGEST_BACKOFF_SECONDS)
+                    self._backoffs[name] = time.monotonic() + wait, wait
+                self._resize(name, len(group.instances))
+
+    def _has_failed(self, name):
+        """Since it last resized the group, whatever has succeeded after."""
+        with aws_errors():
+            activities = self._client.describe_scaling_activities(AutoScalingGroupName=name)["Activities"]
+        since = self._resized_at.get(name, 0)
+        return any(each["StatusCode"] == "Failed" and each["StartTime"].timestamp() >= since for each in activities)
+
+
+def write_status(api, snapshot, is_backed_off):
+    """Of the real one's fields, all but the counts of nodes and the times of transitions."""
+    now = datetime.now(UTC)
+    stamp, probed = f"{now:%Y-%m-%d %H:%M:%S.%f}000 +0000 UTC", {"lastProbeTime": f"{now:%Y-%m-%dT%H:%M:%SZ}"}
+
+    def conditions(scale_up, **sizes):
+        health = {"status": "Healthy", **sizes, **probed}
+        return {"health": health, "scaleUp": {**scale_up, **probed}, "scaleDown": {"status": "NoCandidates", **probed}}
+
+    def scale_up(*groups):
+        return {"status": "InProgress" if any(map(snapshot.nodes_to_come, groups)) else "NoActivity"}
+
+    why = {"errorCode": "placeholder-cannot-be-fulfilled", "errorMessage": "AWS cannot provision any more instances"}
+    status = {
+        "time": stamp,
+        "autoscalerStatus": "Running",
+        "clusterWide": conditions(scale_up(*snapshot.groups)),
+        "nodeGroups": [
+            {"name": group.name}
+            | conditions(
+                {"status": "Backoff", "backoffInfo": why} if is_backed_off(group.name) else scale_up(group),
+                cloudProviderTarget=group.desired,
+                minSize=group.min_size,
+                maxSize=group.max_size,
+            )
+            for group in snapshot.groups
+        ],
+    }
+    name = keys.AUTOSCALER_STATUS_CONFIG_MAP
+    config_map = {
+        "metadata": {"name": name, "annotations": {"cluster-autoscaler.kubernetes.io/last-updated": stamp}},
+        "data": {"status": yaml.dump(status, Dumper=yaml.CSafeDumper, sort_keys=False)},
+    }
+    try:
+        api._call("PUT", f"{_CONFIG_MAPS}/{name}", dict, json=config_map)  # it may update, but not patch
+    except NotFound:
+        api.create(_CONFIG_MAPS, config_map, dict)
+
+
 def main():
     flags, api, changed = parse_flags(), Api.from_environment(), Event()
     enabled, cluster_tag = flags.node_group_auto_discovery.removeprefix("asg:tag=").split(",")
     assert enabled == "k8s.io/cluster-autoscaler/enabled"
-    groups = AutoScaling(new_session(), cluster_tag.removeprefix("k8s.io/cluster-autoscaler/"))
+    cache_seconds, reported_at = _CACHE_SECONDS if os.environ.get(CACHES) else 0, -math.inf
+    groups = Groups(cluster_tag.removeprefix("k8s.io/cluster-autoscaler/"), cache_seconds)
     check_rights(api)
     kinds = [kind for name, kind in KINDS.items() if name not in _ONLY_THE_SCALERS]
     watches = [Watch(api, kind.path, kind.wire_type, kind.read, changed) for kind in kinds]
@@ -88,15 +196,19 @@ def main():
     )
 
     def scan():
-        found = groups.groups()
+        nonlocal reported_at
+        found = groups.current()
         cluster = cluster_of(each for watch in watches for each in watch.objects())
         snapshot = Snapshot(now=time.time(), cluster=cluster, groups=found, prices=Prices())
         if scale_up := model.scale_up(snapshot, next((each.text for each in priorities.objects()), None)):
             print(f"Scale-up: {scale_up.nodes} more in {scale_up.group.name}", flush=True)
-            groups.set_desired(scale_up.group.name, scale_up.group.desired + scale_up.nodes)
+            groups.add(scale_up.group.name, scale_up.nodes)
         for node in model.unneeded(snapshot):
             print(f"Scale-down: {node.name} is empty", flush=True)
             groups.terminate(node.instance_id)
+        if time.monotonic() - reported_at >= _STATUS_SECONDS:
+            write_status(api, snapshot, groups.is_backed_off)
+            reported_at = time.monotonic()
 
     while True:
         time.sleep(_SCAN_SECONDS)

@@ -1,8 +1,11 @@
-"""Auto Scaling alone, on loopback, holding a snapshot's groups. It knows each caller by its access key."""
+"""Auto Scaling with a snapshot's groups, and a queue of its events. It knows each caller by its access key."""
 
+import json
 import logging
 import re
 import threading
+import time
+import zlib
 from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,8 +14,10 @@ from werkzeug.serving import make_server
 from werkzeug.wrappers import Request
 
 from eks_spot.model import keys
+from tests.lab.cloud import events
 from tests.lab.cloud.fleet import Fleet, live
 from tests.lab.cloud.replies import Refused
+from tests.lab.light.queue import Queue
 
 SCALER, AUTOSCALER = "scaler", "autoscaler"
 """The callers' access key ids."""
@@ -32,7 +37,14 @@ class Instance:
     availability_zone: str
     lifecycle_state: str = "Pending"
     protected_from_scale_in: bool = False
+    launch_template: dict | None = None
+    health_status: str = "Healthy"
     since: float = 0
+
+    def __post_init__(self):
+        # An instance shows the number that $Latest or $Default stood for.
+        template = self.launch_template or self.auto_scaling_group.launch_template
+        self.launch_template = {**template, "Version": str(_version_number(template))}
 
     def described(self):
         return {
@@ -40,7 +52,8 @@ class Instance:
             "InstanceType": self.instance_type,
             "AvailabilityZone": self.availability_zone,
             "LifecycleState": self.lifecycle_state,
-            "HealthStatus": "Healthy",
+            "HealthStatus": self.health_status,
+            "LaunchTemplate": self.launch_template,
             "ProtectedFromScaleIn": self.protected_from_scale_in,
         }
 
@@ -52,9 +65,11 @@ class Group:
         self.min_size, self.max_size = description["MinSize"], description["MaxSize"]
         self.desired_capacity = description["DesiredCapacity"]
         self.mixed_instances_policy = description["MixedInstancesPolicy"]
-        self.mixed_instances_policy["LaunchTemplate"].setdefault(
-            "LaunchTemplateSpecification", {"LaunchTemplateName": self.name, "Version": "1"}
+        self.launch_template = self.mixed_instances_policy["LaunchTemplate"].setdefault(
+            "LaunchTemplateSpecification",
+            {"LaunchTemplateId": f"lt-{zlib.crc32(self.name.encode()):017x}", "LaunchTemplateName": self.name},
         )
+        self.launch_template.setdefault("Version", "1")
         self.new_instances_protected_from_scale_in = description.get("NewInstancesProtectedFromScaleIn", True)
         # All of a snapshot's groups are its cluster's, whether or not they say so.
         self.tags = {keys.ENABLED_TAG: "true", keys.cluster_tag(cluster): "owned"}
@@ -67,6 +82,7 @@ class Group:
                 each["AvailabilityZone"],
                 each.get("LifecycleState", "InService"),
                 each.get("ProtectedFromScaleIn", True),
+                each.get("LaunchTemplate"),
             )
             for each in description.get("Instances", [])
         ]
@@ -92,12 +108,21 @@ class Cloud(Fleet):
         """How many more instances each caller has asked for."""
         self.intercept = lambda call: None
         """Runs before each call, under the lock. A reply that it returns is sent in place of the true one."""
+        self.boot_seconds = 0
+        """From a launch to its Node's joining, which is never before the instance is in service."""
+        self.joins = lambda group_name: True
+        """Asked once for each new instance, when it has booted."""
+        self.other_services = {}
+        """By action, functions from a request's fields to a reply."""
         logging.getLogger("werkzeug").setLevel(logging.ERROR)
         self._server = make_server("127.0.0.1", 0, Request.application(self._serve), threaded=True)
         self.url = f"http://127.0.0.1:{self._server.server_port}"
+        self.queue = Queue(f"{self.url}/{events.ACCOUNT}/{snapshot.cluster}-events")
+        self.publish = self.queue.send
         threading.Thread(target=self._server.serve_forever, daemon=True).start()
 
     def stop(self):
+        self.queue.end_polls()
         self._server.shutdown()
         self._server.server_close()
 
@@ -110,9 +135,46 @@ class Cloud(Fleet):
         """Dollars an hour."""
         return sum(map(self._price, self.instances()))
 
-    def carry_out(self, call):
+    def instance(self, instance_id):
         with self.lock:
-            self.calls.append(call)
+            every = (each for group in self.groups.values() for each in group.instance_states)
+            return {each.instance_id: each for each in every}[instance_id]
+
+    def add_termination_hook(self, seconds=keys.TERMINATION_HOOK_SECONDS):
+        self.termination_hooks = lambda group_name: {keys.TERMINATION_HOOK: seconds}
+
+    def new_template_version(self, *group_names):
+        """For those groups, or for all. Their instances keep the one that they have."""
+        with self.lock:
+            for name in group_names or self.groups:
+                template = self.groups[name].launch_template
+                known = [template, *(each.launch_template for each in self.groups[name].instance_states)]
+                template["Version"] = str(max(map(_version_number, known)) + 1)
+
+    def interrupt(self, instance_id, seconds_left=events.WARNING_SECONDS):
+        """Returns the deadline. The warning is dated two minutes before it, as if it had been read late."""
+        deadline = round(time.time() + seconds_left)  # an event's time has no fraction
+        with self.lock:
+            self.publish(events.interruption_warning(self.instance(instance_id), deadline - events.WARNING_SECONDS))
+            self.reclaim(instance_id, deadline)
+        return deadline
+
+    def recommend_rebalance(self, instance_id):
+        self.publish(events.rebalance_recommendation(self.instance(instance_id)))
+
+    def schedule_change(
+        self, instance_id, seconds_left=14 * 86_400, code="AWS_EC2_INSTANCE_RETIREMENT_SCHEDULED", status="upcoming"
+    ):
+        """Only the Health event: nothing happens to the machine."""
+        self.publish(events.scheduled_change(self.instance(instance_id), time.time() + seconds_left, code, status))
+
+    def carry_out(self, call):
+        self.calls.append(call)
+        if call.action in Queue.ACTIONS:
+            return self.queue.answer(call.action, call.query)
+        if call.action in self.other_services:
+            return self.other_services[call.action](call.query)
+        with self.lock:
             if call.action not in (*self.ACTIONS, "DescribeAutoScalingGroups"):
                 return Refused(f"The light lab does not serve {call.action}", "InvalidAction").reply()
             earlier = len(self.raises)
@@ -133,16 +195,24 @@ class Cloud(Fleet):
 
     def _serve(self, request):
         caller = re.search(r"Credential=([^/]+)/", request.headers.get("Authorization", ""))
-        query = request.form.to_dict()
-        call = Call(caller[1] if caller else "", query.pop("Action", request.path), query)
+        target = request.headers.get("X-Amz-Target", "").rpartition(".")[2]
+        query = json.loads(request.get_data()) if target else request.form.to_dict()
+        call = Call(caller[1] if caller else "", target or query.pop("Action", request.path), query)
         with self.lock:
-            return self.intercept(call) or self.carry_out(call)
+            reply = self.intercept(call)
+            if not reply and call.action not in (*Queue.ACTIONS, *self.other_services):
+                reply = self.carry_out(call)
+        return reply or self.carry_out(call)
 
     def _price(self, instance):
         distribution = instance.auto_scaling_group.mixed_instances_policy["InstancesDistribution"]
         if distribution.get("OnDemandPercentageAboveBaseCapacity", 100):
             return self._market.on_demand(instance.instance_type)
         return self._market.spot(instance.instance_type, instance.availability_zone)
+
+
+def _version_number(template):
+    return int(template["Version"]) if str(template.get("Version")).isdigit() else 1
 
 
 def _members(query, name):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 from collections import Counter
 from contextlib import ExitStack, contextmanager
@@ -16,6 +17,7 @@ from tests.lab.light.loading import start_loaded
 from tests.lab.light.machines import NODES, Machines, instance_of
 from tests.lab.light.scaler import Scaler
 from tests.lab.light.snapshot import Snapshot
+from tests.lab.model_autoscaler import CACHES
 from tests.lab.programs import Processes, autoscaler_command, python_module, repeating, wait_for
 from tests.lab.workloads import ALL_PODS, DEPLOYMENTS, Availability, is_daemon, is_ready
 from tests.loopback import OFFLINE
@@ -27,20 +29,23 @@ _MAX_NODES = 1000
 
 
 @contextmanager
-def running_light_lab(folder, snapshot_folder, scoring="default"):
+def running_light_lab(folder, snapshot_folder, scoring="default", *, hook=False, boot_seconds=0, load=start_loaded):
     """The snapshot's cluster and groups, and the product's rights. No autoscaler or scaler runs yet."""
     snapshot, folder = Snapshot(Path(snapshot_folder)), Path(folder).resolve()
     with ExitStack() as cleanup:
         processes = Processes(folder / "logs")
         cleanup.callback(processes.stop)
         plane = ControlPlane(folder, processes)
-        start_loaded(plane, snapshot.objects, scoring)
+        load(plane, snapshot.objects, scoring)
         rights = manifests.access(manifests.cluster_rules(KUBERNETES_VERSION, Mode.ON), Mode.ON)
         for manifest in [*rights, *manifests.records(Mode.ON)]:
             if not plane.get(f"{plane.collection_of(manifest)}/{manifest['metadata']['name']}"):
                 plane.add(manifest)
         cloud = Cloud(snapshot)
         cleanup.callback(cloud.stop)
+        cloud.boot_seconds = boot_seconds
+        if hook:
+            cloud.add_termination_hook()
         lab = LightLab(folder, snapshot, plane, cloud, processes)
         cleanup.enter_context(repeating(lab.machines.reconcile, lab.problems))
         cleanup.callback(lambda: lab.availability and lab.availability.stop())
@@ -57,7 +62,8 @@ class LightLab:
         self._folder, self._snapshot, self._autoscaler = folder, snapshot, None
         snapshot.market.write(folder / "prices.csv")
 
-    def start_autoscaler(self, unneeded_seconds=600):
+    def start_autoscaler(self, unneeded_seconds=600, *, caches=False):
+        """With `caches`, the model reads the groups once a minute, as the real one always does."""
         waits = {
             "scale-down-unneeded-time": f"{unneeded_seconds}s",
             "scale-down-delay-after-add": f"{unneeded_seconds}s",
@@ -68,15 +74,17 @@ class LightLab:
             *autoscaler_command(self._folder, kubeconfig, self.cloud.url, self._snapshot.region),
             *manifests.autoscaler_args(self._snapshot.cluster, Mode.ON, _MAX_NODES, waits),
         ]
-        self._autoscaler = self.processes.start("autoscaler", command, self._environment(AUTOSCALER, kubeconfig))
+        environment = self.environment(AUTOSCALER, kubeconfig) | ({CACHES: "1"} if caches else {})
+        self._autoscaler = self.processes.start("autoscaler", command, environment)
 
-    def start_scaler(self, *flags, preset="eager", server=None, account=keys.AUTOSCALER):
+    def start_scaler(self, *flags, preset="eager", server=None, account=keys.AUTOSCALER, queue=False):
         """`server` stands between it and the API server."""
         self.availability = self.availability or Availability(self.plane, ALL_PODS)
         scaler = Scaler(f"scaler-{len(self.scalers) + 1}", self._folder, self.plane, self.processes, server, account)
         usual = ["--cluster", self._snapshot.cluster, "--mode", "on", "--preset", preset]
+        usual += ["--queue", self.cloud.queue.url] if queue else []
         command = [*python_module("eks_spot"), "run", *usual, "--prices", self._folder / "prices.csv", *flags]
-        scaler.start(command, self._environment(SCALER, scaler.kubeconfig))
+        scaler.start(command, self.environment(SCALER, scaler.kubeconfig))
         self.scalers.append(scaler)
         return scaler
 
@@ -106,7 +114,7 @@ class LightLab:
 
     def log(self):
         """Every scaler's lines, in order of time."""
-        return "\n".join(sorted(self.processes.logs("scaler-*").splitlines(), key=lambda line: line[:23]))
+        return "\n".join(sorted(self.processes.logs("scaler-*").splitlines(), key=_time_of))
 
     def unsettled(self):
         """The first sign that a move is under way or has left something behind, or None."""
@@ -166,7 +174,7 @@ class LightLab:
             if len(instances) > group.min_size and (spare := set(instances) - used):
                 yield f"{min(spare)} of {group.name} holds no pod"
 
-    def _environment(self, caller, kubeconfig):
+    def environment(self, caller, kubeconfig):
         return {
             **OFFLINE,
             **dict.fromkeys(["AWS_REGION", "AWS_DEFAULT_REGION"], self._snapshot.region),
@@ -175,3 +183,9 @@ class LightLab:
             "KUBECONFIG": str(kubeconfig),
             "PATH": os.environ["PATH"],
         }
+
+
+def _time_of(line):
+    """Of a line of text or of JSON."""
+    found = re.search(r"\d{4}-\d\d-\d\d.\d\d:\d\d:\d\d.\d{3}", line)
+    return re.sub(r"\D", "", found[0]) if found else ""
