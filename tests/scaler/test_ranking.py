@@ -108,5 +108,6 @@ def test_the_zone_that_a_pending_pods_rule_allows_comes_first(where, running_in,
 
 
 def test_a_node_that_is_ready_but_still_tainted_as_not_is_room_on_its_way():
-    joining = node("n", SHAPES[0], taints=[{"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}])
+    not_ready = {"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}
+    joining = node("n", SHAPES[0], created=NOW.isoformat(), taints=[not_ready])
     assert not any("pending" in rank.reason for rank in live_ranking(snapshot(joining, groups=SHAPES, pending=pods(1))))

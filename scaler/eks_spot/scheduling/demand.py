@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from eks_spot.model.pods import Pod
+from eks_spot.model.resources import Resources
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.scheduling.hosts import Host
 from eks_spot.scheduling.layout import Layout
@@ -22,7 +23,8 @@ class Demand:
 
     def copies_needed(self, host: Host, limit: int) -> tuple[int, list[Pod]]:
         """How many such hosts the pods would fill, up to a limit, and which pods those hold."""
-        count, rest = 0, self.movers
+        count, rest = 0, [mover for mover in self.movers if host.takes(mover.pod.pod_class)]
+        rest.sort(key=lambda mover: -estimator_score(mover.pod.pod_class.requests, host))
         placed: list[Pod] = []
         if self.layout is None:
             return count, placed
@@ -35,6 +37,11 @@ class Demand:
                 count += 1
                 placed += [hop.mover.pod for hop in hops]
         return count, placed
+
+
+def estimator_score(requests: Resources, host: Host) -> float:
+    """The autoscaler packs the pods with the highest first."""
+    return requests.cpu / max(host.allocatable.cpu, 1) + requests.memory / max(host.allocatable.memory, 1)
 
 
 def unmet_demand(snapshot: Snapshot) -> Demand:

@@ -1,0 +1,122 @@
+"""What comes before money: health, the user's priority, GPUs, limits, and whether there is a price at all."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from eks_spot.model.groups import Group, Market
+from eks_spot.model.resources import Resources
+from eks_spot.model.settings import Settings
+from eks_spot.model.snapshot import Snapshot
+from eks_spot.ranking.ranks import Rank
+from eks_spot.ranking.zones import crowded_zones
+
+
+class Band(NamedTuple):
+    """Lower is better, and money only counts within a band."""
+
+    setback: int
+    less_wanted: int
+    gpus: int
+    """Never 0 for a GPU group, so that a plain pod finds any other group first."""
+    pool_is_full: bool = False
+    after_spot: bool = False
+    unpriced: bool = False
+    crowded: bool = False
+
+
+class Entry(NamedTuple):
+    group: Group
+    band: Band
+    price: float | None
+    notes: tuple[str, ...]
+    """Why it is in that band."""
+
+    @property
+    def name(self) -> str:
+        return self.group.name
+
+    @property
+    def shape(self) -> Resources:
+        return shape_of(self.group)
+
+    @property
+    def room(self) -> int:
+        return max(self.group.max_size - self.group.desired, 0)
+
+    @property
+    def unit_price(self) -> float:
+        return (self.price or 0) / max(self.shape.size, 0.001)
+
+    def ranked(self, reason: str) -> Rank:
+        return Rank(self.name, 0, "; ".join((*self.notes, reason)), self.price)
+
+
+def shape_of(group: Group) -> Resources:
+    return group.template.allocatable if group.template else Resources()
+
+
+def static_band(group: Group, setback: int = 0) -> Band:
+    after_spot = group.market is not Market.SPOT
+    return Band(setback, -group.priority, shape_of(group).gpus, after_spot=after_spot, unpriced=True)
+
+
+def pools_of(groups: Sequence[Group]) -> dict[str, list[Group]]:
+    pools = defaultdict(list)
+    for group in groups:
+        pools[group.kin].append(group)
+    return pools
+
+
+def nodes_left(pool: Sequence[Group]) -> int | None:
+    """Under its `max_nodes`, which the autoscaler does not know of."""
+    limits = [group.pool_max_nodes for group in pool if group.pool_max_nodes is not None]
+    return max(min(limits) - sum(group.desired for group in pool), 0) if limits else None
+
+
+def banded(snapshot: Snapshot, coming: Mapping[str, float], settings: Settings) -> list[Entry]:
+    """`coming` is the size of the pending pods that each pool could take."""
+    groups, pools = snapshot.groups, pools_of(snapshot.groups)
+    prices = {group.name: snapshot.launch_price(group) if group.template else None for group in groups}
+    spot = [group for group in groups if group.market is Market.SPOT and group.template]
+    priced = {shape_of(group).gpus for group in spot if prices[group.name] is not None}
+    is_static = not priced if spot else all(price is None for price in prices.values())
+    full = {kin for kin, pool in pools.items() if nodes_left(pool) == 0}
+    zones = {kin: crowded_zones(pool, coming.get(kin, 0), settings) for kin, pool in pools.items()}
+    crowded = {each.name for each in groups if len(each.zones) == 1 and each.zones[0] in zones[each.kin]}
+    # A spot group that sinks for its zone, or for want of a price, must not sink below on-demand.
+    spot_first = {bool(shape_of(each).gpus) for each in spot if prices[each.name] is None or each.name in crowded}
+    fewer_gpus_first = any(shape_of(group).gpus not in {0, *priced} for group in spot)
+
+    entries = []
+    for group in groups:
+        depth, why = snapshot.setback(group) or (0, "")
+        notes = [why] if why else []
+        if group.priority:
+            notes.append(f"your priority {group.priority}")
+        if is_static:
+            entries.append(Entry(group, static_band(group, depth), None, tuple(notes)))
+            continue
+        gpus, price = shape_of(group).gpus, prices[group.name]
+        band = Band(
+            depth,
+            -group.priority,
+            gpus if fewer_gpus_first or price is None else min(gpus, 1),
+            pool_is_full=group.kin in full,
+            after_spot=group.market is not Market.SPOT and (bool(gpus) in spot_first or price is None),
+            unpriced=price is None,
+            crowded=price is not None and group.name in crowded,
+        )
+        if band.pool_is_full:
+            notes.append("its pool is at max_nodes")
+        if band.crowded:
+            notes.append(f"{group.zones[0]} has {zones[group.kin][group.zones[0]]:.0%} of its pool")
+        entries.append(Entry(group, band, price, tuple(notes)))
+    return entries
+
+
+def by_band(entries: Sequence[Entry]) -> list[list[Entry]]:
+    bands = defaultdict(list)
+    for entry in sorted(entries, key=lambda entry: (entry.band, entry.unit_price, entry.name)):
+        bands[entry.band].append(entry)
+    return list(bands.values())
