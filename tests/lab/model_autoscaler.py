@@ -29,6 +29,7 @@ CACHES = "EKS_SPOT_LAB_AUTOSCALER_CACHES"
 """Set it, and the groups are read once a minute. It is no flag, as the real one has none."""
 _SCAN_SECONDS, _STATUS_SECONDS, _CACHE_SECONDS = 3, 9, 60
 _FIRST_BACKOFF_SECONDS, _LONGEST_BACKOFF_SECONDS = 300, 1800
+_BACKOFF = {"errorCode": "placeholder-cannot-be-fulfilled", "errorMessage": "AWS cannot provision any more instances"}
 _CONFIG_MAPS = f"/api/v1/namespaces/{keys.NAMESPACE}/configmaps"
 _ONLY_THE_SCALERS = ("Deployment", "ResourceQuota", "LimitRange")
 _ALSO_WATCHED = {
@@ -99,6 +100,9 @@ class Groups:
             for name, group in self._cache.items()
         ]
 
+    def cached(self):
+        return list(self._cache.values())
+
     def is_backed_off(self, name):
         return time.monotonic() < self._backoffs.get(name, (0, 0))[0]
 
@@ -137,41 +141,49 @@ class Groups:
         return any(each["StatusCode"] == "Failed" and each["StartTime"].timestamp() >= since for each in activities)
 
 
-def write_status(api, snapshot, is_backed_off):
+def status_config_map(groups, scale_up_of):
     """Of the real one's fields, all but the counts of nodes and the times of transitions."""
     now = datetime.now(UTC)
-    stamp, probed = f"{now:%Y-%m-%d %H:%M:%S.%f}000 +0000 UTC", {"lastProbeTime": f"{now:%Y-%m-%dT%H:%M:%SZ}"}
+    stamp, probed = f"{now:%Y-%m-%d %H:%M:%S.%f} +0000 UTC", {"lastProbeTime": f"{now:%Y-%m-%dT%H:%M:%SZ}"}
 
     def conditions(scale_up, **sizes):
-        health = {"status": "Healthy", **sizes, **probed}
-        return {"health": health, "scaleUp": {**scale_up, **probed}, "scaleDown": {"status": "NoCandidates", **probed}}
+        why = {"backoffInfo": dict(_BACKOFF)} if scale_up == "Backoff" else {}
+        return {
+            "health": {"status": "Healthy", **sizes, **probed},
+            "scaleUp": {"status": scale_up, **why, **probed},
+            "scaleDown": {"status": "NoCandidates", **probed},
+        }
 
-    def scale_up(*groups):
-        return {"status": "InProgress" if any(map(snapshot.nodes_to_come, groups)) else "NoActivity"}
-
-    why = {"errorCode": "placeholder-cannot-be-fulfilled", "errorMessage": "AWS cannot provision any more instances"}
+    scale_ups = {group.name: scale_up_of(group) for group in groups}
     status = {
         "time": stamp,
         "autoscalerStatus": "Running",
-        "clusterWide": conditions(scale_up(*snapshot.groups)),
+        "clusterWide": conditions("InProgress" if "InProgress" in scale_ups.values() else "NoActivity"),
         "nodeGroups": [
-            {"name": group.name}
+            {"name": each.name}
             | conditions(
-                {"status": "Backoff", "backoffInfo": why} if is_backed_off(group.name) else scale_up(group),
-                cloudProviderTarget=group.desired,
-                minSize=group.min_size,
-                maxSize=group.max_size,
+                scale_ups[each.name], cloudProviderTarget=each.desired, minSize=each.min_size, maxSize=each.max_size
             )
-            for group in snapshot.groups
+            for each in groups
         ],
     }
-    name = keys.AUTOSCALER_STATUS_CONFIG_MAP
-    config_map = {
-        "metadata": {"name": name, "annotations": {"cluster-autoscaler.kubernetes.io/last-updated": stamp}},
+    annotations = {"cluster-autoscaler.kubernetes.io/last-updated": stamp}
+    return {
+        "metadata": {"name": keys.AUTOSCALER_STATUS_CONFIG_MAP, "annotations": annotations},
         "data": {"status": yaml.dump(status, Dumper=yaml.CSafeDumper, sort_keys=False)},
     }
+
+
+def write_status(api, groups, snapshot):
+    def scale_up_of(group):
+        if groups.is_backed_off(group.name):
+            return "Backoff"
+        return "InProgress" if snapshot.nodes_to_come(group) else "NoActivity"
+
+    config_map = status_config_map(groups.cached(), scale_up_of)
     try:
-        api._call("PUT", f"{_CONFIG_MAPS}/{name}", dict, json=config_map)  # it may update, but not patch
+        # It may update, but not patch.
+        api._call("PUT", f"{_CONFIG_MAPS}/{keys.AUTOSCALER_STATUS_CONFIG_MAP}", dict, json=config_map)
     except NotFound:
         api.create(_CONFIG_MAPS, config_map, dict)
 
@@ -207,7 +219,7 @@ def main():
             print(f"Scale-down: {node.name} is empty", flush=True)
             groups.terminate(node.instance_id)
         if time.monotonic() - reported_at >= _STATUS_SECONDS:
-            write_status(api, snapshot, groups.is_backed_off)
+            write_status(api, groups, snapshot)
             reported_at = time.monotonic()
 
     while True:

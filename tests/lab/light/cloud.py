@@ -7,6 +7,7 @@ import threading
 import time
 import zlib
 from collections import Counter
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -99,7 +100,7 @@ class Group:
 
 class Cloud(Fleet):
     def __init__(self, snapshot):
-        self.groups = {each["AutoScalingGroupName"]: Group(each, snapshot.cluster) for each in snapshot.groups}
+        self._snapshot, self.groups = snapshot, _groups_of(snapshot)
         super().__init__(snapshot.market, lambda: self.groups, Instance)
         self.lock = threading.RLock()
         self.calls = []
@@ -125,6 +126,15 @@ class Cloud(Fleet):
         self.queue.end_polls()
         self._server.shutdown()
         self._server.server_close()
+
+    def reset(self):
+        """Back to the snapshot's groups, with no message, call, hook or interruption outstanding."""
+        with self.lock:
+            self.groups = _groups_of(self._snapshot)
+            self.queue.end_polls()
+            self.queue.purge()
+            for record in (self.calls, self._activities, self._waits, self._deadlines, self.died_at):
+                record.clear()
 
     def instances(self):
         """Those that are not being terminated."""
@@ -209,6 +219,10 @@ class Cloud(Fleet):
         if distribution.get("OnDemandPercentageAboveBaseCapacity", 100):
             return self._market.on_demand(instance.instance_type)
         return self._market.spot(instance.instance_type, instance.availability_zone)
+
+
+def _groups_of(snapshot):
+    return {each["AutoScalingGroupName"]: Group(deepcopy(each), snapshot.cluster) for each in snapshot.groups}
 
 
 def _version_number(template):

@@ -59,7 +59,7 @@ class LightLab:
         self.scalers, self.problems = [], []
         self.availability = None
         """Of every workload that had a ready pod when the first scaler started."""
-        self._folder, self._snapshot, self._autoscaler = folder, snapshot, None
+        self._folder, self.snapshot, self._autoscaler = folder, snapshot, None
         snapshot.market.write(folder / "prices.csv")
 
     def start_autoscaler(self, unneeded_seconds=600, *, caches=False):
@@ -71,8 +71,8 @@ class LightLab:
         }
         kubeconfig = self.plane.kubeconfig_of(keys.NAMESPACE, keys.AUTOSCALER)
         command = [
-            *autoscaler_command(self._folder, kubeconfig, self.cloud.url, self._snapshot.region),
-            *manifests.autoscaler_args(self._snapshot.cluster, Mode.ON, _MAX_NODES, waits),
+            *autoscaler_command(self._folder, kubeconfig, self.cloud.url, self.snapshot.region),
+            *manifests.autoscaler_args(self.snapshot.cluster, Mode.ON, _MAX_NODES, waits),
         ]
         environment = self.environment(AUTOSCALER, kubeconfig) | ({CACHES: "1"} if caches else {})
         self._autoscaler = self.processes.start("autoscaler", command, environment)
@@ -81,7 +81,7 @@ class LightLab:
         """`server` stands between it and the API server."""
         self.availability = self.availability or Availability(self.plane, ALL_PODS)
         scaler = Scaler(f"scaler-{len(self.scalers) + 1}", self._folder, self.plane, self.processes, server, account)
-        usual = ["--cluster", self._snapshot.cluster, "--mode", "on", "--preset", preset]
+        usual = ["--cluster", self.snapshot.cluster, "--mode", "on", "--preset", preset]
         usual += ["--queue", self.cloud.queue.url] if queue else []
         command = [*python_module("eks_spot"), "run", *usual, "--prices", self._folder / "prices.csv", *flags]
         scaler.start(command, self.environment(SCALER, scaler.kubeconfig))
@@ -177,7 +177,7 @@ class LightLab:
     def environment(self, caller, kubeconfig):
         return {
             **OFFLINE,
-            **dict.fromkeys(["AWS_REGION", "AWS_DEFAULT_REGION"], self._snapshot.region),
+            **dict.fromkeys(["AWS_REGION", "AWS_DEFAULT_REGION"], self.snapshot.region),
             "AWS_ACCESS_KEY_ID": caller,
             "AWS_ENDPOINT_URL": self.cloud.url,
             "KUBECONFIG": str(kubeconfig),

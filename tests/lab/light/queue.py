@@ -45,6 +45,10 @@ class Queue:
         with self._changed:
             return [message.body for message in self._messages]
 
+    def purge(self):
+        with self._changed:
+            self._messages = []
+
     def end_polls(self):
         """A dead reader's last poll would otherwise take the next messages, and hide them."""
         with self._changed:
