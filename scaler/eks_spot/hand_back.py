@@ -61,7 +61,7 @@ def _undo_the_move(api: Api, groups: Sequence[Group]) -> None:
     if (stopped := replace(state, move=move, drying={}, spare=())) != state:
         store.save(stopped)
     snapshot = Snapshot(now=now, cluster=Cluster(list_nodes(api)), groups=groups, prices=Prices())
-    for change in mark_changes(snapshot, replace(stopped, move=None)):
+    for change in mark_changes(snapshot, replace(stopped, move=None, losses=())):
         mark_node(api, change.node, change.marks)
     for notice in notices:
         _succeeds(partial(record_event, api, notice))

@@ -1,12 +1,17 @@
 """Carrying out a tick's writes, each after checking its condition against a fresh read."""
 
 import logging
+from contextlib import suppress
 
 from eks_spot.aws.auto_scaling import AutoScaling
 from eks_spot.controller.actions import (
     Announce,
+    CompleteHook,
+    Defer,
     Evict,
+    Expel,
     MarkNode,
+    Outcome,
     PublishPriorities,
     Release,
     Resize,
@@ -14,19 +19,19 @@ from eks_spot.controller.actions import (
     Terminate,
     Write,
 )
-from eks_spot.kube.api import Api, NotFound
+from eks_spot.kube.api import Api, NotFound, ServerError, TryLater
 from eks_spot.kube.events import record_event
 from eks_spot.kube.nodes import get_node, list_nodes, mark_node
 from eks_spot.kube.pause import is_paused
-from eks_spot.kube.pod_calls import evict_pod, get_pod, list_pods, release_pod
+from eks_spot.kube.pod_calls import delay_scale_up, delete_pod, evict_pod, get_pod, list_pods, release_pod
 from eks_spot.kube.priority_map import PriorityMap
 from eks_spot.kube.released_pods import give_back
-from eks_spot.model.pods import Pod
+from eks_spot.model.errors import Unavailable
 
 log = logging.getLogger(__name__)
 
 
-def carry_out(write: Write, api: Api, auto_scaling: AutoScaling, priority_map: PriorityMap) -> None:
+def carry_out(write: Write, api: Api, auto_scaling: AutoScaling, priority_map: PriorityMap) -> Outcome:
     match write:
         case PublishPriorities(text):
             priority_map.publish(text)
@@ -34,50 +39,70 @@ def carry_out(write: Write, api: Api, auto_scaling: AutoScaling, priority_map: P
         case MarkNode(node, marks):
             mark_node(api, node, marks)
         case Resize():
-            _resize(write, auto_scaling)
-        case Evict():
-            _evict(write, api)
-        case Release():
-            if pod := _free_to_go(write, api):
-                release_pod(api, pod)
-        case Restore():
-            _restore(write, api)
+            return _resize(write, auto_scaling)
+        case Evict() | Release():
+            return _depart(write, api)
+        case Expel():
+            return _expel(write, api)
+        case Restore() | Defer():
+            if not ((pod := get_pod(api, write.pod)) and write.holds_for(pod)):
+                return Outcome.SKIPPED
+            give_back(api, pod) if isinstance(write, Restore) else delay_scale_up(api, pod, write.seconds)
         case Announce():
             record_event(api, write)
         case Terminate():
-            _terminate(write, api, auto_scaling)
+            return _terminate(write, api, auto_scaling)
+        case CompleteHook(group, instance_id):
+            auto_scaling.complete_hook(group, instance_id)
+            log.info("Let the termination of %s go on", instance_id)
+    return Outcome.DONE
 
 
-def _resize(resize: Resize, auto_scaling: AutoScaling) -> None:
-    group = auto_scaling.group(resize.group)
-    if group and resize.holds_for(group):
-        auto_scaling.set_desired(group.name, resize.desired)
-        log.info("Resized %s from %d to %d", group.name, resize.expected, resize.desired)
+def _resize(resize: Resize, auto_scaling: AutoScaling) -> Outcome:
+    if not ((group := auto_scaling.group(resize.group)) and resize.holds_for(group)):
+        return Outcome.SKIPPED
+    auto_scaling.set_desired(group.name, resize.desired)
+    log.info("Resized %s from %d to %d", group.name, resize.expected, resize.desired)
+    return Outcome.DONE
 
 
-def _free_to_go(departure: Evict | Release, api: Api) -> Pod | None:
-    pod = departure.target_among(get_node(api, departure.node), list_pods(api, departure.node))
+def _depart(write: Evict | Release, api: Api) -> Outcome:
+    pod = write.target_among(get_node(api, write.node), list_pods(api, write.node))
     # The watch may have yet to deliver a pause.
-    return pod if pod and not is_paused(api) else None
-
-
-def _evict(evict: Evict, api: Api) -> None:
-    pod = _free_to_go(evict, api)
-    if pod and (not evict.witness or evict.is_borne_out_by(get_pod(api, evict.witness))):
+    if pod is None or (not write.involuntary and is_paused(api)):
+        return Outcome.SKIPPED
+    if isinstance(write, Release):
+        release_pod(api, pod)
+    elif not write.witness or write.is_borne_out_by(get_pod(api, write.witness)):
         evict_pod(api, pod)
+    else:
+        return Outcome.SKIPPED
+    return Outcome.DONE
 
 
-def _restore(write: Restore, api: Api) -> None:
-    if (pod := get_pod(api, write.pod)) and write.holds_for(pod):
-        give_back(api, pod)
+def _expel(expel: Expel, api: Api) -> Outcome:
+    if not ((pod := get_pod(api, expel.pod)) and expel.holds_for(pod)):
+        return Outcome.SKIPPED
+    try:
+        evict_pod(api, pod)
+    except (TryLater, ServerError) as refusal:
+        delete_pod(api, pod)
+        record = expel.record_of_bypass(str(refusal))
+        log.warning("Deleted %s: %s", pod.key, record.message)
+        with suppress(Unavailable):
+            record_event(api, record)
+        return Outcome.BYPASSED
+    return Outcome.DONE
 
 
-def _terminate(terminate: Terminate, api: Api, auto_scaling: AutoScaling) -> None:
+def _terminate(terminate: Terminate, api: Api, auto_scaling: AutoScaling) -> Outcome:
     group = auto_scaling.group(terminate.group)
     # The node is looked at last, since AWS may have been slow to answer.
-    if group and terminate.is_in_service(group) and _holds_nothing(terminate, api):
-        auto_scaling.terminate(terminate.instance_id)
-        log.info("Terminated %s (%s) of %s", terminate.instance_id, terminate.node or "never joined", terminate.group)
+    if not (group and terminate.is_in_service(group) and (terminate.lost or _holds_nothing(terminate, api))):
+        return Outcome.SKIPPED
+    auto_scaling.terminate(terminate.instance_id, refill=terminate.refills)
+    log.info("Terminated %s (%s) of %s", terminate.instance_id, terminate.node or "never joined", terminate.group)
+    return Outcome.DONE
 
 
 def _holds_nothing(terminate: Terminate, api: Api) -> bool:

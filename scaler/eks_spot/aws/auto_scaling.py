@@ -1,18 +1,23 @@
 """Reading and resizing one cluster's Auto Scaling groups."""
 
+import logging
 import math
 import time
 from collections.abc import Callable
 from typing import Any
 
 import boto3
+from msgspec.structs import replace
 
 from eks_spot.aws.group_descriptions import read_groups
 from eks_spot.aws.session import READING, WRITING, aws_errors
 from eks_spot.model import keys
 from eks_spot.model.errors import Unavailable
-from eks_spot.model.groups import Group
+from eks_spot.model.groups import Group, LaunchFailure
 
+log = logging.getLogger(__name__)
+
+_ACTIVITIES = 20
 # To a move, a list with no groups says that its nodes have ended. One that lasts this long is believed.
 _DOUBT_SECONDS = 120
 
@@ -24,6 +29,7 @@ class AutoScaling:
             self._writer = session.client("autoscaling", config=WRITING)
         self._tags = (keys.ENABLED_TAG, keys.cluster_tag(cluster))
         self._clock, self._found_at = clock, -math.inf
+        self._were_short: set[str] = set()
 
     def groups(self) -> list[Group]:
         groups = self._describe(Filters=[{"Name": "tag-key", "Values": [tag]} for tag in self._tags])
@@ -31,7 +37,10 @@ class AutoScaling:
             self._found_at = self._clock()
         elif self._clock() - self._found_at < _DOUBT_SECONDS:
             raise Unavailable("AWS lists none of the cluster's groups, where it listed some a moment ago")
-        return groups
+        # Once more for one that was short, since the autoscaler may have cancelled its request since.
+        short = {group.name for group in groups if group.desired > len(group.members)}
+        suspects, self._were_short = short | self._were_short, short
+        return [replace(each, failure=self._failure(each.name)) if each.name in suspects else each for each in groups]
 
     def group(self, name: str) -> Group | None:
         return next(iter(self._describe(AutoScalingGroupNames=[name])), None)
@@ -40,12 +49,35 @@ class AutoScaling:
         with aws_errors():
             self._writer.set_desired_capacity(AutoScalingGroupName=group, DesiredCapacity=desired, HonorCooldown=False)
 
-    def terminate(self, instance_id: str) -> None:
+    def terminate(self, instance_id: str, *, refill: bool = False) -> None:
         """By id: were desired capacity simply lowered, AWS would choose the instance."""
         with aws_errors():
             self._writer.terminate_instance_in_auto_scaling_group(
-                InstanceId=instance_id, ShouldDecrementDesiredCapacity=True
+                InstanceId=instance_id, ShouldDecrementDesiredCapacity=not refill
             )
+
+    def complete_hook(self, group: str, instance_id: str) -> None:
+        with aws_errors():
+            self._writer.complete_lifecycle_action(
+                AutoScalingGroupName=group,
+                LifecycleHookName=keys.TERMINATION_HOOK,
+                InstanceId=instance_id,
+                LifecycleActionResult="CONTINUE",
+            )
+
+    def _failure(self, group: str) -> LaunchFailure | None:
+        try:
+            with aws_errors():
+                reply = self._reader.describe_scaling_activities(AutoScalingGroupName=group, MaxRecords=_ACTIVITIES)
+        except Unavailable as error:
+            log.warning("Cannot tell whether %s has failed to launch: %s", group, error)
+            return None
+        failures = (
+            LaunchFailure(each.get("EndTime", each["StartTime"]).timestamp(), each.get("StatusMessage", "no reason"))
+            for each in reply["Activities"]
+            if each["StatusCode"] in ("Failed", "Cancelled") and not each.get("Description", "").startswith("Terminat")
+        )
+        return max(failures, key=lambda failure: failure.at, default=None)
 
     def _describe(self, **which: Any) -> list[Group]:
         with aws_errors():

@@ -1,6 +1,5 @@
 import logging
 import signal
-import time
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -12,7 +11,7 @@ from eks_spot.model import keys
 from eks_spot.model.errors import BadInput
 from eks_spot.model.names import check_namespace
 from eks_spot.model.settings import Mode, Preset
-from eks_spot.price_file import read_prices
+from eks_spot.monitoring import LogFormat, configure_logs
 
 
 def run(
@@ -20,7 +19,12 @@ def run(
     mode: Annotated[Mode, typer.Option(help="on acts; observe only logs what it would do.")] = Mode.OBSERVE,
     preset: PresetOption = Preset.BALANCED,
     assignments: SetOption = None,
-    prices: Annotated[Path | None, typer.Option(metavar="FILE", help="Read prices from a CSV file, not AWS.")] = None,
+    prices: Annotated[Path | None, typer.Option(metavar="FILE", help="Read prices from a CSV file.")] = None,
+    queue: Annotated[
+        str | None, typer.Option(metavar="URL", help="The SQS queue of interruption notices. By default, none.")
+    ] = None,
+    listen: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Serve /healthz and /metrics.")] = None,
+    log_format: Annotated[LogFormat | None, typer.Option(help="By default json, or text on a terminal.")] = None,
     standalone: Annotated[
         bool,
         typer.Option("--standalone", help="Beside your autoscaler: on exit, restore its priorities and nodes."),
@@ -29,35 +33,37 @@ def run(
         str, typer.Option(metavar="NAME", help="Where the priority ConfigMap is.")
     ] = keys.NAMESPACE,
 ) -> None:
-    """Run the scaler: rank the groups by price, and consolidate nodes.
+    """Run the scaler: rank the groups by price, consolidate nodes, and handle interruptions.
 
     Outside a pod it uses KUBECONFIG and boto3's usual environment.
     """
     # These are slow to import, and the other commands do without them.
     from eks_spot.aws.auto_scaling import AutoScaling
-    from eks_spot.aws.prices import LivePrices
+    from eks_spot.aws.queue import Queue
     from eks_spot.aws.session import new_session
     from eks_spot.kube.api import Api
     from eks_spot.kube.priority_map import PriorityMap
-    from eks_spot.runtime import PriceSource, Runtime
+    from eks_spot.monitoring import Monitor
+    from eks_spot.price_source import price_source
+    from eks_spot.runtime import Runtime
 
     if mode is Mode.OFF:
         raise BadInput("--mode is 'off', in which there is no scaler to run; use on or observe")
     check_namespace("--autoscaler-namespace", autoscaler_namespace)
     settings = replace(chosen_settings(preset, assignments, mode), standalone=standalone, launches_unprotected=False)
-    if prices:
-        read_prices(prices, time.time())  # a bad file is refused now, not logged later
     api, session = Api.from_environment(), new_session()
-    source: PriceSource = (lambda _, now: read_prices(prices, now)) if prices else LivePrices(session)
+    source, notices = price_source(session, prices), Queue(session, queue) if queue else None
     priority_map = PriorityMap(api, autoscaler_namespace, creates=not standalone)
-    runtime = Runtime(api, AutoScaling(session, cluster), priority_map, source, settings)
+    monitor = Monitor(api, autoscaler_namespace, settings, listen)
+    runtime = Runtime(api, AutoScaling(session, cluster), priority_map, source, notices, monitor, settings)
 
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    configure_logs(log_format)
     log = logging.getLogger("eks_spot")
-    log.setLevel(logging.INFO)
     log.info("Scaler for %s, in mode %s with preset %s", cluster, mode, preset)
     for assignment in assignments or ():
         log.info("Set %s", assignment)
+    if not queue:
+        log.info("There is no --queue, so interruptions come unannounced")
     for ending in (signal.SIGTERM, signal.SIGINT):
         signal.signal(ending, lambda *_: runtime.stop())
     runtime.run()

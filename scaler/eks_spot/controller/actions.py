@@ -110,6 +110,13 @@ class Expel:
     uid: str
     why: str
 
+    def holds_for(self, pod: Pod) -> bool:
+        return pod.uid == self.uid and not pod.terminating
+
+    def record_of_bypass(self, refusal: str) -> "Announce":
+        message = f"Its eviction was refused, and {self.why}. The refusal: {refusal}"
+        return Announce("Pod", self.pod, self.uid, "BudgetBypassed", message, 0, warning=True)
+
 
 @dataclass(frozen=True, slots=True)
 class Defer:
@@ -118,6 +125,9 @@ class Defer:
     pod: str
     uid: str
     seconds: int
+
+    def holds_for(self, pod: Pod) -> bool:
+        return pod.uid == self.uid and not pod.node and pod.scale_up_delay < self.seconds
 
 
 @dataclass(frozen=True, slots=True)
@@ -158,6 +168,10 @@ class Terminate:
     group: str
     instance_id: str
     node: str | None
+    lost: bool = False
+    """AWS is ending it in any case, and its pods have been told to stop. So its node is not looked at."""
+    refills: bool = False
+    """The desired capacity stays, as it must in a group at its minimum."""
 
     def is_in_service(self, group: Group) -> bool:
         return any(each.id == self.instance_id and each.state == "InService" for each in group.instances)
@@ -182,12 +196,19 @@ class Pacer:
 
     def __init__(self) -> None:
         self._latest: dict[object, tuple[Write, float]] = {}
+        """The oldest first."""
 
     def due(self, write: Write, now: float) -> bool:
-        self._latest = {subject: last for subject, last in self._latest.items() if now - last[1] < RETRY_SECONDS}
-        # Going back to the priorities or the marks of a moment ago is a change, not a repeat.
-        subject = write.node if isinstance(write, MarkNode) else None if isinstance(write, PublishPriorities) else write
-        if subject in self._latest and self._latest[subject][0] == write:
+        latest, subject = self._latest, subject_of(write)
+        while latest and now - latest[oldest := next(iter(latest))][1] >= RETRY_SECONDS:
+            del latest[oldest]
+        if subject in latest and latest[subject][0] == write:
             return False
-        self._latest[subject] = write, now
+        latest.pop(subject, None)
+        latest[subject] = write, now
         return True
+
+
+def subject_of(write: Write) -> object:
+    """Going back to the priorities or the marks of a moment ago is a change, not a repeat."""
+    return write.node if isinstance(write, MarkNode) else None if isinstance(write, PublishPriorities) else write

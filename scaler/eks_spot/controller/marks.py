@@ -45,11 +45,18 @@ def how_to_lift(nodes: Sequence[Node]) -> str:
 
 def _wanted(snapshot: Snapshot, state: State) -> dict[str, set[Mark]]:
     wanted = defaultdict[str, set[Mark]](set)
-    standing = [(state.drying, frozenset([Mark.CLOSED])), (state.spare, _HELD)]
+    standing = [(state.drying, frozenset([Mark.CLOSED])), (state.spare, _HELD), *_of_losses(state, snapshot)]
     for names, marks in [*standing, *(_of_move(state.move, snapshot) if state.move else ())]:
         for name in names:
             wanted[name] |= marks
     return wanted
+
+
+def _of_losses(state: State, snapshot: Snapshot) -> Iterator[tuple[Iterable[str], Set[Mark]]]:
+    for loss in state.losses:
+        if node := snapshot.cluster.node_of_instance.get(loss.instance_id):
+            unlisted = loss.emptied_at is not None and snapshot.cluster.has_load_balancers
+            yield [node.name], _CORDONED | ({Mark.UNLISTED} if unlisted else set())
 
 
 def _of_move(move: ActiveMove, snapshot: Snapshot) -> Iterator[tuple[Iterable[str], Set[Mark]]]:
@@ -77,5 +84,7 @@ def _of_move(move: ActiveMove, snapshot: Snapshot) -> Iterator[tuple[Iterable[st
 
 def _is_dying(node: Node, snapshot: Snapshot, state: State) -> bool:
     """A Node outlives its instance for a while, and must not take pods meanwhile."""
+    if any(loss.instance_id == node.instance_id for loss in state.losses):
+        return False
     ended = node.instance_id in snapshot.members or node.name in state.retired
     return node.being_deleted or (ended and not is_running(snapshot, node.instance_id))

@@ -69,13 +69,19 @@ def after(progress: Progress, snapshot: Snapshot, settings: Settings) -> State:
     if move.failure and not before.failure and not progress.blameless:
         groups, too_dear = progress.failed_groups, progress.too_dear
         sources = [source.node for source in move.sources] if too_dear or not groups else []
+        # A failed launch is backed off as soon as it is seen, whoever asked for it.
+        unnoted = [name for name in groups if not _has_failed(name, snapshot)]
         return replace(
             state,
-            group_backoffs=_backed_off(state.group_backoffs, groups, move.failure, now, settings, too_dear),
-            node_backoffs=_backed_off(state.node_backoffs, sources, move.failure, now, settings),
+            group_backoffs=backed_off(state.group_backoffs, unnoted, move.failure, now, settings, too_dear),
+            node_backoffs=backed_off(state.node_backoffs, sources, move.failure, now, settings),
         )
     departed = move.departure if move.departure != before.departure else None
     return _cooling(state, departed, snapshot, settings) if departed else state
+
+
+def _has_failed(name: str, snapshot: Snapshot) -> bool:
+    return name in snapshot.group_named and snapshot.failed_launch(snapshot.group_named[name]) is not None
 
 
 def _cooling(state: State, departure: Departure, snapshot: Snapshot, settings: Settings) -> State:
@@ -91,7 +97,7 @@ def _cooling(state: State, departure: Departure, snapshot: Snapshot, settings: S
     return replace(state, cooldowns={**state.cooldowns, workload.title: until})
 
 
-def _backed_off(
+def backed_off(
     backoffs: Mapping[str, Backoff],
     names: Iterable[str],
     why: str,

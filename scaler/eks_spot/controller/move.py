@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from eks_spot.controller.drain import drain
 from eks_spot.controller.launch import launch
+from eks_spot.controller.losses import pressing
 from eks_spot.controller.marks import mark_changes
 from eks_spot.controller.opening import open_up
 from eks_spot.controller.progress import Progress, give_up, objection, running_sources
@@ -26,6 +27,8 @@ def advance(move: ActiveMove, snapshot: Snapshot, settings: Settings, groups_rea
         return undo(move, snapshot, settings, groups_read_at)
     if paused:
         return give_up(move, now, "the scaler was paused", blameless=True)
+    if move.phase is not Phase.RETIRING and (why := pressing(snapshot)):
+        return give_up(move, now, why, blameless=True)
     if now - groups_read_at > GROUPS_STALE_SECONDS:
         return give_up(move, now, "AWS has stopped answering")
     if not snapshot.groups:

@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from eks_spot.controller.actions import Evict, Restore
 from eks_spot.controller.departures import eviction
+from eks_spot.controller.losses import doomed_nodes
 from eks_spot.model.pods import Pod
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
@@ -32,7 +33,7 @@ def without_the_departed(move: ActiveMove, snapshot: Snapshot) -> ActiveMove:
 
 
 def awaits_a_successor(move: ActiveMove, snapshot: Snapshot) -> str:
-    waiting = (pod for pod in released_pods(move, snapshot) if not _has_successor(pod, snapshot))
+    waiting = (pod for pod in released_pods(move, snapshot) if not has_successor(pod, snapshot))
     return next((f"Waiting for the successor of {pod.key} to be available" for pod in waiting), "")
 
 
@@ -40,17 +41,18 @@ def succeeded(move: ActiveMove, snapshot: Snapshot, blockers: Blockers) -> tuple
     return tuple(
         eviction(pod, snapshot)
         for pod in released_pods(move, snapshot)
-        if _has_successor(pod, snapshot) and not blockers.of_pods.budget_refusal(pod, surging=False)
+        if has_successor(pod, snapshot) and not blockers.of_pods.budget_refusal(pod, surging=False)
     )
 
 
 def sweep(snapshot: Snapshot, state: State) -> list[Restore]:
-    """A released pod has no owner to end it, so one that the move under way does not count on is never left."""
+    """A released pod has no owner to end it, so one that no move or doomed node counts on is never left."""
     wanted = state.move.released if state.move else ()
     strays = (pod for pod in snapshot.cluster.pods if pod.released and not pod.terminating and pod.uid not in wanted)
-    return [Restore(pod.key, pod.uid) for pod in strays]
+    doomed = {node.name for _, node in doomed_nodes(snapshot)}
+    return [Restore(pod.key, pod.uid) for pod in strays if pod.node not in doomed]
 
 
-def _has_successor(pod: Pod, snapshot: Snapshot) -> bool:
+def has_successor(pod: Pod, snapshot: Snapshot) -> bool:
     workload = snapshot.cluster.workload_of.get(pod.owner)
     return workload is not None and len(snapshot.available_replicas(pod.owner)) >= min(workload.replicas, 1)

@@ -1,28 +1,35 @@
-"""One look at the world, and what to do about it."""
+"""One look at the world, and what to do about moves."""
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
-from eks_spot.controller import drying, holds, interruptions, memory, peaks, roll, scale_ups, spare, terminations
-from eks_spot.controller.actions import RETRY_SECONDS, Action, PublishPriorities, ReadGroups, Replan, Resize
+from eks_spot.controller import (
+    drying,
+    holds,
+    losses,
+    memory,
+    peaks,
+    roll,
+    scale_ups,
+    spare,
+    surplus,
+    terminations,
+)
+from eks_spot.controller.actions import RETRY_SECONDS, Action, ReadGroups, Replan, Resize
 from eks_spot.controller.launch import begin
 from eks_spot.controller.marks import how_to_lift, mark_changes
 from eks_spot.controller.move import GROUPS_STALE_SECONDS, advance
 from eks_spot.controller.progress import Progress, waiting_pods
 from eks_spot.controller.surge import sweep
+from eks_spot.controller.view import Step, View
 from eks_spot.model import keys
-from eks_spot.model.cluster import Cluster
 from eks_spot.model.errors import BadInput
 from eks_spot.model.groups import Group
-from eks_spot.model.prices import Prices
 from eks_spot.model.settings import Mode, Settings
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.model.state import State
-from eks_spot.model.tiers import Tiers
-from eks_spot.planner import Advice, still_holds
-from eks_spot.ranking import live_ranking, priorities_text
+from eks_spot.planner import still_holds
 
 # Auto Scaling has one rate limit for the whole account and region, which the autoscaler shares.
 _IDLE_SECONDS = 30
@@ -32,50 +39,10 @@ _OVERTAKEN = "The planned move no longer holds, so it plans again"
 _NO_CONFIG_MAP = f". No ranking: there is no ConfigMap {keys.PRIORITY_CONFIG_MAP} in the autoscaler's namespace"
 
 
-@dataclass(frozen=True, kw_only=True)
-class View:
-    cluster: Cluster
-    groups: Sequence[Group]
-    groups_read_at: float
-    """When that read began."""
-    prices: Prices
-    priorities: str | None
-    """What the expander's ConfigMap holds now."""
-    tiers: str = ""
-    """The priorities that the user has written."""
-    advice: Advice | None
-    """The planner's latest answer to a Replan."""
-    pause: str | None = None
-    """While the scaler is paused, the reason that was given."""
-
-    @cached_property
-    def parsed_tiers(self) -> Tiers | BadInput:
-        try:
-            return Tiers.optional(self.tiers)
-        except BadInput as error:
-            return error
-
-    def snapshot(self, state: State, now: float) -> Snapshot:
-        groups = self.parsed_tiers.applied_to(self.groups) if isinstance(self.parsed_tiers, Tiers) else self.groups
-        return Snapshot(now=now, cluster=self.cluster, groups=groups, prices=self.prices, state=state)
-
-
-@dataclass(frozen=True, slots=True)
-class Step:
-    state: State
-    """For the next tick. If `must_store` says so, it is stored before any action is carried out."""
-    actions: tuple[Action, ...]
-    wake_at: float
-    """When to tick again, unless the view changes first."""
-    status: str
-    """What it is doing, or why it does nothing. Empty if there is nothing new to say."""
-
-
 def tick(view: View, state: State, now: float, settings: Settings) -> Step:
     acting, paused = settings.mode is Mode.ON, view.pause is not None
     snapshot = view.snapshot(state, now).as_paid(settings)
     snapshot = replace(snapshot, state=peaks.noted(snapshot, settings))
-    snapshot = replace(snapshot, state=interruptions.noted(snapshot))
     snapshot = replace(snapshot, state=scale_ups.noted(snapshot, settings))
     state, overdue = roll.noted(snapshot, settings, view.advice)
     snapshot = replace(snapshot, state=state)
@@ -88,14 +55,13 @@ def tick(view: View, state: State, now: float, settings: Settings) -> Step:
     waiting = bool(waiting_pods(snapshot))
     actions: list[Action] = [*overdue] if acting else []
 
-    has_a_reader = view.priorities is not None or not settings.standalone
-    ranks = acting and view.groups and has_a_reader and isinstance(view.parsed_tiers, Tiers)
-    if ranks and (text := priorities_text(live_ranking(snapshot))) != view.priorities:
-        actions.append(PublishPriorities(text))
     if acting and before:
         progress, replan = advance(before, snapshot, settings, view.groups_read_at, paused), False
     elif why := _why_no_move(view, snapshot, settings, waiting):
         progress, replan = Progress(None, why), False
+    elif acting and (found := surplus.removal(snapshot, settings)):
+        snapshot, status = replace(snapshot, state=found[0]), f"Starting a move: remove {found[1].sources[0].node}"
+        progress, replan = Progress(found[1], f"{status}, a replacement too many"), False
     else:
         progress, replan = _consider(view, snapshot, settings)
         if acting and not replan and view.advice and view.advice.to_dry:
@@ -117,13 +83,14 @@ def tick(view: View, state: State, now: float, settings: Settings) -> Step:
         actions.append(ReadGroups())
         next_read_at = now + pause
     in_sight = view.groups and now - view.groups_read_at <= GROUPS_STALE_SECONDS
-    if replan or (acting and in_sight and not paused and spare.needs_advice(snapshot, settings, view.advice)):
+    may_plan = in_sight and not paused and now >= view.planner_rests_until
+    if replan or (acting and may_plan and spare.needs_advice(snapshot, settings, view.advice)):
         actions.append(Replan())
     # A new phase may have something to do at once.
     changed_phase = (state.move and state.move.phase) != (before and before.phase)
     status = progress.status
     if status and not state.move:
-        status += _unprotected(view.groups, settings) + ("" if has_a_reader else _NO_CONFIG_MAP)
+        status += _unprotected(view.groups, settings) + ("" if view.may_publish(settings) else _NO_CONFIG_MAP)
     return Step(state, tuple(actions), now if changed_phase else min(next_read_at, progress.wake_at), status)
 
 
@@ -154,7 +121,8 @@ def _why_no_move(view: View, snapshot: Snapshot, settings: Settings, waiting: bo
     if isinstance(view.parsed_tiers, BadInput):
         return f"No ranking and no move: in {keys.PRIORITY_CONFIG_MAP}, {view.parsed_tiers}"
     if acting and (
-        why := holds.aftermath(snapshot, settings)
+        why := losses.pressing(snapshot)
+        or holds.aftermath(snapshot, settings)
         or holds.out_of_turn(snapshot, settings)
         or holds.stray_cordon(snapshot)
     ):
@@ -180,7 +148,7 @@ def _consider(view: View, snapshot: Snapshot, settings: Settings) -> tuple[Progr
     now, advice, groups_age = snapshot.now, view.advice, snapshot.now - view.groups_read_at
     if advice is None or advice.as_of < snapshot.state.last_move_ended_at:
         return Progress(None, ""), True
-    due = now - advice.as_of >= _IDLE_SECONDS
+    due = now - advice.as_of >= _IDLE_SECONDS and now >= view.planner_rests_until
     if advice.move is None:
         reasons = Counter(kept.reason for kept in advice.kept)
         examples = {kept.reason: kept for kept in reversed(advice.kept)}

@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from eks_spot.controller.actions import Resize
+from eks_spot.controller.losses import pressing
 from eks_spot.controller.progress import (
     Progress,
     against_deadline,
@@ -54,7 +55,7 @@ def undo(move: ActiveMove, snapshot: Snapshot, settings: Settings, groups_read_a
 
 
 def spare_newcomers(move: ActiveMove, snapshot: Snapshot) -> list[str]:
-    if waiting_pods(snapshot):
+    if pressing(snapshot) or waiting_pods(snapshot):
         return []
     nodes = {instance_id: snapshot.cluster.node_of_instance.get(instance_id) for instance_id in move.newcomers}
     return [

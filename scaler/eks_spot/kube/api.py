@@ -34,7 +34,11 @@ class TryLater(Unavailable):
     """To an eviction, this is a disruption budget's refusal."""
 
 
-_ERRORS = {404: NotFound, 409: Conflict, 410: Expired, 429: TryLater}
+class ServerError(Unavailable):
+    """To an eviction, this may be the answer for a pod under two budgets."""
+
+
+_ERRORS = {500: ServerError, 404: NotFound, 409: Conflict, 410: Expired, 429: TryLater}
 
 
 class _Status(Struct):
@@ -98,8 +102,8 @@ class Api:
         headers = {"Content-Type": "application/merge-patch+json"}
         return self._call("PATCH", path, kind, json=body, params=_FIELD_MANAGER, headers=headers)
 
-    def delete(self, path: str) -> None:
-        self._call("DELETE", path, wire.Present)
+    def delete(self, path: str, options: Mapping[str, Any] | None = None) -> None:
+        self._call("DELETE", path, wire.Present, json=options)
 
     def pages(self, path: str, kind: type[Item], fields: str = "") -> Iterator[tuple[list[Item], str]]:
         """Each page's items, and the resource version to watch from."""

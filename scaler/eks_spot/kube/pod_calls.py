@@ -36,6 +36,16 @@ def evict_pod(api: Api, pod: Pod) -> None:
     api.create(f"{_path(pod.key)}/eviction", eviction, wire.Present)
 
 
+def delete_pod(api: Api, pod: Pod) -> None:
+    """It gets its whole grace period, but no budget is asked."""
+    api.delete(_path(pod.key), {"apiVersion": "v1", "kind": "DeleteOptions", "preconditions": {"uid": pod.uid}})
+
+
+def delay_scale_up(api: Api, pod: Pod, seconds: int) -> None:
+    metadata = {"uid": pod.uid, "annotations": {keys.SCALE_UP_DELAY: f"{seconds}s"}}
+    api.patch(_path(pod.key), {"metadata": metadata}, wire.Present)
+
+
 def release_pod(api: Api, pod: Pod) -> None:
     """One patch takes the label and notes it, so that whoever finds the pod can give it back."""
     if pod.owner and (template_hash := pod.labels.get(keys.TEMPLATE_HASH_LABEL)):

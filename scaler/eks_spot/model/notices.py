@@ -4,6 +4,9 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+HOOKED = "Terminating:Wait"
+"""The state of an instance that a termination hook holds."""
+
 
 class Cause(StrEnum):
     RECLAIM = "reclaim"

@@ -41,6 +41,8 @@ class Snapshot:
     state: State = field(default_factory=State)
     terms: Mapping[str, Terms] = field(default_factory=dict)
     """Of the groups whose nodes do not cost their list price."""
+    doomed_pods_serve: bool = False
+    """A move cannot count on them. Among themselves they must, or none could make way for its replacement."""
 
     def as_paid(self, settings: Settings) -> "Snapshot":
         """With each pool's discount and cost for a node in price_of and launch_price. `prices` stays as listed."""
@@ -73,7 +75,9 @@ class Snapshot:
 
     @cached_property
     def recent_interruptions(self) -> Counter[SpotPool]:
-        recent = (each for each in self.state.interruptions if self.now - each.at < INTERRUPTION_SECONDS)
+        """A rebalance hint counts as one, but not as well as the interruption that follows it."""
+        of_instance = {each.instance_id: each for each in (*self.state.hints, *self.state.interruptions)}
+        recent = (each for each in of_instance.values() if self.now - each.at < INTERRUPTION_SECONDS)
         return Counter((each.type, each.zone) for each in recent)
 
     def group_backoff(self, group: Group) -> Backoff | None:
@@ -134,7 +138,7 @@ class Snapshot:
             if pod.ready
             and (not wait or self.now - pod.changed_at >= wait)
             and pod.node in nodes
-            and self._will_last(nodes[pod.node])
+            and self._serves(nodes[pod.node])
         ]
         return found
 
@@ -144,6 +148,9 @@ class Snapshot:
 
     def takes_pods(self, node: Node) -> bool:
         return self._will_last(node) and not node.cordoned and Mark.CLOSED not in node.marks
+
+    def _serves(self, node: Node) -> bool:
+        return self._will_last(node) or (self.doomed_pods_serve and node.ready and node.instance_id in self.doomed)
 
     def _will_last(self, node: Node) -> bool:
         member = self.members.get(node.instance_id)

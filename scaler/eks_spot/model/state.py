@@ -123,9 +123,8 @@ class Interruption(Struct, frozen=True, order=True):
     instance_id: str
     type: str
     zone: str
-    group: str = ""
-    young: bool = False
-    """It had not run for long."""
+    young_of: str = ""
+    """Its group, if it had not run for long."""
 
 
 class Purchase(Struct, frozen=True):
@@ -137,6 +136,7 @@ class Purchase(Struct, frozen=True):
     at: float
     accepted: bool = False
     """The raised capacity has been seen."""
+    delivered: bool = False
 
 
 class Loss(Struct, frozen=True, kw_only=True):
@@ -149,8 +149,9 @@ class Loss(Struct, frozen=True, kw_only=True):
     deadline: float | None
     replacement: Purchase | None = None
     emptied_at: float | None = None
+    """When the last of its pods was told to stop."""
     ended_at: float | None = None
-    """After that it is only remembered so that a surplus node can be told."""
+    """After that it is only remembered while its Node may linger, or a surplus node appear."""
 
 
 class Shortage(Struct, frozen=True, kw_only=True):
@@ -214,6 +215,8 @@ class State(Struct, frozen=True, kw_only=True):
     """The time of each group's latest failed launch, while it is recent."""
     fallbacks: tuple[Purchase, ...] = ()
     """For pods whose own scale-up has failed."""
+    hooks: Mapping[str, float] = {}
+    """Instances that our termination hook may hold, and when to complete it again."""
     roll: Roll = Roll()
 
     def peak_of(self, title: str, since: float) -> int:

@@ -35,7 +35,11 @@ class Autoscaler:
         """One group a loop. Pods that it cannot hold wait for the next."""
         hosts = Hosts(snapshot.cluster)
         demand = unmet_demand(snapshot)
-        pods = [each for each in demand.movers if snapshot.now - each.pod.created_at >= self.new_pod_delay_seconds]
+        pods = [
+            each
+            for each in demand.movers
+            if snapshot.now - each.pod.created_at >= max(self.new_pod_delay_seconds, each.pod.scale_up_delay)
+        ]
         demand = replace(demand, movers=pods)
         nodes = len(snapshot.cluster.nodes) + sum(map(snapshot.nodes_to_come, snapshot.groups))
         allowed = self.max_nodes_total - nodes if self.max_nodes_total else len(pods)

@@ -1,5 +1,6 @@
 """How the Cluster Autoscaler acts on its decisions: from a cache of the groups, and with no read before a write."""
 
+import dataclasses
 import math
 from functools import partial
 
@@ -25,10 +26,13 @@ class AutoscalerLoop:
         """60 in the real one."""
         self.cleans_up = False
         """As the real one does, it cancels everyone's requests to a failing group, and ends what never joins."""
+        self.counts_others_requests = True
+        """From 1.36 it only expects nodes from a group that it has raised itself."""
         self._world = world
         self._cache: dict[str, Group] = {}
         self._read_at = -math.inf
         self._asked: set[str] = set()
+        self._awaited: set[str] = set()
         self._backoffs: dict[str, float] = {}
         self._unregistered_since: dict[str, float] = {}
 
@@ -44,8 +48,12 @@ class AutoscalerLoop:
             for name, group in self._cache.items()
         ]
         snapshot = Snapshot(now=now, cluster=world.kubernetes.cluster(), groups=groups, prices=world.prices)
-        if snapshot.cluster.pending_pods and (scale_up := autoscaler.scale_up(snapshot, world.priorities)):
-            name, desired = scale_up.group.name, scale_up.group.desired + scale_up.nodes
+        self._awaited = {name for name in self._awaited if snapshot.nodes_to_come(snapshot.group_named[name])}
+        seen = snapshot if self.counts_others_requests else self._without_others_requests(snapshot)
+        if snapshot.cluster.pending_pods and (scale_up := autoscaler.scale_up(seen, world.priorities)):
+            name = scale_up.group.name
+            desired = self._cache[name].desired + scale_up.nodes
+            self._awaited.add(name)
             world.cloud.resize(name, desired)
             self._cache[name] = replace(self._cache[name], desired=desired)
             self._asked.add(name)
@@ -53,6 +61,15 @@ class AutoscalerLoop:
             if not node.being_deleted:
                 world.kubernetes.nodes[node.name] = replace(node, taints=(*node.taints, _DELETING))
                 world.clock.after(_DELAY_AFTER_TAINT_SECONDS, partial(self._delete, node))
+
+    def _without_others_requests(self, snapshot: Snapshot) -> Snapshot:
+        def as_seen(group: Group) -> Group:
+            joined = tuple(each for each in group.members if each.id in snapshot.cluster.node_of_instance)
+            room = group.max_size - group.desired
+            return replace(group, instances=joined, desired=len(joined), max_size=len(joined) + room)
+
+        groups = [group if group.name in self._awaited else as_seen(group) for group in snapshot.groups]
+        return dataclasses.replace(snapshot, groups=groups)
 
     def _delete(self, node: Node) -> None:
         cloud, nodes = self._world.cloud, self._world.kubernetes.nodes

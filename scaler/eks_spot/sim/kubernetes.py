@@ -33,6 +33,8 @@ class Kubernetes:
         self.fixed = cluster
         """For the kinds that nothing here changes, such as Services."""
         self.evicted: list[Pod] = []
+        self.killed: list[Pod] = []
+        """They went with their machine, and were never told to stop."""
         self.went_dark: set[Owner] = set()
         """Workloads that were at some moment left with no ready pod."""
         self.budget_floors = [(budget, self._healthy(budget) - budget.allowed) for budget in cluster.budgets]
@@ -113,6 +115,7 @@ class Kubernetes:
     def create(self, template: Pod, node: str = "") -> Pod:
         name, now = f"{template.owner.name if template.owner else 'pod'}-sim{next(self._numbers)}", self._clock.now
         fresh = replace(template, name=name, uid=name, node=node, created_at=now, changed_at=now, stops_by=None)
+        fresh = replace(fresh, scale_up_delay=0)
         pod = self.pods[name] = replace(fresh, ready=False, started=False, unschedulable=False, released="")
         if node:
             self._clock.after(self.start_seconds, partial(self._become_ready, name))
@@ -125,6 +128,7 @@ class Kubernetes:
         for node in [node for node in self.nodes.values() if node.instance_id == instance_id]:
             del self.nodes[node.name]
             for pod in [pod for pod in self.pods.values() if pod.node == node.name]:
+                self.killed += [pod] if not (pod.goes_with_node or pod.terminating) else []
                 self.forget(pod.uid)
                 self._note_outage(pod)
 
@@ -139,14 +143,19 @@ class Kubernetes:
         cordoned = Mark.CORDONED in marks if Mark.CORDONED in changing else node.cordoned
         self.nodes[name] = replace(node, marks=marks, cordoned=cordoned, taints=taints, labels=labels)
 
-    def evict(self, uid: str) -> None:
+    def evict(self, uid: str) -> bool:
         if not (pod := self.pods.get(uid)) or pod.terminating:
-            return
+            return False
         budgets = [self._counted(budget, floor) for budget, floor in self.budget_floors if budget.pods.selects(pod)]
-        if not pod.started or (len(budgets) < 2 and not any(budget.refusal(pod) for budget in budgets)):
-            self.evicted.append(pod)
-            self.stop(pod)
-            self._note_outage(pod)
+        if allowed := not pod.started or (len(budgets) < 2 and not any(budget.refusal(pod) for budget in budgets)):
+            self.remove(pod)
+        return allowed
+
+    def remove(self, pod: Pod) -> None:
+        """Whatever its budgets say."""
+        self.evicted.append(pod)
+        self.stop(pod)
+        self._note_outage(pod)
 
     def release(self, pod: Pod) -> None:
         labels = dict(pod.labels)

@@ -1,10 +1,10 @@
-"""One life of the scaler's process. It drives the real tick as runtime.py does, and its writes meet their fates."""
+"""One life of the scaler's process. It decides as the runtime does, and its writes meet their fates."""
 
 import math
 from collections.abc import Sequence
 from contextlib import suppress
 
-from eks_spot.controller import View, must_store, tick
+from eks_spot.controller import Step, View, must_store, react, tick
 from eks_spot.controller.actions import RETRY_SECONDS, Action, Pacer, ReadGroups, Replan, Resize, Terminate, Write
 from eks_spot.controller.move import GROUPS_STALE_SECONDS
 from eks_spot.model.errors import BadInput, Unavailable
@@ -32,6 +32,7 @@ class Scaler:
         self._groups: Sequence[Group] = ()
         self._advice: Advice | None = None
         self._last_seen: object = None
+        self._status = ""
         self._groups_read_at = self._groups_found_at = self._loaded_at = self._ticked_at = self._wake_at = -math.inf
 
     def forget_state(self) -> None:
@@ -51,18 +52,27 @@ class Scaler:
             return now + RETRY_SECONDS
         if (view, world.settings) == self._last_seen and now < self._wake_at:
             return min(self._wake_at, self._watches.next_change_at)
-        step = tick(view, state, now, world.settings)
-        self._last_seen, self._ticked_at, self._wake_at = (view, world.settings), now, step.wake_at
-        if step.status and step.status != (world.log[-1][1] if world.log else ""):
+        self._last_seen, self._ticked_at, self._wake_at, acted = (view, world.settings), now, math.inf, False
+        for decide in (react, tick):
+            self._take(step := decide(view, state, now, world.settings), view)
+            if self._state is None or self.replaced_at is not None:
+                return now + _ACTION_SECONDS
+            state, acted, self._wake_at = self._state, acted or bool(step.actions), min(self._wake_at, step.wake_at)
+        return now + _ACTION_SECONDS if acted else min(self._wake_at, self._watches.next_change_at)
+
+    def _take(self, step: Step, view: View) -> None:
+        world, now = self._world, self._world.clock.now
+        world.log += ((now, line) for line in step.news)
+        if step.status and step.status != self._status:
             world.log.append((now, step.status))
+            self._status = step.status
         if must_store(step.state, self._stored, now - self._stored_at, world.settings):
             self._act([step.state, *step.actions], view)
         else:
             self._state = step.state
             self._act(step.actions, view)
-        if step.actions or self._state is None or self.replaced_at is not None:
-            return now + _ACTION_SECONDS
-        return min(step.wake_at, self._watches.next_change_at)
+        if world.queue and self._state is step.state and self.replaced_at is None:
+            world.queue[:] = [notice for notice in world.queue if notice not in step.settled]
 
     def _load(self) -> State:
         stored = self._world.state_map
@@ -87,6 +97,7 @@ class Scaler:
             priorities=world.priorities,
             advice=self._advice,
             pause=pause,
+            notices=None if world.queue is None else tuple(world.queue),
         )
 
     def _act(self, calls: Sequence[State | Action], view: View) -> None:

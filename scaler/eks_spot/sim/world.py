@@ -3,10 +3,15 @@
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 
+from msgspec.structs import replace
+
 from eks_spot.controller.actions import (
     Action,
     Announce,
+    CompleteHook,
+    Defer,
     Evict,
+    Expel,
     MarkNode,
     PublishPriorities,
     Release,
@@ -18,6 +23,7 @@ from eks_spot.controller.actions import (
 from eks_spot.model.cluster import Cluster
 from eks_spot.model.errors import Unavailable
 from eks_spot.model.groups import Group
+from eks_spot.model.notices import Notice
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.ranking import priorities_text, static_ranking
@@ -33,9 +39,11 @@ class World:
         self.settings, self.prices, self.state_map = settings, start.prices, StateMap(start.state)
         self.clock = Clock(start.now)
         self.kubernetes = Kubernetes(start.cluster, self.clock)
-        self.cloud = Cloud(start.groups, self.kubernetes, self.clock, self.usual_type)
+        self.cloud = Cloud(start.groups, self.kubernetes, self.clock, self.usual_type, self.send)
         self.priorities: str | None = priorities_text(static_ranking(start.groups))
         self.pause: str | None = None
+        self.queue: list[Notice] | None = []
+        """None is no queue. A notice stays on it until the scaler has settled it."""
         self.events: dict[tuple[str, str, float], Announce] = {}
         self.log: list[tuple[float, str]] = []
         self.faults = Faults()
@@ -52,12 +60,16 @@ class World:
         by_price = sorted(prices, key=prices.__getitem__) or list(group.types)
         return by_price[0 if group.launches_cheapest else len(by_price) // 2] if by_price else None
 
+    def send(self, notice: Notice) -> None:
+        if self.queue is not None:
+            self.queue.append(notice)
+
     def describe_groups(self) -> Sequence[Group]:
         self._call_aws()
         return () if self.faults.aws_lists_nothing else self.cloud.as_it_was(self.faults.aws_stale_seconds())
 
     def carry_out(self, write: Write) -> None:
-        if self.faults.kubernetes_down and not isinstance(write, Resize):
+        if self.faults.kubernetes_down and not isinstance(write, Resize | CompleteHook):
             raise Unavailable("the API server does not answer")
         cluster = self.kubernetes.cluster()
         match write:
@@ -72,12 +84,21 @@ class World:
                 self._depart(write, cluster)
             case Restore() if (pod := cluster.pod_with_uid.get(write.uid)) and write.holds_for(pod):
                 self.kubernetes.restore(pod) if pod.owner in cluster.workload_of else self.kubernetes.evict(pod.uid)
+            case Expel() if (pod := cluster.pod_with_uid.get(write.uid)) and write.holds_for(pod):
+                if not self.kubernetes.evict(pod.uid):
+                    self.kubernetes.remove(pod)
+                    self.carry_out(write.record_of_bypass("a budget"))
+            case Defer() if (pod := cluster.pod_with_uid.get(write.uid)) and write.holds_for(pod):
+                self.kubernetes.pods[pod.uid] = replace(pod, scale_up_delay=write.seconds)
+            case CompleteHook():
+                self._call_aws()
+                self.cloud.complete_hook(write.instance_id)
             case Announce():
                 self.events.setdefault((write.uid, write.reason, write.at), write)
             case Terminate() if (group := self._describe(write.group)) and write.is_in_service(group):
-                if _holds_nothing(write, cluster):
+                if write.lost or _holds_nothing(write, cluster):
                     self._call_aws()
-                    self.cloud.terminate(write.instance_id)
+                    self.cloud.terminate(write.instance_id, refill=write.refills)
 
     def _depart(self, write: Evict | Release, cluster: Cluster) -> None:
         node = cluster.node_named.get(write.node)

@@ -1,0 +1,80 @@
+"""Moving a failed request to the next group at once. The autoscaler would take a minute for each group that fails."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from eks_spot.controller import purchases
+from eks_spot.controller.actions import RETRY_SECONDS, Resize, Write
+from eks_spot.controller.shortages import RECENT_SECONDS
+from eks_spot.model.groups import Group, Market
+from eks_spot.model.pods import Pod
+from eks_spot.model.settings import Settings
+from eks_spot.model.snapshot import Snapshot
+from eks_spot.model.state import Purchase, State
+from eks_spot.ranking import live_ranking
+from eks_spot.scheduling.demand import Demand
+from eks_spot.scheduling.packing import size_of
+
+
+def shifted(
+    snapshot: Snapshot, demand: Demand, settings: Settings, groups_read_at: float
+) -> tuple[State, list[Write], list[str]]:
+    """The new request comes first and the failed one is withdrawn after it, so that a crash between loses nothing."""
+    state, writes = snapshot.state, list[Write]()
+    # On an older read, the autoscaler may have moved the request itself.
+    if purchases.raises(state) or snapshot.now - groups_read_at > RETRY_SECONDS:
+        return state, writes, []
+    for group in stuck_groups(snapshot):
+        if not (stranded := _stranded_by(group, demand)).movers:
+            writes.append(Resize(group.name, group.desired, max(len(group.members), group.min_size)))
+        elif choice := _next_best(stranded, snapshot, settings):
+            other, count, pods = choice
+            purchase = Purchase(other.name, other.desired, other.desired + count, snapshot.now)
+            news = f"Asking {other.name} for {count} in place of {group.name}, for {len(pods)} pending pods"
+            writes += purchases.deferred(pods, snapshot.now)
+            return replace(state, fallbacks=(*state.fallbacks, purchase)), writes, [news]
+    return state, writes, []
+
+
+def stuck_groups(snapshot: Snapshot) -> list[Group]:
+    """With a request that has failed. A move withdraws its own."""
+    state = snapshot.state
+    ordered = {order.group for order in state.move.orders} if state.move else ()
+    return [
+        group
+        for group in snapshot.groups
+        if group.desired > max(len(group.members), group.min_size) and group.name not in ordered
+        if snapshot.failed_launch(group) and snapshot.now - state.failures_seen.get(group.name, 0) < RECENT_SECONDS
+    ]
+
+
+def _stranded_by(group: Group, demand: Demand) -> Demand:
+    """The pods that its missing nodes would have held. The autoscaler may have its reasons to buy for no others."""
+    if not (demand.layout and (host := demand.layout.launchable.get(group.name))):
+        return Demand()
+    waiting = [mover for mover in demand.movers if mover.pod.unschedulable]
+    _, held = dataclasses.replace(demand, movers=waiting).copies_needed(host, group.desired - len(group.members))
+    uids = {pod.uid for pod in held}
+    return dataclasses.replace(demand, movers=[mover for mover in waiting if mover.pod.uid in uids])
+
+
+def _next_best(stranded: Demand, snapshot: Snapshot, settings: Settings) -> tuple[Group, int, Sequence[Pod]] | None:
+    assert stranded.layout
+    priority = {rank.name: rank.priority for rank in live_ranking(snapshot, stranded, settings=settings)}
+    spot_failures = sum(
+        group.market is Market.SPOT and group.name in snapshot.state.failures_seen for group in snapshot.groups
+    )
+    options = []
+    for group in snapshot.groups:
+        if purchases.may_raise(group, settings) and not snapshot.failed_launch(group):
+            host = stranded.layout.launchable[group.name]
+            count, pods = stranded.copies_needed(host, purchases.nodes_allowed(group, snapshot, Counter()))
+            if count:
+                # Or each further pool that the pods could use would be given two tries.
+                a_third_try = spot_failures > 1 and group.market is not Market.ON_DEMAND
+                waste = count * host.allocatable.size / size_of(pods)
+                options.append(((a_third_try, -priority[group.name], waste), (group, count, pods)))
+    return min(options, key=lambda option: option[0])[1] if options else None
