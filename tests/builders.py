@@ -21,9 +21,22 @@ TEMPLATE = "k8s.io/cluster-autoscaler/node-template"
 
 
 def group(
-    name, cpu, prices, *, memory="14Gi", market="spot", zone=ZONE, gpus=0, labels=(), taints=(), tags=(), **fields
+    name,
+    cpu,
+    prices,
+    *,
+    memory="14Gi",
+    market="spot",
+    zone=ZONE,
+    gpus=0,
+    labels=(),
+    taints=(),
+    tags=(),
+    version=None,
+    template="lt-1",
+    **fields,
 ):
-    """`prices` is by instance type, or one number for a group of one type."""
+    """`prices` is by instance type, or one number for a group of one type. `version` is its launch template's."""
     return {
         "name": name,
         "prices": prices if isinstance(prices, dict) else {f"{name}.type": prices},
@@ -34,6 +47,8 @@ def group(
         "taints": dict(taints),
         "tags": dict(tags),
         "fields": fields,
+        "template": template,
+        "version": version,
     }
 
 
@@ -60,8 +75,10 @@ def pods(count, *args, **kwargs):
     return [pod(*args, **kwargs) for _ in range(count)]
 
 
-def node(name, of, held=(), *, annotations=(), labels=(), created=LONG_AGO, ready=True, in_group=True, **spec):
-    """It has the first type of the group that it is `of`."""
+def node(
+    name, of, held=(), *, annotations=(), labels=(), created=LONG_AGO, ready=True, in_group=True, version=None, **spec
+):
+    """It has the first type of the group that it is `of`, and by default its version."""
     taints = [
         {"key": key, "value": text.split(":")[0], "effect": text.split(":")[1]} for key, text in of["taints"].items()
     ]
@@ -76,7 +93,7 @@ def node(name, of, held=(), *, annotations=(), labels=(), created=LONG_AGO, read
         "spec": {"providerID": f"aws:///{of['zone']}/i-{name}", "taints": taints, **spec},
         "status": {"allocatable": of["allocatable"], "conditions": [{"type": "Ready", "status": str(ready)}]},
     }
-    return {"item": item, "pods": held, "group": of if in_group else None}
+    return {"item": item, "pods": held, "group": of if in_group else None, "version": version or of["version"]}
 
 
 def budget(app, allowed, name=None):
@@ -152,6 +169,10 @@ def snapshot(*nodes, **rest):
     return files(*nodes, **rest).read()
 
 
+def _launched(key, of, version):
+    return {key: {"LaunchTemplateId": of["template"], "Version": str(version)}} if version else {}
+
+
 def _described(of, nodes):
     tags = {
         **{f"{TEMPLATE}/resources/{name}": amount for name, amount in of["allocatable"].items()},
@@ -167,7 +188,10 @@ def _described(of, nodes):
         "DesiredCapacity": len(nodes),
         "AvailabilityZones": [of["zone"]],
         "MixedInstancesPolicy": {
-            "LaunchTemplate": {"Overrides": [{"InstanceType": name} for name in of["prices"]]},
+            "LaunchTemplate": {
+                **_launched("LaunchTemplateSpecification", of, of["version"]),
+                "Overrides": [{"InstanceType": name} for name in of["prices"]],
+            },
             "InstancesDistribution": {
                 "OnDemandPercentageAboveBaseCapacity": 0 if of["market"] == "spot" else 100,
                 "SpotAllocationStrategy": "price-capacity-optimized",
@@ -178,6 +202,7 @@ def _described(of, nodes):
                 "InstanceId": f"i-{each['item']['metadata']['name']}",
                 "InstanceType": first_type,
                 "AvailabilityZone": of["zone"],
+                **_launched("LaunchTemplate", of, each["version"]),
             }
             for each in nodes
         ],

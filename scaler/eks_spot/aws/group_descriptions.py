@@ -10,9 +10,11 @@ from msgspec import Struct, field
 from eks_spot.catalog.instance_types import known_types
 from eks_spot.model import keys
 from eks_spot.model.errors import BadInput
-from eks_spot.model.groups import Group, Instance, Market, Template
+from eks_spot.model.groups import Group, Instance, Market, Template, version_name
 from eks_spot.model.resources import Resources, extras_among, parse_quantity
 from eks_spot.model.selectors import Taint
+
+_MANAGED_TAG = "eks:nodegroup-name"
 
 
 class _Wire(Struct, rename="pascal"):
@@ -24,20 +26,29 @@ class _Tag(_Wire):
     value: str = ""
 
 
+class _Specification(_Wire):
+    launch_template_id: str = ""
+    version: str = ""
+
+
 class _Instance(_Wire):
     instance_id: str
     instance_type: str = ""
     availability_zone: str = ""
     lifecycle_state: str = "InService"
     protected_from_scale_in: bool = True
+    launch_template: _Specification | None = None
+    launch_configuration_name: str = ""
 
 
 class _Override(_Wire):
     instance_type: str = ""
     weighted_capacity: str = "1"
+    launch_template_specification: _Specification | None = None
 
 
 class _LaunchTemplate(_Wire):
+    launch_template_specification: _Specification | None = None
     overrides: tuple[_Override, ...] = ()
 
 
@@ -66,6 +77,8 @@ class _Group(_Wire):
     availability_zones: tuple[str, ...]
     instances: tuple[_Instance, ...] = ()
     tags: tuple[_Tag, ...] = ()
+    launch_template: _Specification | None = None
+    launch_configuration_name: str = ""
     mixed_instances_policy: _Policy | None = None
     suspended_processes: tuple[_Process, ...] = ()
     new_instances_protected_from_scale_in: bool = True
@@ -88,6 +101,7 @@ def _group(group: _Group) -> Group:
     weighted = any(override.weighted_capacity != "1" for override in overrides)
     market = _market(policy.instances_distribution) if policy and not weighted else None
     suspended = {process.process_name for process in group.suspended_processes}
+    specification = _specification(group)
     return Group(
         name=group.auto_scaling_group_name,
         zones=zones,
@@ -104,6 +118,7 @@ def _group(group: _Group) -> Group:
                 each.availability_zone,
                 each.lifecycle_state,
                 each.protected_from_scale_in,
+                _origin(each.launch_template, each.launch_configuration_name),
             )
             for each in group.instances
         ),
@@ -114,7 +129,33 @@ def _group(group: _Group) -> Group:
         pool_max_nodes=_whole_number(tags.get(keys.POOL_MAX_NODES_TAG, "")),
         priority=_whole_number(tags.get(keys.PRIORITY_TAG, "")) or 0,
         settings=tuple(sorted(_under(keys.SETTING_TAG_PREFIX, tags).items())),
+        launches_from=_origin(specification, group.launch_configuration_name),
+        alias=_alias(specification),
+        rolled_by_aws=_MANAGED_TAG in tags,
     )
+
+
+def _specification(group: _Group) -> _Specification | None:
+    """None if its types have different ones, since AWS chooses the type."""
+    if not (policy := group.mixed_instances_policy):
+        return group.launch_template
+    usual = policy.launch_template.launch_template_specification
+    first, *rest = [each.launch_template_specification or usual for each in policy.launch_template.overrides] or [usual]
+    return first if all(each == first for each in rest) else None
+
+
+def _origin(specification: _Specification | None, configuration: str) -> str:
+    if specification is None:
+        # One cannot be changed, so its name says all.
+        return configuration and f"launch configuration {configuration}"
+    template, number = specification.launch_template_id, _whole_number(specification.version)
+    return version_name(template, number) if template and number else ""
+
+
+def _alias(specification: _Specification | None) -> tuple[str, str] | None:
+    if specification and specification.launch_template_id and specification.version in ("", "$Default", "$Latest"):
+        return specification.launch_template_id, specification.version or "$Default"
+    return None
 
 
 def _market(distribution: _Distribution) -> Market | None:

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from eks_spot.controller.actions import Announce, Evict, Release, Write
-from eks_spot.controller.progress import Progress, give_up, purpose
+from eks_spot.controller.progress import Progress, event_reason, give_up, purpose
 from eks_spot.model.pods import Plea, Pod
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
@@ -37,7 +37,9 @@ def depart(move: ActiveMove, pod: Pod, snapshot: Snapshot, settings: Settings) -
         moved=tuple(dict.fromkeys([*move.moved, pod.owner])) if pod.owner else move.moved,
     )
     how = "Starting a successor before it leaves" if surging else "Evicting it from"
-    notice = Announce("Pod", pod.key, pod.uid, "Consolidating", f"{how} {pod.node}: {purpose(move)}", move.started_at)
+    notice = Announce(
+        "Pod", pod.key, pod.uid, event_reason(move), f"{how} {pod.node}: {purpose(move)}", move.started_at
+    )
     write: Write = Release(*_as_seen(pod, snapshot)) if surging else eviction(pod, snapshot)
     doing = "Starting a successor to" if surging else "Evicting"
     return Progress(move, f"{doing} {pod.key} {'on' if surging else 'from'} {pod.node}", (notice, write))

@@ -6,7 +6,15 @@ from msgspec.structs import replace
 
 from eks_spot.controller import surge
 from eks_spot.controller.departures import await_replacement, depart, must_wait, unconfirmed
-from eks_spot.controller.progress import Progress, against_deadline, give_up, node_event, purpose, running_sources
+from eks_spot.controller.progress import (
+    Progress,
+    against_deadline,
+    event_reason,
+    give_up,
+    node_event,
+    purpose,
+    running_sources,
+)
 from eks_spot.controller.route import Route, pods_to_move
 from eks_spot.model.durations import duration_text
 from eks_spot.model.pods import Pod
@@ -28,7 +36,7 @@ def drain(move: ActiveMove, snapshot: Snapshot, settings: Settings, blockers: Bl
     now = snapshot.now
     if not move.moved and not move.departure and now - move.progress_at < _BINDING_SECONDS:
         notices = tuple(
-            node_event(move, each.node, "Consolidating", f"Draining: {purpose(move)}") for each in move.sources
+            node_event(move, each.node, event_reason(move), f"Draining: {purpose(move)}") for each in move.sources
         )
         return Progress(move, "Cordoning", notices, wake_at=move.progress_at + _BINDING_SECONDS)
     move = _with_grace(move, snapshot, settings)

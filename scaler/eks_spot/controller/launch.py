@@ -26,6 +26,7 @@ def begin(move: Move, snapshot: Snapshot) -> ActiveMove:
         started_at=snapshot.now,
         progress_at=snapshot.now,
         saving=move.saving,
+        renews=move.renews,
         route=tuple(
             Leg(node, tuple(uids[key] for key in keys if key in uids), group_of.get(node, ""))
             for node, keys in groupby(move.pods, move.pods.__getitem__)
@@ -65,6 +66,18 @@ def launch(move: ActiveMove, snapshot: Snapshot, settings: Settings) -> Progress
         )
         return Progress(move, f"Waiting for new nodes from {', '.join(awaited)}", raises)
 
+    route = _with_real_names(move, snapshot)
+    avoided = tuple(snapshot.cluster.node_of_instance[instance_id].name for instance_id in move.newcomers)
+    opening = replace(move, phase=Phase.OPENING, progress_at=now, route=route, avoided=avoided)
+    if not move.renews:
+        return _if_it_pays(move, opening, snapshot, settings)
+    if any(group.has_outgrown(instance) for group, instance in map(snapshot.members.__getitem__, move.newcomers)):
+        return give_up(move, now, "the launch template has changed again, so its new nodes are outdated too")
+    return Progress(opening, "")
+
+
+def _if_it_pays(move: ActiveMove, opening: ActiveMove, snapshot: Snapshot, settings: Settings) -> Progress:
+    now = snapshot.now
     before = [snapshot.price_of(source.instance_id) for source in running_sources(move, snapshot)]
     after = [snapshot.price_of(instance_id) for instance_id in move.newcomers]
     if None in before + after:
@@ -74,15 +87,10 @@ def launch(move: ActiveMove, snapshot: Snapshot, settings: Settings) -> Progress
         dear = tuple(order.group for order in move.orders if is_above_its_price(order, snapshot))
         return _too_dear(move, now, f"what AWS launched costs ${cost_after:.4f} an hour, against ${cost:.4f}", dear)
 
-    route = _with_real_names(move, snapshot)
     for instance_id in move.newcomers:
-        if why := undercut_by_on_demand(instance_id, route, snapshot, settings):
+        if why := undercut_by_on_demand(instance_id, opening.route, snapshot, settings):
             return _too_dear(move, now, why, (snapshot.members[instance_id].group.name,))
-    avoided = tuple(snapshot.cluster.node_of_instance[instance_id].name for instance_id in move.newcomers)
-    opening = replace(
-        move, phase=Phase.OPENING, progress_at=now, saving=cost - cost_after, route=route, avoided=avoided
-    )
-    return Progress(opening, "")
+    return Progress(replace(opening, saving=cost - cost_after), "")
 
 
 def _too_dear(move: ActiveMove, now: float, why: str, groups: tuple[str, ...]) -> Progress:

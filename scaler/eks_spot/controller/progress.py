@@ -63,8 +63,15 @@ def node_event(move: ActiveMove, node: str, reason: str, message: str) -> Announ
 
 def purpose(move: ActiveMove) -> str:
     launched = ", ".join(f"{order.count} from {order.group}" for order in move.orders)
-    how = f"cheaper nodes ({launched})" if launched else "the room on other nodes"
-    return f"replacing {', '.join(source.node for source in move.sources)} with {how} saves ${move.saving:.4f} an hour"
+    how = f"{'new' if move.renews else 'cheaper'} nodes ({launched})" if launched else "the room on other nodes"
+    replacing = f"replacing {', '.join(source.node for source in move.sources)} with {how}"
+    if move.renews:
+        return f"{replacing}, as outdated ({move.renews})"
+    return f"{replacing} saves ${move.saving:.4f} an hour"
+
+
+def event_reason(move: ActiveMove) -> str:
+    return "ReplacingOutdated" if move.renews else "Consolidating"
 
 
 def is_running(snapshot: Snapshot, instance_id: str) -> bool:

@@ -9,6 +9,11 @@ from eks_spot.model.resources import Extras, Resources
 from eks_spot.model.selectors import Taint
 
 
+def version_name(template: str, number: int) -> str:
+    """As Instance.launched_from and Group.launches_from have it."""
+    return f"{template} version {number}"
+
+
 class Market(StrEnum):
     SPOT = "spot"
     ON_DEMAND = "on-demand"
@@ -67,6 +72,10 @@ class Group(Struct, frozen=True, kw_only=True):
     """Its pool's own, as its tags have them."""
     launches_from: str = ""
     """The launch template and version that its next instance gets, if known."""
+    alias: tuple[str, str] | None = None
+    """Its launch template's id and $Latest or $Default, if it names no version by number."""
+    rolled_by_aws: bool = False
+    """It is a managed node group's, or an instance refresh is under way."""
     failure: LaunchFailure | None = None
     """Its latest. It is only looked for while the group is short of instances."""
 
@@ -78,6 +87,10 @@ class Group(Struct, frozen=True, kw_only=True):
     @property
     def members(self) -> tuple[Instance, ...]:
         return tuple(instance for instance in self.instances if instance.counts)
+
+    def has_outgrown(self, instance: Instance) -> bool:
+        """Whether it would now launch from something else than that instance was. Both must be known."""
+        return instance.launched_from != self.launches_from and bool(instance.launched_from and self.launches_from)
 
     @property
     def is_protected(self) -> bool:

@@ -1,5 +1,7 @@
 """What the scaler remembers about replacing outdated nodes. Its size follows the number of groups, not of nodes."""
 
+from collections.abc import Mapping
+
 from msgspec import Struct
 
 
@@ -17,6 +19,7 @@ class Cohort(Struct, frozen=True, kw_only=True):
 class Stop(Struct, frozen=True, kw_only=True):
     """The first node of a new version did not join."""
 
+    group: str
     versions: tuple[str, ...]
     """That one, and those that changed with it."""
     at: float
@@ -26,6 +29,12 @@ class Stop(Struct, frozen=True, kw_only=True):
 class Roll(Struct, frozen=True, kw_only=True):
     cohorts: tuple[Cohort, ...] = ()
     stop: Stop | None = None
+    proven: tuple[str, ...] = ()
+    """The groups' present versions of which a node has been seen Ready."""
+    untried: Mapping[str, float] = {}
+    """The others, and when each was first seen."""
+    fresh: Mapping[str, float] = {}
+    """Instances that moves have launched, and when. A hint that came soon after is no reason for another move."""
 
     @property
     def outdated_nodes(self) -> int:

@@ -82,6 +82,8 @@ class Settings:
     """How long a pool stays on on-demand after AWS has taken back its young spot nodes."""
     spot_trial_seconds: Annotated[float, PerCluster(seconds())] = 600
     """How long the first spot node after a shortage must last before others follow."""
+    outdated_overdue_seconds: Annotated[float, PerCluster(seconds())] = 24 * 3600
+    """How long a node may be outdated before it is reported. 0 is never."""
 
     min_node_age_seconds: Annotated[float, PerPool(seconds())] = 900
     """A young node was bought for a peak that may not be over."""
@@ -117,6 +119,8 @@ class Settings:
     """The longest that a drained node is kept for its volumes to detach."""
     load_balancer_wait_seconds: Annotated[float, PerPool(seconds())] = 300
     """How long a drained node is kept for load balancers to deregister it."""
+    replace_outdated: Annotated[bool, PerPool(flag)] = True
+    """Nodes that were launched from another launch template or version than their group now has."""
     replace_on_rebalance: Annotated[bool, PerPool(flag)] = False
     """A node that AWS gives a rebalance hint is replaced as an outdated one is."""
 

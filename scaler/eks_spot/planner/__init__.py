@@ -4,8 +4,9 @@ from eks_spot.planner.advice import advise, still_holds
 from eks_spot.planner.answers import NodeAnswer, NodeFacts, NodeFate, PodAnswer, PodFate, PodMove, answer
 from eks_spot.planner.blockers import Blockers
 from eks_spot.planner.offers import can_launch
+from eks_spot.planner.outdated import outdated_nodes, proven_versions
 from eks_spot.planner.planning import plan
-from eks_spot.planner.records import Advice, Blocker, GivenUp, Kept, Move, NewNode, Plan, Reason
+from eks_spot.planner.records import Advice, Blocker, GivenUp, Kept, Move, NewNode, Outdated, Plan, Reason
 from eks_spot.planner.routes import movers_of, open_nodes
 from eks_spot.planner.singles import full_quota, surges
 from eks_spot.planner.subjects import subject_named
@@ -23,6 +24,7 @@ __all__ = [
     "NodeAnswer",
     "NodeFacts",
     "NodeFate",
+    "Outdated",
     "Plan",
     "PodAnswer",
     "PodFate",
@@ -34,7 +36,9 @@ __all__ = [
     "full_quota",
     "movers_of",
     "open_nodes",
+    "outdated_nodes",
     "plan",
+    "proven_versions",
     "still_holds",
     "still_pays",
     "subject_named",

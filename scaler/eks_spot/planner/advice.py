@@ -1,6 +1,8 @@
-"""The sidecar's next move. It leaves empty nodes to the autoscaler."""
+"""The sidecar's next move. Outdated nodes come first. Other empty nodes are left to the autoscaler."""
 
+import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from eks_spot.model.pods import Pod
 from eks_spot.model.settings import Settings
@@ -10,7 +12,8 @@ from eks_spot.planner.draft import Draft
 from eks_spot.planner.fleet import Fleet
 from eks_spot.planner.headroom import ghosts, keeps_headroom
 from eks_spot.planner.kept import why_they_stay
-from eks_spot.planner.records import Advice, Move, Sequel
+from eks_spot.planner.records import Advice, Move, Outdated, Sequel
+from eks_spot.planner.renewals import Renewals
 from eks_spot.planner.replay import Replay
 from eks_spot.planner.rounds import renumbered, replayed
 from eks_spot.planner.search import Search
@@ -28,7 +31,9 @@ def advise(snapshot: Snapshot, settings: Settings, earlier: Advice | None = None
     spare = tuple(name for name in fleet.ghosts if name in fleet.nodes and not fleet.nodes[name].evictions)
     if snapshot.state.move:
         return Advice(as_of=snapshot.now, move=None, spare=spare, sequel=sequel)
-    move = None
+    renewals = Renewals(fleet)
+    if move := next(renewals.moves(), None):
+        return Advice(as_of=snapshot.now, move=renumbered([move], snapshot)[0], spare=spare, unrenewed=renewals.held)
     if sequel:
         # The plan has its own places for the headroom. Seated afresh, that could take the room of a later move.
         move, sequel = sequels.resumed(sequel, _without_headroom(survey, spare) if headroom else fleet, len(headroom))
@@ -36,15 +41,24 @@ def advise(snapshot: Snapshot, settings: Settings, earlier: Advice | None = None
         fleet.reserved.update(sequels.nodes_of(sequel) if sequel else ())
         move, fresh = _searched(fleet, headroom)
         sequel = sequel or fresh
-    if move is None:
-        return Advice(as_of=snapshot.now, move=None, kept=why_they_stay(fleet), spare=spare, sequel=sequel)
-    return Advice(as_of=snapshot.now, move=renumbered([move], snapshot)[0], spare=spare, sequel=sequel)
+    advice = Advice(as_of=snapshot.now, move=None, spare=spare, sequel=sequel, unrenewed=renewals.held)
+    if move:
+        return replace(advice, move=renumbered([move], snapshot)[0])
+    # The log shows the first node of each reason.
+    kept = sorted(why_they_stay(fleet, renewals.held), key=lambda each: _urgency(survey.outdated.get(each.node)))
+    return replace(advice, kept=tuple(kept))
+
+
+def _urgency(outdated: Outdated | None) -> float:
+    return outdated.since if outdated and outdated.wanted else math.inf
 
 
 def still_holds(move: Move, snapshot: Snapshot, settings: Settings) -> bool:
     """On a newer snapshot than the one that it was planned on."""
     maybe_spare = move.homes.values() if keeps_headroom(snapshot.groups, settings) else ()
     fleet = _without_headroom(Survey(snapshot, settings), maybe_spare)
+    if move.renews:
+        return Renewals(fleet).still_holds(move)
     groups = [offer.group for new in move.launch if (offer := fleet.offers.get(new.group))]
     # A new node that is only for headroom is in no route, and must be allowed too.
     allowed = len(groups) == len(move.launch) and (not groups or fleet.can_add(groups[0], groups[1:]))

@@ -12,7 +12,7 @@ from eks_spot.model.resources import Resources, total
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.planner.costs import Obstacles
-from eks_spot.planner.records import Kept, Move, Plan
+from eks_spot.planner.records import Kept, Move, Outdated, Plan
 from eks_spot.planner.singles import surges
 from eks_spot.planner.subjects import Subject, suggestion
 
@@ -62,6 +62,7 @@ class NodeAnswer:
     kept: Kept | None
     blockers: tuple[Kept, ...]
     """Each with its share of the node's waste."""
+    outdated: Outdated | None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -112,6 +113,7 @@ def _of_node(node: Node | str, plan: Plan, snapshot: Snapshot) -> NodeAnswer:
         arrivals=arrivals,
         kept=next((kept for kept in plan.kept if kept.node == name), None),
         blockers=tuple(hold for blocker in plan.blockers for hold in blocker.holds if hold.node == name),
+        outdated=next((each for each in plan.outdated if each.node == name), None),
     )
 
 

@@ -18,6 +18,8 @@ _STUCK_SECONDS = 120
 # Pods that are moved among on-demand nodes move again when spot is back, so that is for long shortages only.
 _SHORT_SHORTAGE_SECONDS = 3600
 _FINAL = (Reason.SYSTEM_NODE, Reason.LEAVING)
+# These waits guard against churn for a small saving. A roll is made once, and with them would take days.
+_NOT_FOR_A_ROLL = (Reason.TOO_YOUNG, Reason.COOLDOWN, Reason.SCALED_UP, Reason.NO_PRICE)
 
 
 class Blockers:
@@ -28,17 +30,20 @@ class Blockers:
     def before_a_move(self, node: Node) -> Kept | None:
         return self._first(node, self._lasting(node)) or self._first(node, self._passing(node))
 
+    def before_a_renewal(self, node: Node) -> Kept | None:
+        return self._first(node, self._lasting(node)) or self._first(node, self._passing_in_a_roll(node))
+
     def during_a_move(self, node: Node, *, but_for_jobs: bool = False) -> Kept | None:
         """Leaves out what a drain itself causes for a while, such as a spent budget."""
         return self._first(node, self._lasting(node, but_for_jobs))
 
-    def every(self, node: Node) -> list[Kept]:
+    def every(self, node: Node, *, renewing: bool = False) -> list[Kept]:
         """All that must be fixed before it can go. Nothing else matters on a system node, or one that is leaving."""
         found = list(self._lasting(node))
         if found and found[0].reason in _FINAL:
             del found[1:]
         elif not any(each.reason is Reason.BAD_SETTING for each in found):
-            found += self._passing(node)
+            found += self._passing_in_a_roll(node) if renewing else self._passing(node)
         return [Kept(node.name, *each) for each in found]
 
     def may_run_dry(self, node: Node) -> bool:
@@ -122,6 +127,15 @@ class Blockers:
         if backoff := self._snapshot.node_backoff(node):
             detail = f"its last move was undone: {backoff.why}"
             yield Objection(Reason.BACKED_OFF, detail, fix=ends_in(backoff.until - now))
+
+    def _passing_in_a_roll(self, node: Node) -> Found:
+        # Of a group of no known market, it is not even known that one more in its capacity is one more node.
+        unknown = self._snapshot.members[node.instance_id].group.market is None
+        return (
+            each
+            for each in self._passing(node)
+            if each.reason not in _NOT_FOR_A_ROLL or (unknown and each.reason is Reason.NO_PRICE)
+        )
 
     def _waits_for_spot(self, group: Group) -> str:
         snapshot = self._snapshot

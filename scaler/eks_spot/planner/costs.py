@@ -49,6 +49,7 @@ class Obstacles:
 
     def __init__(self, plan: Plan, snapshot: Snapshot, settings: Settings) -> None:
         self._snapshot, self._blockers = snapshot, Blockers(snapshot, settings)
+        self._unrenewed = {each.node for each in plan.outdated if each.kept and each.wanted}
         launched = {new.name: new.group for move in plan.moves for new in move.launch}
         self._growth = Counter(launched.values())
         removed = (name for move in plan.moves for name in move.remove)
@@ -65,12 +66,13 @@ class Obstacles:
             return [kept]
         if kept.reason is Reason.GROUP_MINIMUM:
             return [_minimum(kept.node, group)]
-        found = self._blockers.every(self._snapshot.cluster.node_named[kept.node])
+        renewing = kept.node in self._unrenewed
+        found = self._blockers.every(self._snapshot.cluster.node_named[kept.node], renewing=renewing)
         if kept.reason is Reason.RUNNING_DRY:
             # Whatever else is true of its Jobs ends with them.
             return [replace(each, reason=Reason.RUNNING_DRY, fix="") for each in (kept, *found)]
         at_its_minimum = group.desired + self._growth[group.name] <= group.min_size
-        if at_its_minimum and kept.reason not in (Reason.SYSTEM_NODE, Reason.LEAVING):
+        if at_its_minimum and not renewing and kept.reason not in (Reason.SYSTEM_NODE, Reason.LEAVING):
             found.append(_minimum(kept.node, group))
         return [kept, *found]
 

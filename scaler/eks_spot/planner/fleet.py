@@ -3,6 +3,7 @@
 import dataclasses
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 from itertools import count
 from zlib import crc32
@@ -12,6 +13,7 @@ from msgspec.structs import replace
 from eks_spot.model.groups import Group
 from eks_spot.model.pods import Pod
 from eks_spot.planner.limits import Limit, Limits, size_of_pod, stocks_of
+from eks_spot.planner.offers import Offer
 from eks_spot.planner.records import Kept, Move, Reason
 from eks_spot.planner.rooms import Rooms
 from eks_spot.planner.routes import movers_of, open_nodes
@@ -28,6 +30,9 @@ class Fleet:
         self.layout = Layout(self.snapshot.cluster, self.snapshot.groups)
         self.nodes = {node.name: dataclasses.replace(node, pods=list(node.pods)) for node in survey.nodes}
         self.blocked = dict(survey.blocked)
+        self.claimed: dict[str, Kept] = {}
+        """Nodes that are kept by a pod which the snapshot does not show on them."""
+        self.launched_from: set[str] = set()
         self.reserved: set[str] = set()
         """Nodes that the later moves of an earlier plan count on. They are neither removed nor filled."""
         self.ghosts: dict[str, list[Pod]] = {}
@@ -48,6 +53,14 @@ class Fleet:
             self._open(name)
         self._seat_pending_pods()
         self.reseat(ghosts)
+
+    @contextmanager
+    def offering(self, offers: Iterable[Offer]) -> Iterator[None]:
+        usual, self.offers = self.offers, {offer.group.name: offer for offer in offers}
+        try:
+            yield
+        finally:
+            self.offers = usual
 
     def removable(self) -> list[Standing]:
         """But for their groups' minimums."""
@@ -108,7 +121,7 @@ class Fleet:
 
     def exposures(self, move: Move) -> Iterator[tuple[Pod, Limit, int]]:
         """What each pod's move adds to a cap, or takes off it."""
-        caps, homes = {new.name: self.offers[new.group].caps for new in move.launch}, move.homes
+        caps, homes = {new.name: self.survey.every_offer[new.group].caps for new in move.launch}, move.homes
         for source in map(self.nodes.__getitem__, move.remove):
             for pod in source.pods:
                 home = homes[pod.key]
@@ -142,7 +155,8 @@ class Fleet:
         for _, limit, change in self.exposures(move):
             self.limits.levels[limit] += change
         for new in move.launch:
-            offer = self.offers[new.group]
+            offer = self.survey.every_offer[new.group]
+            self.launched_from.add(offer.group.launches_from)
             self.layout.add(offer.host.named(new.name))
             self.nodes[new.name] = Standing(new.name, offer.group, offer.price, offer.caps)
             self.limits.levels.update(stocks_of(offer.group))
@@ -182,10 +196,14 @@ class Fleet:
         if home := self.nodes.get(name):
             home.pods.append(pod)
             # Under another pool's settings, a pod that could be moved may keep its new node.
-            if came_from and not pod.ghost and home.group.settings != came_from.settings and name not in self.blocked:
+            if came_from and not pod.ghost and home.group.settings != came_from.settings:
                 found = self.survey.blockers.of_pods.lasting(pod, self.survey.settings_of(home.group))
                 if blocker := next(found, None):
-                    self.blocked[name] = Kept(name, *blocker)
+                    self._claim(Kept(name, *blocker))
+
+    def _claim(self, kept: Kept) -> None:
+        self.claimed.setdefault(kept.node, kept)
+        self.blocked.setdefault(kept.node, kept)
 
     def _forget(self, name: str) -> None:
         self._marks.pop(name, None)
@@ -194,7 +212,8 @@ class Fleet:
     def _open(self, name: str) -> None:
         price = self.nodes[name].price if name in self.nodes else Price()
         unit_price = price.weighed / max(self.layout.hosts[name].allocatable.size, 0.001)
-        self.rooms.open(name, (name in self.idle, round(unit_price, 9), self.mark(name)))
+        reluctance = (name in self.idle) + 2 * (name in self.survey.shunned)
+        self.rooms.open(name, (reluctance, round(unit_price, 9), self.mark(name)))
 
     def _is_on_its_way_out(self, standing: Standing) -> bool:
         backed_off = self.snapshot.node_backoff(self.snapshot.cluster.node_named[standing.name])
@@ -211,9 +230,9 @@ class Fleet:
         for mover, name in pack(self.layout, self.rooms.every() if movers else [], movers)[0]:
             self.idle.discard(name)
             self._open(name)
-            if name in self.nodes and name not in self.blocked:
+            if name in self.nodes:
                 detail = f"{mover.pod.key} is Pending, and has room on it"
-                self.blocked[name] = Kept(name, Reason.UNSETTLED, detail, pod=mover.pod.key)
+                self._claim(Kept(name, Reason.UNSETTLED, detail, pod=mover.pod.key))
 
     def _seat(self, ghost: Pod) -> None:
         """Only room that is there can be kept."""

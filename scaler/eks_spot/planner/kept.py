@@ -1,7 +1,7 @@
 """Why each node stays, once no move is left."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from eks_spot.model.errors import listed
@@ -15,10 +15,15 @@ from eks_spot.planner.survey import Standing
 from eks_spot.planner.worth import NOTHING, Bill, Price
 
 
-def why_they_stay(fleet: Fleet, out_of_time: Callable[[], bool] = lambda: False) -> tuple[Kept, ...]:
+def why_they_stay(
+    fleet: Fleet, unrenewed: Mapping[str, Kept], out_of_time: Callable[[], bool] = lambda: False
+) -> tuple[Kept, ...]:
+    """For a node that the roll should replace, what holds that back."""
     kept = []
     for node in (fleet.nodes[each.name] for each in fleet.survey.nodes if each.name in fleet.nodes):
-        if blocker := fleet.blocked.get(node.name):
+        if (held := unrenewed.get(node.name)) and held.reason is not Reason.ROLL_OFF:
+            kept.append(_running_dry(fleet, node, held) or held)
+        elif blocker := fleet.blocked.get(node.name):
             kept.append(blocker if out_of_time() else _running_dry(fleet, node, blocker) or blocker)
         elif not fleet.can_remove([node]):
             detail = f"{node.group.name} is at its minimum of {node.group.min_size}"
@@ -37,6 +42,8 @@ def _running_dry(fleet: Fleet, node: Standing, kept: Kept) -> Kept | None:
         return None
     if not (fleet.can_remove([node]) and fleet.survey.blockers.may_run_dry(cluster.node_named[node.name])):
         return None
+    if node.name in fleet.survey.shunned:
+        return replace(kept, reason=Reason.RUNNING_DRY)
     if not (proposal := _best(fleet, _task(fleet, node))) or fleet.shortfall(bill := fleet.bill(proposal.move)):
         return None
     detail = f"{kept.detail}. Keeping new pods off it meanwhile is worth ${bill.saving.paid:.4f} an hour"

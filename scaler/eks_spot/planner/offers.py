@@ -1,7 +1,7 @@
 """The new nodes that a move may launch."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from eks_spot.model.errors import BadInput
@@ -10,6 +10,7 @@ from eks_spot.model.resources import Resources
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.planner.limits import Limit, caps_of
+from eks_spot.planner.outdated import is_stopped
 from eks_spot.planner.risk import spot_pool_of_launch, weight_of_launch
 from eks_spot.planner.worth import Price
 from eks_spot.scheduling.hosts import Host, Hosts
@@ -27,10 +28,21 @@ class Offer:
 
 
 def offers_of(snapshot: Snapshot, settings: Settings) -> list[Offer]:
+    priced = (group for group in snapshot.groups if snapshot.launch_price(group) is not None)
+    return _offers(priced, snapshot, settings)
+
+
+def unpriced_offers(snapshot: Snapshot, settings: Settings) -> list[Offer]:
+    """They count for no cost, and serve only to replace like with like."""
+    unpriced = (group for group in snapshot.groups if group.market and snapshot.launch_price(group) is None)
+    return _offers(unpriced, snapshot, settings)
+
+
+def _offers(groups: Iterable[Group], snapshot: Snapshot, settings: Settings) -> list[Offer]:
     offers, hosts = [], Hosts(snapshot.cluster)
-    for group in sorted(snapshot.groups, key=lambda group: group.name):
-        host, price = hosts.of_group(group), snapshot.launch_price(group)
-        if host and price is not None and can_launch(snapshot, group, settings):
+    for group in sorted(groups, key=lambda group: group.name):
+        host, price = hosts.of_group(group), snapshot.launch_price(group) or 0
+        if host and can_launch(snapshot, group, settings):
             instance_type, zone = spot_pool_of_launch(snapshot, group) or ("", group.zones[0])
             caps = caps_of(group, instance_type, zone, settings.with_pool(group.settings))
             offers.append(Offer(group, host, Price(price, price * weight_of_launch(snapshot, settings, group)), caps))
@@ -68,6 +80,5 @@ def can_launch(snapshot: Snapshot, group: Group, settings: Settings) -> bool:
         return False
     steady = group.desired == len(group.members) and not snapshot.nodes_to_come(group)
     allowed = group.max_size > 0 and (group.is_protected or settings.launches_unprotected)
-    return (
-        steady and allowed and len(group.zones) == 1 and not (snapshot.group_backoff(group) or snapshot.setback(group))
-    )
+    failing = snapshot.group_backoff(group) or snapshot.setback(group) or is_stopped(snapshot, group)
+    return steady and allowed and len(group.zones) == 1 and not failing

@@ -1,6 +1,7 @@
 """A whole plan."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
@@ -17,10 +18,11 @@ def plan(snapshot: Snapshot, settings: Settings, *, out_of_time: Callable[[], bo
     survey = Survey(snapshot, settings)
     snapshot = survey.snapshot
     bound, rounds = lower_bound(snapshot), Rounds(survey)
-    # Every round saves money, so this ends.
+    # Every round saves money or leaves fewer outdated nodes, so this ends.
     while rounds.play(out_of_time):
         pass
-    kept = why_they_stay(rounds.fleet, out_of_time)
+    kept = why_they_stay(rounds.fleet, rounds.unrenewed, out_of_time)
+    held = {name: each for name, each in rounds.unrenewed.items() if name in rounds.fleet.nodes}
     found = Plan(
         cost=survey.cost,
         moves=renumbered(rounds.moves, snapshot),
@@ -28,5 +30,6 @@ def plan(snapshot: Snapshot, settings: Settings, *, out_of_time: Callable[[], bo
         unpriced=survey.unpriced,
         complete=rounds.complete and all(each.reason is not Reason.OUT_OF_TIME for each in kept),
         lower_bound=bound,
+        outdated=tuple(replace(each, kept=held.get(name)) for name, each in sorted(survey.outdated.items())),
     )
     return with_blockers(found, wastes(found, snapshot, survey.values.of), snapshot, settings)

@@ -76,6 +76,8 @@ def rehearsed(fleet: Fleet, proposal: Proposal, rooms: Sequence[str] | None = No
             routes = [spread, route] if spread != route and not fleet.passed_cap(_along(move, spread)) else routes
         for each in routes:
             rehearsal = rehearse(layout, each, list(dict.fromkeys([*(hop.node for hop in each), *homes, *rivals])))
+            if rehearsal and not move.renews and any(hop.node in fleet.survey.shunned for hop in rehearsal.landed):
+                continue
             if rehearsal and not (fleet.settings.keep_two_zones and shrinks_to_one_zone(layout, rehearsal.landed)):
                 given_up = (GivenUp(_title(fleet, pod), what) for pod, what in rehearsal.given_up if not pod.ghost)
                 return replace(_along(move, rehearsal.landed), gives_up=tuple(dict.fromkeys(given_up)))
@@ -144,12 +146,12 @@ def undercutting(fleet: Fleet, proposal: Proposal) -> Offer | None:
         for offer in on_demand
         if group.market is Market.SPOT and offer.price.paid < new.price and offer.group.zones == group.zones
         if fleet.can_add(offer.group, [*groups[:place], *groups[place + 1 :]])
-        if _holds_all(offer.host, [hop.mover for hop in proposal.route if hop.node == new.name])
+        if holds_all(offer.host, [hop.mover for hop in proposal.route if hop.node == new.name])
     )
     return next(rivals, None)
 
 
-def _holds_all(host: Host, movers: Sequence[Mover]) -> bool:
+def holds_all(host: Host, movers: Sequence[Mover]) -> bool:
     for mover in movers:
         if not (mover.runs_on(host) and host.takes(mover.successor.pod_class)):
             return False

@@ -40,6 +40,9 @@ class Reason(StrEnum):
     HEADROOM = "headroom"
     EXPOSURE = "exposure"
     RISK = "risk"
+    ROLL_OFF = "roll-off"
+    ROLL_STOPPED = "roll-stopped"
+    AT_MAXIMUM = "at-maximum"
     OUT_OF_TIME = "out-of-time"
     NO_ROOM = "no-room"
     NOTHING_CHEAPER = "nothing-cheaper"
@@ -75,6 +78,12 @@ _FIXES = {
         "or set keep_two_zones=false"
     ),
     Reason.RISK: "give the cheaper groups more instance types, or lower interruption_premium or few_types_premium",
+    Reason.ROLL_OFF: "set replace_outdated=true, or drain the node yourself",
+    Reason.ROLL_STOPPED: (
+        "correct the launch template or go back to the old one. To try it again as it is, raise that group's desired "
+        "capacity by one: the roll goes on once such a node is Ready"
+    ),
+    Reason.AT_MAXIMUM: "raise that maximum by at least one",
     Reason.OUT_OF_TIME: "plan again with a longer --time-limit",
     Reason.NO_ROOM: "add a group that suits its pods, raise a group's maximum or priority, or loosen the pods' rules",
     Reason.NOTHING_CHEAPER: f"{NOTHING_TO_DO}no group offers its pods cheaper room",
@@ -92,6 +101,7 @@ _CAUSES = {
     Reason.HEADROOM: "room kept for peaks, rollouts and spare capacity",
     Reason.EXPOSURE: "the caps on a zone and a spot pool",
     Reason.RISK: "the premiums on risky spot pools",
+    Reason.ROLL_STOPPED: "a launch template whose first node did not join",
     Reason.OUT_OF_TIME: "the time limit",
     Reason.SAVING_TOO_SMALL: "the least saving",
 }
@@ -120,6 +130,22 @@ class Kept:
         # A countdown would make each line of the log a new one.
         fix = "" if self.fix.startswith(NOTHING_TO_DO) else f". Fix: {self.fix}"
         return f"{self.node}: {self.detail}{fix}"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Outdated:
+    node: str
+    group: str
+    launched_from: str
+    """Empty if it is only outdated by a rebalance hint."""
+    hinted: bool
+    wanted: bool
+    """Whether its pool's settings ask for it to be replaced."""
+    why: str
+    since: float
+    overdue: bool
+    kept: Kept | None = None
+    """Why no move replaces it, once that is known."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -167,6 +193,8 @@ class Move:
     gives_up: tuple[GivenUp, ...] = ()
     headroom: Mapping[str, str] = field(default_factory=dict)
     """Where the room that was kept on them is kept afterwards, by the key of each ghost."""
+    renews: str = ""
+    """If it replaces outdated nodes, and so need save nothing: why they are outdated."""
 
     @property
     def homes(self) -> Mapping[str, str]:
@@ -187,7 +215,8 @@ class Move:
 
     def __str__(self) -> str:
         launched = f", launch {', '.join(self.launch_summary)}" if self.launch else ""
-        done = f"remove {', '.join(self.remove)}{launched}, evict {len(self.pods)}, save ${self.saving:.4f} an hour"
+        aim = f"as outdated ({self.renews})" if self.renews else f"save ${self.saving:.4f} an hour"
+        done = f"remove {', '.join(self.remove)}{launched}, evict {len(self.pods)}, {aim}"
         return f"{done}, giving up {listed(map(str, self.gives_up))}" if self.gives_up else done
 
 
@@ -204,6 +233,7 @@ class Plan:
     """No fleet that holds the pods costs less."""
     blockers: tuple[Blocker, ...] = ()
     """The dearest first."""
+    outdated: tuple[Outdated, ...] = ()
 
     @property
     def cost_after(self) -> float:
@@ -249,6 +279,8 @@ class Advice:
     spare: tuple[str, ...] = ()
     """Empty nodes whose room is headroom, and which the autoscaler must therefore leave standing."""
     sequel: Sequel | None = None
+    unrenewed: Mapping[str, Kept] = field(default_factory=dict)
+    """The outdated nodes that were found to be held, and why."""
 
     @property
     def to_dry(self) -> list[Kept]:

@@ -20,6 +20,7 @@ class Replay:
         self._possible = fleet.nodes.keys() >= set(remove) and all(new.group in fleet.offers for new in self._launch)
         self._sources = [fleet.nodes[name] for name in remove] if self._possible else []
         there = {*(name for name in self._order if name in fleet.rooms), *(new.name for new in self._launch)}
+        there -= fleet.survey.shunned
         movers = {mover.pod.key: mover for mover in fleet.movers_on(self._sources)}
         route = [Hop(movers.pop(key), home) for key, home in homes.items() if key in movers and home in there]
         self._route = sorted(route, key=lambda hop: self._order[hop.node])
@@ -47,7 +48,8 @@ class Replay:
             return None
         fleet, planned = self._fleet, proposal_of(self._sources, self._launch, self._route).move
         movers = (*self._strays, *(hop.mover for hop in self._route))
-        names = [*planned.homes.values(), *fleet.rooms.some_for(movers, lambda name: name not in planned.remove)]
+        barred = fleet.survey.shunned.union(planned.remove)
+        names = [*planned.homes.values(), *fleet.rooms.some_for(movers, lambda name: name not in barred)]
         with fleet.layout.trial():
             stage(fleet, planned)
             route = mended(fleet.layout, self._route, self._strays, list(dict.fromkeys(names)))

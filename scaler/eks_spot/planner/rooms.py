@@ -12,8 +12,8 @@ from eks_spot.scheduling.hosts import Host
 from eks_spot.scheduling.layout import Layout
 from eks_spot.scheduling.movers import Mover
 
-Appeal = tuple[bool, float, int]
-"""Whether it is idle, its unit price, and a number for what it holds. Lower is better."""
+Appeal = tuple[int, float, int]
+"""Whether it is idle or, worse, outdated; its unit price; and a number for what it holds. Lower is better."""
 
 _FREE = len(Resources())
 # The table's rows are the free resources, their size, and the appeal. These give the order.

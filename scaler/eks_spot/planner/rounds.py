@@ -10,7 +10,8 @@ from eks_spot.model.snapshot import Snapshot
 from eks_spot.planner.draft import Draft
 from eks_spot.planner.fleet import Fleet
 from eks_spot.planner.headroom import ghosts
-from eks_spot.planner.records import Move
+from eks_spot.planner.records import Kept, Move
+from eks_spot.planner.renewals import Renewals
 from eks_spot.planner.replay import Replay
 from eks_spot.planner.search import Attempt, Search
 from eks_spot.planner.survey import Survey
@@ -35,6 +36,7 @@ class Rounds:
         self.complete = True
         self._survey, self._first_ghosts = survey, ghosts(survey.snapshot, survey.settings)
         self.fleet = Fleet(survey, self._first_ghosts)
+        self.unrenewed: dict[str, Kept] = {}
         self._played: list[_Round] = []
         self._barren: set[Attempt] = set()
         self._understudy: tuple[Fleet, int] | None = None
@@ -46,6 +48,7 @@ class Rounds:
 
     def play(self, out_of_time: Callable[[], bool]) -> bool:
         """Whether another round may find more."""
+        self._roll(out_of_time)
         draft = Draft(self.fleet)
         search = Search(draft, lambda _: out_of_time(), self._barren)
         search.run()
@@ -61,8 +64,20 @@ class Rounds:
         if draft.revised and as_drafted:
             self._understudy = _Round(emptied, headroom).played_on(draft.fleet), len(self._played)
         self._barren = search.barren if as_drafted and not (emptied or headroom) else set()
-        self.complete = not search.stopped
+        self.complete = self.complete and not search.stopped
         return self.complete and bool(made or emptied)
+
+    def _roll(self, out_of_time: Callable[[], bool]) -> None:
+        renewals, made = Renewals(self.fleet), []
+        for move in renewals.moves(out_of_time):
+            self.fleet.carry_out(move)
+            made.append(move)
+        self.unrenewed, self.complete = renewals.held, not renewals.stopped
+        if made:
+            headroom = self._headroom_now() if self._first_ghosts else []
+            self._played.append(_Round(made, headroom))
+            self.fleet.reseat(headroom)
+            self._barren = set()
 
     def _headroom_now(self) -> list[Pod]:
         """The zones of a spread's next pods depend on where its present ones have gone."""

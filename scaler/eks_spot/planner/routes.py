@@ -34,4 +34,9 @@ def movers_of(
 
 
 def open_nodes(snapshot: Snapshot, sources: Container[str]) -> list[str]:
-    return [node.name for node in snapshot.cluster.nodes if node.name not in sources and snapshot.takes_pods(node)]
+    """Those of an old launch template come last, so that a route is mended with them only if it must be."""
+    nodes = [node for node in snapshot.cluster.nodes if node.name not in sources and snapshot.takes_pods(node)]
+    if snapshot.state.roll.cohorts:
+        behind = {each.id for group in snapshot.groups for each in group.instances if group.has_outgrown(each)}
+        nodes.sort(key=lambda node: node.instance_id in behind)
+    return [node.name for node in nodes]

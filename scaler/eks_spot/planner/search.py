@@ -182,6 +182,6 @@ class Search:
         least = min(_LEAST_GAIN * bill.before.weighed, _LEAST_GAIN_OF_FLEET * self._fleet_value) if repacks else 0
         if bill.saving.weighed < least or not draft.pays(proposal.move):
             return _Outcome.NO_GAIN
-        rooms = [*task.rooms, *(node.name for node in task.nodes)]
+        rooms = [*task.rooms, *(node.name for node in task.nodes if node.name not in fleet.survey.shunned)]
         move = realised(fleet, proposal, rooms)
         return _Outcome.TAKEN if move and draft.pays(move) and draft.take(move) else _Outcome.THWARTED

@@ -39,6 +39,7 @@ class Task:
     """Nodes that are only planned. To drop one evicts nothing, and frees its place in its group at once."""
     turn_of: Callable[[Pod], int] = lambda _: 0
     """Pods of one turn are put together where they can be."""
+    none_may_stay: bool = False
     lenient: bool = False
     """A cap that is passed already may stay so."""
     waived: Reason | None = None
@@ -54,7 +55,8 @@ def task_for(
     shunned: Container[str] = (),
 ) -> Task:
     movers, names = fleet.movers_on(nodes, zone_holds(fleet, nodes, is_pinned)), {node.name for node in nodes}
-    rooms = fleet.rooms.some_for(movers, lambda name: not (name in names or name in shunned or name in fleet.reserved))
+    barred = (names, shunned, fleet.reserved, fleet.survey.shunned)
+    rooms = fleet.rooms.some_for(movers, lambda name: not any(name in each for each in barred))
     return Task(nodes=nodes, movers=movers, rooms=rooms)
 
 
@@ -108,7 +110,7 @@ class _Posed:
         for host in self._hosts:
             node = fleet.nodes.get(host.name)
             if node and host.name in held:
-                if len(held) > 1:
+                if len(held) > 1 and not task.none_may_stay:
                     self._add(host.name, host, self._price_to_keep(node), node.caps, held=tuple(held[host.name]))
             else:
                 price = self._price_to_keep(node) if node and host.name in fleet.idle else 0
@@ -173,7 +175,7 @@ class _Posed:
             Bin(
                 price=price,
                 room=Room(amounts, host.free.cpu, host.free.memory, host.free.pods),
-                admitted=self._admissions.admitted(host),
+                admitted=frozenset() if host.name in self._fleet.survey.shunned else self._admissions.admitted(host),
                 held=held,
                 stocks=stocks,
                 caps=() if self._task.waived is Reason.EXPOSURE else caps,

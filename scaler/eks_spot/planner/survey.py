@@ -13,7 +13,8 @@ from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.planner.blockers import Blockers
 from eks_spot.planner.limits import Limit, caps_of
-from eks_spot.planner.offers import offers_of, slot_prices
+from eks_spot.planner.offers import Offer, offers_of, slot_prices, unpriced_offers
+from eks_spot.planner.outdated import awaiting_the_roll, outdated_nodes
 from eks_spot.planner.records import Kept
 from eks_spot.planner.risk import weight_of_node
 from eks_spot.planner.values import Values
@@ -54,6 +55,15 @@ class Survey:
         self.slot_prices = slot_prices(offers, {pool: total(asked) for pool, asked in demand.items()})
         self.offers = {each.group.name: replace(each, price=self._with_slot(each.price, each.group)) for each in offers}
         self.nodes = [replace(node, price=self._with_slot(node.price, node.group)) for node in nodes]
+        self.outdated = outdated_nodes(snapshot, settings)
+        self.to_renew = frozenset(name for name, each in self.outdated.items() if each.wanted)
+        self.shunned = awaiting_the_roll(self.outdated.values(), snapshot)
+
+    @cached_property
+    def every_offer(self) -> dict[str, Offer]:
+        """With those that have no price."""
+        unpriced = unpriced_offers(self.snapshot, self.settings) if self.outdated else ()
+        return {**{offer.group.name: offer for offer in unpriced}, **self.offers}
 
     @cached_property
     def values(self) -> Values:

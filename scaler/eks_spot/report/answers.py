@@ -15,6 +15,7 @@ from eks_spot.report.plan import (
     kept_json,
     move_json,
     objection_json,
+    outdated_json,
     print_why_and_fix,
 )
 from eks_spot.report.prose import a_month, counted, rounded, say, some_of
@@ -56,6 +57,7 @@ def _node_json(answer: NodeAnswer) -> dict[str, object]:
         "move": move_json(answer.removal) if answer.removal else None,
         "departures": answer.departures,
         "arrivals": answer.arrivals,
+        "outdated": outdated_json(answer.outdated) if answer.outdated else None,
         "kept": kept_json(answer.kept) if answer.kept else None,
         "blockers": [
             {**objection_json(hold), "cost_a_month": rounded(Blocker((hold,)).cost_a_month)} for hold in answer.blockers
@@ -91,6 +93,9 @@ def _pod_json(answer: PodAnswer) -> dict[str, object]:
 def _print_node(answer: NodeAnswer, console: Console) -> None:
     _print_facts(answer.facts, console)
     console.print()
+    if outdated := answer.outdated:
+        off = "" if outdated.wanted else " It is not replaced for that, as replace_outdated is false."
+        say(console, f"It is outdated{' and overdue' if outdated.overdue else ''}: {outdated.why}.{off}")
     if answer.launched_in:
         say(console, f"It is launched in move {answer.launched_in}.")
     for number, pods in _by_value(answer.arrivals).items():
@@ -136,7 +141,9 @@ def _print_removal(answer: NodeAnswer, move: Move, console: Console) -> None:
     say(console, f"It is removed in move {answer.removed_in}{f', with {listed(others)}' if others else ''}.")
     launched = [f"{new.name} ({new.group}, ${new.price:.4f} an hour)" for new in move.launch]
     launches = f"launches {listed(launched)}" if launched else "launches nothing"
-    say(console, f"The move {launches}. It saves ${move.saving:.4f} an hour, {a_month(move.saving)}.")
+    saves = f"It saves ${move.saving:.4f} an hour, {a_month(move.saving)}."
+    aim = "It replaces outdated nodes, and need save nothing." if move.renews else saves
+    say(console, f"The move {launches}. {aim}")
     if not answer.departures:
         say(console, "It has no pod to move.")
     for home, pods in _by_value(answer.departures).items():

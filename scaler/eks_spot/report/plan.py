@@ -1,13 +1,13 @@
 """A plan. Its text is cut to a few screens, and its JSON has everything."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import groupby
 
 from rich.console import Console
 
 from eks_spot.model.prices import HOURS_A_MONTH
-from eks_spot.planner import Blocker, Kept, Move, Plan
+from eks_spot.planner import Blocker, Kept, Move, Outdated, Plan
 from eks_spot.report.prose import a_month, counted, first_of, rounded, say, some_of
 from eks_spot.report.tables import table
 
@@ -16,6 +16,7 @@ OUT_OF_TIME = "The time limit ran out. The plan is valid, but may not be the che
 _MOST_MOVES = 12
 _MOST_BLOCKERS = 10
 _MOST_GIVEN_UP = 10
+_MOST_OUTDATED = 10
 _MOST_NAMES = 3
 
 
@@ -31,6 +32,7 @@ def plan_json(plan: Plan) -> dict[str, object]:
         "moves": [move_json(move) for move in plan.moves],
         "kept": [kept_json(kept) for kept in plan.kept],
         "blockers": [blocker_json(blocker) for blocker in plan.blockers],
+        "outdated": [outdated_json(each) for each in plan.outdated],
     }
 
 
@@ -45,6 +47,17 @@ def move_json(move: Move) -> dict[str, object]:
         "pods": dict(move.pods),
         "saving": rounded(move.saving),
         "gives_up": [{"workload": each.workload, "preference": each.preference} for each in move.gives_up],
+        "renews": move.renews or None,
+    }
+
+
+def outdated_json(outdated: Outdated) -> dict[str, object]:
+    return {
+        "node": outdated.node,
+        "group": outdated.group,
+        "why": outdated.why,
+        "overdue": outdated.overdue,
+        "kept": objection_json(outdated.kept) if outdated.kept else None,
     }
 
 
@@ -67,15 +80,17 @@ def blocker_json(blocker: Blocker) -> dict[str, object]:
 def print_plan(plan: Plan, console: Console) -> None:
     _print_totals(plan, console)
     _print_moves(plan.moves, console)
+    _print_outdated(plan, console)
     _print_blockers(plan.blockers, console)
 
 
 def cost_change(before: float, after: float) -> str:
     if not (saving := rounded(before - after)):
         return f"Cost: ${before:.4f} an hour, unchanged."
+    share = f"{abs(saving) / before:.0%} or " if before else ""
     return (
         f"Cost: ${before:.4f} -> ${abs(after):.4f} an hour, "
-        f"{saving / before:.0%} or ${saving * HOURS_A_MONTH:,.0f} a month less."
+        f"{share}${abs(saving) * HOURS_A_MONTH:,.0f} a month {'less' if saving > 0 else 'more'}."
     )
 
 
@@ -100,7 +115,7 @@ def _print_moves(moves: Sequence[Move], console: Console) -> None:
         return
     numbered = list(enumerate(moves, 1))
     # The removals of empty nodes, each a move of its own, would crowd out the rest.
-    runs = [list(run) for _, run in groupby(numbered, lambda each: each[0] if each[1].pods or each[1].launch else 0)]
+    runs = [list(run) for _, run in groupby(numbered, lambda each: 0 if _only_tidies(each[1]) else each[0])]
     console.print()
     headers = ["Move", "Remove", "Launch", "Pods", "Saves $/h"]
     console.print(table(headers, map(_row, runs[:_MOST_MOVES]), ["Move", "Pods", "Saves $/h"]))
@@ -116,10 +131,14 @@ def _print_moves(moves: Sequence[Move], console: Console) -> None:
             say(console, f"And {len(given_up) - _MOST_GIVEN_UP:,} more. --json has them all.")
 
 
+def _only_tidies(move: Move) -> bool:
+    return not (move.pods or move.launch or move.renews)
+
+
 def _row(run: Sequence[tuple[int, Move]]) -> tuple[object, ...]:
     (first, move), (last, _) = run[0], run[-1]
     return (
-        first if first == last else f"{first}-{last}",
+        f"{first} (roll)" if move.renews else first if first == last else f"{first}-{last}",
         _column([name for _, each in run for name in each.remove]),
         _column(move.launch_summary) or "-",
         len(move.pods),
@@ -129,6 +148,22 @@ def _row(run: Sequence[tuple[int, Move]]) -> tuple[object, ...]:
 
 def _column(names: Sequence[str]) -> str:
     return "\n".join(first_of(names, _MOST_NAMES))
+
+
+def _print_outdated(plan: Plan, console: Console) -> None:
+    if not plan.outdated:
+        return
+    removed, overdue = {name for move in plan.moves for name in move.remove}, sum(o.overdue for o in plan.outdated)
+    fates = defaultdict[tuple[str, str], list[str]](list)
+    for each in plan.outdated:
+        stays = f"stays ({each.kept.reason})" if each.kept else "stays"
+        fates["replaced" if each.node in removed else stays, each.why].append(each.node)
+    console.print()
+    say(console, f"Outdated nodes: {len(plan.outdated):,}{f', {overdue:,} of them overdue' if overdue else ''}.")
+    rows = [(_column(nodes), why, fate) for (fate, why), nodes in sorted(fates.items(), reverse=True)]
+    console.print(table(["Nodes", "Outdated", "In this plan"], rows[:_MOST_OUTDATED], []))
+    if len(rows) > _MOST_OUTDATED:
+        say(console, f"And {counted(len(rows) - _MOST_OUTDATED, 'more row')}. --json has them all.")
 
 
 def _print_blockers(blockers: Sequence[Blocker], console: Console) -> None:

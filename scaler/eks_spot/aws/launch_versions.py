@@ -1,0 +1,116 @@
+"""What a group's description leaves out: what $Latest or $Default is, and whether AWS is refreshing it."""
+
+import logging
+import math
+import time
+from collections.abc import Callable, Sequence
+
+import boto3
+from botocore.config import Config
+from msgspec.structs import replace
+
+from eks_spot.aws.session import aws_errors
+from eks_spot.model.errors import Unavailable
+from eks_spot.model.groups import Group, version_name
+
+_log = logging.getLogger(__name__)
+
+# These calls hold up the read of the groups, on which a fallback waits.
+_BRIEF = Config(connect_timeout=2, read_timeout=5, retries={"mode": "standard", "total_max_attempts": 1})
+_PACE_SECONDS = 60
+_KEEP_SECONDS = 300
+_REFRESHING = ("Pending", "InProgress", "Cancelling", "RollbackInProgress", "Baking")
+_MOST_IDS = 200
+
+
+class LaunchVersions:
+    """It makes no call while every group names its version by number and has no instance of another."""
+
+    def __init__(self, session: boto3.Session, clock: Callable[[], float] = time.monotonic) -> None:
+        with aws_errors():
+            self._templates = _Templates(session, clock)
+            self._refreshes = _Refreshes(session, clock)
+
+    def applied_to(self, groups: Sequence[Group]) -> list[Group]:
+        """It never fails: what AWS does not say stays unknown."""
+        return self._refreshes.applied_to(self._templates.applied_to(groups))
+
+
+class _Templates:
+    def __init__(self, session: boto3.Session, clock: Callable[[], float]) -> None:
+        self._client, self._clock, self._asked_at = session.client("ec2", config=_BRIEF), clock, -math.inf
+        self._versions: dict[tuple[str, str], str] = {}
+        self._instances: set[str] = set()
+        """Those that there were at the last look."""
+
+    def applied_to(self, groups: Sequence[Group]) -> list[Group]:
+        aliased = [group for group in groups if group.alias and not group.rolled_by_aws]
+        age = self._clock() - self._asked_at
+        if aliased and (age >= _KEEP_SECONDS or (age >= _PACE_SECONDS and any(map(self._has_moved_on, aliased)))):
+            self._look_up(aliased)
+        return [
+            replace(group, launches_from=self._versions.get(group.alias, ""))
+            if group.alias and not self._has_moved_on(group)
+            else group
+            for group in groups
+        ]
+
+    def _has_moved_on(self, group: Group) -> bool:
+        """A new instance of another version shows that the answer is old. It must not be taken for outdated."""
+        version = self._versions.get(group.alias) if group.alias else None
+        new = (each for each in group.instances if each.id not in self._instances)
+        return bool(version) and any(each.launched_from not in ("", version) for each in new)
+
+    def _look_up(self, groups: Sequence[Group]) -> None:
+        self._asked_at, self._versions = self._clock(), {}
+        self._instances = {each.id for group in groups for each in group.instances}
+        ids = sorted({group.alias[0] for group in groups if group.alias})
+        try:
+            with aws_errors():
+                paginator = self._client.get_paginator("describe_launch_templates")
+                for start in range(0, len(ids), _MOST_IDS):
+                    pages = paginator.paginate(LaunchTemplateIds=ids[start : start + _MOST_IDS])
+                    for template in (each for page in pages for each in page["LaunchTemplates"]):
+                        name = template["LaunchTemplateId"]
+                        self._versions[name, "$Latest"] = version_name(name, template["LatestVersionNumber"])
+                        self._versions[name, "$Default"] = version_name(name, template["DefaultVersionNumber"])
+        except Unavailable as error:
+            _log.warning(
+                "Groups that name $Latest or $Default are not rolled, as their versions are unknown: %s", error
+            )
+
+
+class _Refreshes:
+    def __init__(self, session: boto3.Session, clock: Callable[[], float]) -> None:
+        self._client, self._clock, self._quiet_until = session.client("autoscaling", config=_BRIEF), clock, -math.inf
+        self._asked_at = -math.inf
+        self._refreshing: dict[str, bool] = {}
+        """Of the groups with outdated instances, the longest unasked first."""
+
+    def applied_to(self, groups: Sequence[Group]) -> list[Group]:
+        """Each is asked about when it falls behind, and from then on one a minute, in turn."""
+        behind = [
+            group.name
+            for group in groups
+            if not group.rolled_by_aws and any(group.has_outgrown(each) for each in group.members)
+        ]
+        self._refreshing = {name: answer for name, answer in self._refreshing.items() if name in behind}
+        due = [name for name in behind if name not in self._refreshing]
+        if not due and self._clock() - self._asked_at >= _PACE_SECONDS:
+            due = list(self._refreshing)[:1]
+        if due and self._clock() >= self._quiet_until:
+            self._ask(due)
+        return [replace(group, rolled_by_aws=True) if self._refreshing.get(group.name) else group for group in groups]
+
+    def _ask(self, names: Sequence[str]) -> None:
+        self._asked_at = self._clock()
+        try:
+            with aws_errors():
+                for name in names:
+                    # The newest come first.
+                    reply = self._client.describe_instance_refreshes(AutoScalingGroupName=name, MaxRecords=10)
+                    self._refreshing.pop(name, None)
+                    self._refreshing[name] = any(each["Status"] in _REFRESHING for each in reply["InstanceRefreshes"])
+        except Unavailable as error:
+            self._quiet_until = self._clock() + _KEEP_SECONDS
+            _log.warning("Cannot tell whether AWS is refreshing the instances of a group: %s", error)

@@ -1,0 +1,49 @@
+"""The words for an outdated node that no move replaces."""
+
+from collections import Counter
+from dataclasses import replace
+
+from eks_spot.model.groups import Group
+from eks_spot.model.snapshot import Snapshot
+from eks_spot.planner.fleet import Fleet
+from eks_spot.planner.limits import stocks_of
+from eks_spot.planner.objections import ends_in, pool_of
+from eks_spot.planner.records import NOTHING_TO_DO, Kept, Outdated, Reason
+from eks_spot.planner.survey import Standing
+
+
+def described(kept: Kept, outdated: Outdated) -> Kept:
+    return replace(kept, detail=f"it is outdated{' and overdue' if outdated.overdue else ''}, but {kept.detail}")
+
+
+def why_no_replacement(fleet: Fleet, node: Standing) -> Kept:
+    """For one that nothing blocks. Its own group should have served, so that is what is explained."""
+    group, (of_group, of_pool, _) = node.group, stocks_of(node.group)
+    if claim := fleet.claimed.get(node.name):
+        return claim
+    for limit, cause in ((of_pool, pool_of(group)), (of_group, f"group {group.name}")):
+        if fleet.limits.left(limit) < 1:
+            detail = f"{cause} is at its maximum of {fleet.limits.most(limit):g}, and new nodes come before old ones go"
+            return Kept(node.name, Reason.AT_MAXIMUM, detail, cause=cause)
+    if group.name not in fleet.survey.every_offer:
+        reason, detail, fix = _why_no_launch(group, fleet.snapshot)
+        return Kept(node.name, reason, detail, cause=f"group {group.name}", fix=fix)
+    if fleet.limits.passed_by(Counter(stocks_of(group))):
+        return Kept(node.name, Reason.SHORTAGE, "its pool has a spot node on trial", cause=pool_of(group))
+    detail = f"its pods would fit neither on a new node of {group.name} nor on others that are up to date"
+    return Kept(node.name, Reason.NO_ROOM, detail)
+
+
+def _why_no_launch(group: Group, snapshot: Snapshot) -> tuple[Reason, str, str]:
+    if backoff := snapshot.group_backoff(group):
+        return Reason.BACKED_OFF, f"a launch has failed: {backoff.why}", ends_in(backoff.until - snapshot.now)
+    if setback := snapshot.setback(group):
+        return Reason.SHORTAGE, setback.why, ""
+    if len(group.zones) != 1:
+        return Reason.NO_ROOM, f"no move launches from {group.name}, which spans zones", "use a group for each zone"
+    if not group.template:
+        fix = "give the group the autoscaler's template tags for cpu, memory and pods"
+        return Reason.NO_ROOM, f"the tags of {group.name} do not describe its nodes", fix
+    if group.desired != len(group.members) or snapshot.nodes_to_come(group):
+        return Reason.SCALED_UP, f"{group.name} is changing size", f"{NOTHING_TO_DO}it ends once its nodes have joined"
+    return Reason.NO_ROOM, f"{group.name} has no scale-in protection", "protect the group's instances from scale-in"
