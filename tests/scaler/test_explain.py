@@ -79,8 +79,10 @@ def test_the_plan_keeps_to_its_format(tmp_path):
                 "pods": {"shop/web-1": "new-1", "shop/web-2": "new-1"},
                 "saving": 0.12,
                 "gives_up": [],
+                "renews": None,
             }
         ],
+        "outdated": [],
         "kept": [{"node": "b", **why, "waste": waste}],
         "blockers": [{**why, "cost_a_month": pytest.approx(730 * waste, abs=0.001), "nodes": ["b"]}],
     }
