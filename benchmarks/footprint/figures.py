@@ -4,12 +4,12 @@ import math
 import time
 from collections import Counter
 from collections.abc import Callable
-from itertools import cycle, islice
 from statistics import median
 
 from benchmarks.footprint.rig import CONFIG_MAPS, NOTICES, Rig
 from benchmarks.footprint.sidecar import Sidecar
 from benchmarks.verdicts import Verdicts
+from eks_spot.controller.actions import RETRY_SECONDS
 from eks_spot.model import keys
 from eks_spot.model.resources import MIB, Resources
 from eks_spot.model.tiers import Tiers
@@ -22,8 +22,8 @@ from tests.lab.workloads import PODS
 MEGABYTES, CORE_SHARE, CALLS_A_MINUTE, SECONDS = 250, 0.02, 10, 2
 _GIVE_UP_SECONDS, _PLAN_SECONDS, _REST_SECONDS, _AFTERMATH_SECONDS = 60, 1200, 3, 10
 _PRIORITIES = f"{CONFIG_MAPS}/{keys.PRIORITY_CONFIG_MAP}"
-_TOO_BIG_FOR_ANY_ROOM = (Resources(31_000, 8192 * MIB), Resources(30_500, 200 * 1024 * MIB))
-"""Each takes a whole node of the largest size, and they are cheapest on different shapes."""
+_REQUESTS = Resources(31_000, 8192 * MIB)
+"""A whole node of the largest size. The standing order would buy it too much memory, and so has to change."""
 _UNSCHEDULABLE = {"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]}
 _UNPROVEN = "the planner did not run throughout; give more nodes"
 
@@ -31,7 +31,6 @@ _UNPROVEN = "the planner did not run throughout; give more nodes"
 class Figures:
     def __init__(self, rig: Rig, sidecar: Sidecar, verdicts: Verdicts) -> None:
         self._rig, self._sidecar, self._verdicts = rig, sidecar, verdicts
-        self._requests = cycle(_TOO_BIG_FOR_ANY_ROOM)
 
     def first_plan(self) -> None:
         sidecar = self._sidecar
@@ -61,9 +60,9 @@ class Figures:
 
     def ranking(self, trials: int) -> None:
         times = []
-        for requests in islice(self._requests, trials):
+        for _ in range(trials):
             self._wait_for("the planner to rest", lambda: not self._sidecar.is_planning())
-            times.append(self._rank(requests)[1])
+            times.append(self._rank()[1])
         self._judge("Pod to ranking, idle", max(times), SECONDS, "s", _spread(times))
 
     def ranking_while_planning(self, trials: int) -> None:
@@ -71,7 +70,7 @@ class Figures:
         times, proven = [], 0
         while proven < trials and len(times) < 2 * trials:
             self._provoke_a_plan()
-            began, seconds = self._rank(next(self._requests))
+            began, seconds = self._rank()
             times.append(seconds)
             proven += self._planned_during(began, seconds)
         detail = f"{_spread(times)}, {proven} of them within a plan"
@@ -117,10 +116,10 @@ class Figures:
         text = "The cluster stayed settled, and prices, queue and scrapes were live"
         self._verdicts.judge(text, [*(fault for fault, found in faults.items() if found), *sorted(problems)])
 
-    def _rank(self, requests: Resources) -> tuple[float, float]:
+    def _rank(self) -> tuple[float, float]:
         """When the pod was made, and how long until the ranking changed to put a group that holds it first."""
         rig, seconds = self._rig, math.inf
-        container = {"name": "main", "image": "app", "resources": {"requests": requests.quantities()}}
+        container = {"name": "main", "image": "app", "resources": {"requests": _REQUESTS.quantities()}}
         standing = self._wait_for("a ranking", self._published)
         with rig.watching(
             CONFIG_MAPS, _GIVE_UP_SECONDS, fieldSelector=f"metadata.name={keys.PRIORITY_CONFIG_MAP}"
@@ -133,23 +132,23 @@ class Figures:
             rig.plane.patch(f"{path}/status", {"status": _UNSCHEDULABLE})  # as the scheduler would
             for changed in maps:
                 arrived, text = time.time(), changed["data"][keys.PRIORITY_KEY]
-                if text != standing and self._first_group_holds(text, requests):
+                if text != standing and self._first_group_holds(text):
                     seconds, standing = arrived - began, text
                     break
         rig.plane.delete(path)
         # The next trial must not take this one's return to the standing order for its own answer.
         ends_at = time.time() + 5 * _REST_SECONDS
         self._wait_for("the standing order", lambda: self._published() != standing or time.time() > ends_at)
-        time.sleep(_REST_SECONDS)
+        time.sleep(RETRY_SECONDS)  # the scaler makes the same write no more often
         return began, seconds
 
     def _published(self) -> str:
         return (self._rig.plane.get(_PRIORITIES) or {}).get("data", {}).get(keys.PRIORITY_KEY, "")
 
-    def _first_group_holds(self, text: str, requests: Resources) -> bool:
+    def _first_group_holds(self, text: str) -> bool:
         tiers = Tiers.parse(text)
         first = max(self._rig.groups, key=lambda group: tiers.priority_of(group.name) or 0)
-        return requests.fits_in(first.template.allocatable)
+        return _REQUESTS.fits_in(first.template.allocatable)
 
     def _provoke_a_plan(self) -> None:
         """By a pause and its end, unless one is under way."""
