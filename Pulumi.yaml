@@ -65,6 +65,18 @@ config:
     type: string
     default: ""
     description: A scaler image that is already built. Empty means that Docker builds one into a new ECR repository.
+  scalerInterruptionQueue:
+    type: boolean
+    default: true
+    description: >-
+      Whether the scaler gets AWS's notices, through an SQS queue, and drains the nodes that AWS takes.
+      Set it to false if aws-node-termination-handler does that.
+  scalerPriceFile:
+    type: string
+    default: ""
+    description: >-
+      A CSV file of prices, as a path from this folder, for a cluster that cannot reach the Pricing API.
+      Empty means that all prices come from AWS.
   autoscalerImage:
     type: string
     default: ""

@@ -1,6 +1,7 @@
 """The ready stack. Pulumi.yaml describes its config."""
 
 import re
+from pathlib import Path
 
 import pulumi
 
@@ -10,6 +11,7 @@ from pulumi_eks_spot import ScalerSettings, SpotCluster
 config = pulumi.Config()
 # A stack's name may be longer than a cluster's, and hold dots.
 name = re.sub(r"[\W_]+", "-", pulumi.get_stack())[:32].strip("-")
+price_file = config.get("scalerPriceFile")
 
 try:
     cluster = SpotCluster(
@@ -28,6 +30,9 @@ try:
             preset=config.require("scalerPreset"),
             settings=config.get_object("scalerSettings"),
             image=config.get("scalerImage") or None,
+            interruption_queue=config.require_bool("scalerInterruptionQueue"),
+            # From the folder of Pulumi.yaml, where the user is. The program runs in its own.
+            price_file=Path(__file__).absolute().parents[1] / price_file if price_file else None,
         ),
     )
 except BadInput as error:

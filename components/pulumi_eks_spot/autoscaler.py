@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from functools import partial
 
 import pulumi
 from msgspec.structs import replace
@@ -66,9 +65,9 @@ class ClusterAutoscaler(pulumi.ComponentResource):
             require_docker()
 
         super().__init__("eks-spot:index:ClusterAutoscaler", name, None, in_account_of(cluster, opts))
-        policy_for = partial(manifests.iam_policy, mode=mode)
-        installation = Installation(name, cluster, keys.AUTOSCALER, policy_for, cluster.provider_for(opts), self)
-        self.role = installation.role
+        provider = cluster.provider_for(opts)
+        installation = Installation(name, cluster, keys.AUTOSCALER, scaler, mode, manifests.iam_policy, provider, self)
+        self.role, self.queue = installation.role, installation.queue
         rules = derive(manifests.cluster_rules, cluster.kubernetes_version, mode)
         access = installation.declare_access(manifests.access(rules, mode))
         records = [installation.declare(each) for each in manifests.records(mode)]
@@ -88,15 +87,9 @@ class ClusterAutoscaler(pulumi.ComponentResource):
         autoscaler = manifests.Container(
             autoscaler_image, derive(manifests.autoscaler_args, cluster.cluster_name, mode, limit, extra)
         )
-        sidecar = None
-        if mode is not Mode.OFF:
-            arguments = derive(
-                manifests.scaler_args, cluster.cluster_name, mode, scaler.checked_preset(), scaler.checked_texts()
-            )
-            sidecar = manifests.Container(installation.scaler_image(scaler), arguments)
+        sidecar = None if mode is Mode.OFF else installation.scaler_container()
         self.deployment = installation.deploy(
             manifests.deployment(cluster.region, autoscaler, sidecar, site.placement),
-            scaler,
             placement,
             after=[*access, *records, self.priority_config_map],
         )

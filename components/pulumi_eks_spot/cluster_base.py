@@ -15,6 +15,7 @@ from eks_spot.model.settings import Mode
 from pulumi_eks_spot import machines
 from pulumi_eks_spot.lookups import aws_provider_of
 from pulumi_eks_spot.pool_registry import PoolRegistry
+from pulumi_eks_spot.termination_hooks import HookDemand
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,6 +64,7 @@ class Cluster(pulumi.ComponentResource, ABC):
         self.region = aws.get_region(opts=self._asking).region
         self.partition = aws.get_partition(opts=self._asking).partition
         self.pools = PoolRegistry()
+        self.hook_demand = HookDemand()
 
     @property
     @abstractmethod

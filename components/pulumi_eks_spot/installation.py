@@ -7,12 +7,15 @@ import pulumi
 import pulumi_aws as aws
 import pulumi_kubernetes as k8s
 
+from eks_spot import manifests
 from eks_spot.manifests import Manifest
 from eks_spot.model import keys
+from eks_spot.model.settings import Mode
 from pulumi_eks_spot.cluster_base import Cluster
 from pulumi_eks_spot.iam import pod_role
 from pulumi_eks_spot.image import build_image
 from pulumi_eks_spot.inputs import derive
+from pulumi_eks_spot.interruption_queue import interruption_queue
 from pulumi_eks_spot.placement import Placement
 from pulumi_eks_spot.scaler_settings import ScalerSettings
 
@@ -33,31 +36,54 @@ _PARAMETERS = {"apiVersion": "api_version", "roleRef": "role_ref"}
 
 
 class Installation:
-    """Makes the IAM role of one service account, and then declares what it is given."""
+    """Makes the IAM role of one service account and the scaler's queue, and then declares what it is given."""
 
     def __init__(
         self,
         name: str,
         cluster: Cluster,
         account: str,
-        policy_for: Callable[[str], Manifest],
+        scaler: ScalerSettings,
+        mode: Mode,
+        policy_for: Callable[[str, Mode, str | None], Manifest],
         provider: pulumi.ProviderResource,
         parent: pulumi.Resource,
     ) -> None:
         self._name, self._cluster, self._account, self._parent = name, cluster, account, parent
-        self._provider, site = provider, cluster.pod_site
+        self._scaler, self._mode, self._provider, site = scaler, mode, provider, cluster.pod_site
+        events = interruption_queue(name, parent) if scaler.interruption_queue and mode is not Mode.OFF else None
+        self.queue = events.queue if events else None
+        if events and mode is Mode.ON:
+            cluster.hook_demand.note_scaler()
         granted = pod_role(
             name, cluster_name=site.cluster_name, service_account=account, partition=cluster.partition, parent=parent
         )
         self.role = granted.role
-        document = pulumi.Output.json_dumps(cluster.cluster_name.apply(policy_for))
+        document = pulumi.Output.json_dumps(
+            derive(policy_for, cluster.cluster_name, mode, self.queue and self.queue.arn)
+        )
         policy = aws.iam.RolePolicy(
             name, role=self.role.id, policy=document, opts=pulumi.ResourceOptions(parent=parent)
         )
-        self._needed_by_pods = [policy, *granted.grants, *site.after]
+        self._needed_by_pods = [policy, *granted.grants, *site.after, *([events.target] if events else [])]
 
-    def scaler_image(self, settings: ScalerSettings) -> pulumi.Input[str]:
-        return settings.image or build_image(self._name, self._cluster.system_architecture, self._parent)
+    def scaler_container(self, autoscaler_namespace: pulumi.Input[str] | None = None) -> manifests.ScalerContainer:
+        """Declares its image and its prices. With a namespace, for a scaler that runs apart from the autoscaler."""
+        scaler, cluster = self._scaler, self._cluster
+        image = scaler.image or build_image(self._name, cluster.system_architecture, self._parent)
+        if scaler.price_text:
+            self._needed_by_pods.append(self.declare(manifests.price_config_map(scaler.price_text, self._account)))
+        arguments = derive(
+            manifests.scaler_args,
+            cluster.cluster_name,
+            self._mode,
+            scaler.checked_preset(),
+            scaler.checked_texts(),
+            autoscaler_namespace,
+            self.queue and self.queue.url,
+            mounts_prices := bool(scaler.price_text),
+        )
+        return manifests.ScalerContainer(image, arguments, mounts_prices)
 
     def declare(self, manifest: Manifest, **options: Any) -> pulumi.CustomResource:
         name = f"{self._name}-{manifest['metadata']['name']}".removesuffix(f"-{self._account}")
@@ -74,13 +100,9 @@ class Installation:
         return [*first, *(self.declare(each, depends_on=first) for each in objects if each not in policy)]
 
     def deploy(
-        self,
-        deployment: Manifest,
-        settings: ScalerSettings,
-        placement: Placement | None,
-        after: Sequence[pulumi.Resource],
+        self, deployment: Manifest, placement: Placement | None, after: Sequence[pulumi.Resource]
     ) -> pulumi.CustomResource:
-        if settings.builds_image:
+        if self._scaler.builds_image:
             architecture = derive(lambda known: known.in_kubernetes, self._cluster.system_architecture)
             deployment = Placement({"nodeSelector": {keys.ARCH_LABEL: architecture}}).apply(deployment)
         if placement:

@@ -30,6 +30,7 @@ from pulumi_eks_spot.node_kinds import (
 )
 from pulumi_eks_spot.pool_registry import PoolEntry
 from pulumi_eks_spot.setting_arguments import SettingsInput, setting_tags
+from pulumi_eks_spot.termination_hooks import termination_hooks
 from pulumi_eks_spot.user_data import user_data
 
 DEFAULT_MAX_NODES = 50
@@ -55,6 +56,8 @@ class SpotNodePool(pulumi.ComponentResource):
     :param ami_id: By default EKS's recommended image, as of each update. A change only reaches new nodes.
     :param device_plugin: With False, a GPU pool counts on an NVIDIA device plugin that the cluster already runs.
     :param settings: Overrides of the scaler's settings for this pool's nodes, such as {"movable_kinds": ["Job"]}.
+    :param termination_hook: Holds each instance that a group ends until the scaler has drained it. By default only if
+        this program runs the cluster's scaler, in mode `on` and with its queue. Give True if another stack does.
     """
 
     def __init__(
@@ -82,6 +85,7 @@ class SpotNodePool(pulumi.ComponentResource):
         ami_id: pulumi.Input[str] | None = None,
         device_plugin: bool = True,
         settings: SettingsInput | None = None,
+        termination_hook: bool | None = None,
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
         check_name(name, longest=48)
@@ -94,6 +98,8 @@ class SpotNodePool(pulumi.ComponentResource):
         overrides = derive(setting_tags, "settings", settings)
         check_flag("on_demand_fallback", on_demand_fallback)
         check_flag("device_plugin", device_plugin)
+        if termination_hook is not None:
+            check_flag("termination_hook", termination_hook)
         request = ShapeRequest(
             like=as_list("like", like, str),
             instance_types=as_list("instance_types", instance_types, str),
@@ -145,11 +151,19 @@ class SpotNodePool(pulumi.ComponentResource):
                 )
                 self.groups[group.name] = self._group(group, kind, template)
                 described.append(group)
+        self.termination_hooks: dict[str, aws.autoscaling.LifecycleHook] = {}
+        if termination_hook is None:
+            cluster.hook_demand.when_completed(self._create_hooks)
+        elif termination_hook:
+            self._create_hooks()
         if has_gpus and device_plugin:
             nvidia_device_plugin(name, pulumi.ResourceOptions(parent=self, provider=cluster.provider_for(opts)))
         cluster.pools.add(name, derive(PoolEntry.of, described, self._max_nodes, self._priority), self)
         self.group_names = pulumi.Output.all(*(self.groups[key].name for key in sorted(self.groups)))
         self.register_outputs({"group_names": self.group_names})
+
+    def _create_hooks(self) -> None:
+        self.termination_hooks.update(termination_hooks(self.groups, self))
 
     def _create_identity(self, name: str) -> None:
         cluster, child = self._cluster, pulumi.ResourceOptions(parent=self)
@@ -215,15 +229,18 @@ class SpotNodePool(pulumi.ComponentResource):
             # AWS drains nothing. With these, it never picks a node to end when the size falls or the zones tilt.
             protect_from_scale_in=True,
             suspended_processes=["AZRebalance"],
-            # A spot shortage must not fail an update, nor protected instances hold up a destroy.
+            # A spot shortage must not fail an update.
             wait_for_capacity_timeout="0",
-            force_delete=True,
+            # The provider then lifts the instances' protection and empties the group, so that its hooks are honoured.
+            force_delete=False,
             tags=derive(_tags, kind, zone, cluster_name, self._max_nodes, self._priority),
             opts=pulumi.ResourceOptions(
                 parent=self,
                 depends_on=self._needed_to_join,
                 ignore_changes=["desiredCapacity"],
                 delete_before_replace=True,
+                # Room for a hook that nobody completes, and then for the instances to shut down.
+                custom_timeouts=pulumi.CustomTimeouts(delete="20m"),
             ),
         )
 

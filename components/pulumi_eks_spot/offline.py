@@ -37,6 +37,7 @@ class Declared:
     depends_on: list[str]
     ignore_changes: list[str]
     retain_on_delete: bool
+    deleted_with: str
     provider: str
 
 
@@ -51,6 +52,10 @@ class SampleAccount(Mocks):
                 made_up |= {"latestVersion": 1}
             case "aws:ecr/repository:Repository":
                 made_up |= {"repositoryUrl": f"ecr.example/{name}", "registryId": ACCOUNT}
+            case "aws:sqs/queue:Queue":
+                made_up |= {"url": f"https://sqs.example/{name}", "arn": f"arn:aws:sqs:{REGION}:{ACCOUNT}:{name}"}
+            case "aws:cloudwatch/eventRule:EventRule":
+                made_up |= {"arn": f"arn:aws:events:{REGION}:{ACCOUNT}:rule/{name}"}
             case "docker-build:index:Image":
                 made_up |= {"digest": "sha256:" + "0" * 64}
             case "eks:index:Cluster":
@@ -106,6 +111,7 @@ class _Recorder(MockMonitor):
                 depends_on=list(request.dependencies),
                 ignore_changes=list(request.ignoreChanges),
                 retain_on_delete=request.retainOnDelete,
+                deleted_with=request.deletedWith,
                 provider=request.provider,
             )
         )
@@ -152,7 +158,8 @@ def evaluate_ready_stack(config: Mapping[str, str] | None = None) -> list[Declar
     packaged, checkout = Path(__file__).with_name("ready_stack"), Path(__file__).parents[2]
     folder = packaged if packaged.exists() else checkout
     project = yaml.safe_load((folder / "Pulumi.yaml").read_bytes())
-    defaults = {key: str(entry["default"]) for key, entry in project["config"].items() if "default" in entry}
+    given = {key: entry["default"] for key, entry in project["config"].items() if "default" in entry}
+    defaults = {key: value if isinstance(value, str) else json.dumps(value) for key, value in given.items()}
     program = str(folder / project["main"] / "__main__.py")
     return evaluate(lambda: runpy.run_path(program), config={**defaults, **(config or {})})
 

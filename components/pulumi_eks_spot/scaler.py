@@ -1,6 +1,6 @@
 """Scaler."""
 
-from functools import partial
+from os import PathLike
 
 import pulumi
 
@@ -28,6 +28,8 @@ class Scaler(pulumi.ComponentResource):
     :param preset: How large a saving is worth a move: "eager", "balanced" or "calm".
     :param settings: Overrides of the preset, such as {"max_moves_per_hour": 4}.
     :param image: An image that is already built. Without it, Docker builds one into a new ECR repository.
+    :param interruption_queue: False if something else, such as aws-node-termination-handler, handles interruptions.
+    :param price_file: A local CSV file of prices, for a cluster that cannot reach the Pricing API.
     :param autoscaler_namespace: Where your priority ConfigMap is.
     :param placement: For its pod, which in any case keeps off nodes that are labelled as spot.
     """
@@ -41,13 +43,22 @@ class Scaler(pulumi.ComponentResource):
         preset: pulumi.Input[str] = "balanced",
         settings: SettingsInput | None = None,
         image: pulumi.Input[str] | None = None,
+        interruption_queue: bool = True,
+        price_file: str | PathLike[str] | None = None,
         autoscaler_namespace: pulumi.Input[str] = keys.NAMESPACE,
         placement: Placement | None = None,
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
         check_name(name, longest=48)
         check_cluster(cluster)
-        scaler = ScalerSettings(mode=mode, preset=preset, settings=settings, image=image)
+        scaler = ScalerSettings(
+            mode=mode,
+            preset=preset,
+            settings=settings,
+            image=image,
+            interruption_queue=interruption_queue,
+            price_file=price_file,
+        )
         if (chosen := one_of(Mode, "mode", mode)) is Mode.OFF:
             raise BadInput("mode is 'off', in which there is nothing to deploy; use observe or on, or drop the Scaler")
         namespace = derive(check_namespace, "autoscaler_namespace", autoscaler_namespace)
@@ -57,20 +68,13 @@ class Scaler(pulumi.ComponentResource):
             require_docker()
 
         super().__init__("eks-spot:index:Scaler", name, None, in_account_of(cluster, opts))
-        policy_for = partial(manifests.scaler_iam_policy, mode=chosen)
-        installation = Installation(name, cluster, keys.SCALER, policy_for, cluster.provider_for(opts), self)
-        self.role = installation.role
+        policy_for, provider = manifests.scaler_iam_policy, cluster.provider_for(opts)
+        installation = Installation(name, cluster, keys.SCALER, scaler, chosen, policy_for, provider, self)
+        self.role, self.queue = installation.role, installation.queue
         access = installation.declare_access(manifests.scaler_access(chosen, namespace))
         records = [installation.declare(each) for each in manifests.scaler_records()]
-        overrides = scaler.checked_texts()
-        arguments = derive(
-            manifests.scaler_args, cluster.cluster_name, chosen, scaler.checked_preset(), overrides, namespace
+        deployment = manifests.scaler_deployment(
+            cluster.region, installation.scaler_container(namespace), site.placement
         )
-        container = manifests.Container(installation.scaler_image(scaler), arguments)
-        self.deployment = installation.deploy(
-            manifests.scaler_deployment(cluster.region, container, site.placement),
-            scaler,
-            placement,
-            after=[*access, *records],
-        )
+        self.deployment = installation.deploy(deployment, placement, after=[*access, *records])
         self.register_outputs({"role_arn": self.role.arn})

@@ -1,12 +1,15 @@
 """The scaler's settings, as a Pulumi program gives them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from os import PathLike
 
 import pulumi
 
 from eks_spot.model.errors import BadInput, one_of
 from eks_spot.model.settings import Mode, Preset
+from pulumi_eks_spot.arguments import check_flag
 from pulumi_eks_spot.inputs import derive, holds_output
+from pulumi_eks_spot.price_text import checked_price_text
 from pulumi_eks_spot.setting_arguments import SettingsInput, checked_texts
 
 
@@ -21,6 +24,13 @@ class ScalerSettings:
     """Overrides of the preset, such as {"windows": "Mon-Fri 10:00-16:00 Europe/Berlin", "movable_kinds": ["Job"]}."""
     image: pulumi.Input[str] | None = None
     """An image that is already built. Without it, Docker builds one into a new ECR repository."""
+    interruption_queue: bool = True
+    """With False there is no queue, and so no termination hook: for a cluster where something else, such as
+    aws-node-termination-handler, drains the nodes that AWS takes."""
+    price_file: str | PathLike[str] | None = None
+    """A local CSV file of prices, for a cluster that cannot reach the Pricing API. If it has only on-demand rows,
+    spot prices still come from EC2."""
+    price_text: str | None = field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:
         if isinstance(self.mode, pulumi.Output):
@@ -33,6 +43,9 @@ class ScalerSettings:
             self.checked_texts()
         if isinstance(self.image, str) and len(self.image.split()) != 1:
             raise BadInput(f"the scaler's image is {self.image!r}; give an image reference, or leave it out")
+        check_flag("interruption_queue", self.interruption_queue)
+        if self.price_file is not None:
+            object.__setattr__(self, "price_text", checked_price_text(self.price_file))
 
     def checked_preset(self) -> pulumi.Input[Preset]:
         return derive(one_of, Preset, "the scaler's preset", self.preset)

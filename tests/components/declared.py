@@ -1,6 +1,7 @@
 """Evaluating small programs, and finding things in what they declare."""
 
 import base64
+import json
 
 import yaml
 
@@ -69,6 +70,12 @@ def waits_for(declared, resource):
             seen.add(urn)
             todo += by_urn[urn].depends_on
     return {f"{by_urn[urn].type.rpartition(':')[2]} {by_urn[urn].name}" for urn in seen}
+
+
+def aws_rights(declared):
+    """The statement that allows each action."""
+    statements = json.loads(only(declared, "RolePolicy").inputs["policy"])["Statement"]
+    return {action: statement for statement in statements for action in statement["Action"]}
 
 
 def rights(declared):

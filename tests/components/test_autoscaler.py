@@ -7,8 +7,9 @@ import re2
 
 from eks_spot.model.errors import BadInput
 from eks_spot.model.tiers import Tiers
-from pulumi_eks_spot import ClusterAutoscaler, ScalerSettings, SpotNodePool
+from pulumi_eks_spot import ClusterAutoscaler, ExistingCluster, ScalerSettings, SpotNodePool
 from pulumi_eks_spot.offline import SampleAccount, evaluate
+from tests.components.accounts import EXISTING, WithClusters
 from tests.components.declared import (
     PREBUILT,
     bare_cluster,
@@ -37,12 +38,34 @@ def priority_by_group(declared):
     return {name: levels[0] for name, levels in found.items()}
 
 
-def test_each_group_has_one_priority_and_spot_comes_first(ready_stack):
+def test_r21_each_group_has_one_priority_and_spot_comes_first(ready_stack):
     levels = priority_by_group(ready_stack)
     assert min(level for name, level in levels.items() if "-spot-" in name) > max(
         level for name, level in levels.items() if "-on-demand-" in name
     )
-    assert priority_map(ready_stack).inputs["metadata"]["name"] == "cluster-autoscaler-priority-expander"
+    metadata = priority_map(ready_stack).inputs["metadata"]
+    assert metadata["name"] == "cluster-autoscaler-priority-expander"
+    assert metadata["namespace"] == only(ready_stack, "Deployment").inputs["metadata"]["namespace"]
+    assert f"--namespace={metadata['namespace']}" in containers_of(ready_stack)["cluster-autoscaler"]["args"]
+
+
+def test_r21_pools_with_like_names_keep_one_priority_each_when_their_groups_are_replaced():
+    def declared(cluster_name):
+        def program():
+            cluster = ExistingCluster("c", **{**EXISTING, "cluster": cluster_name})
+            for priority, name in enumerate(["spot", "spot-large", "no-spot"]):
+                SpotNodePool(name, cluster=cluster, like="m5.large", priority=priority)
+            ClusterAutoscaler("a", cluster=cluster, scaler=PREBUILT)
+
+        return evaluate(program, account=WithClusters())
+
+    # The suffix comes from the cluster's name, so only a new cluster changes it.
+    before, after = declared("one"), declared("two")
+    assert priorities_of(before) != priorities_of(after)
+    assert priority_by_group(before) == priority_by_group(after)
+    assert len(set(priority_by_group(after).values())) == 6
+    with pytest.raises(BadInput, match=r"name is 'no\.spot'"):
+        evaluate(lambda: SpotNodePool("no.spot", cluster=bare_cluster(autoscaler=False)))
 
 
 def test_pools_declared_later_are_ranked_and_counted_even_after_a_blocking_invoke():
@@ -72,15 +95,22 @@ def test_it_can_be_declared_apart_from_the_cluster():
     assert "--max-nodes-total=0" in containers_of(evaluate(program))["cluster-autoscaler"]["args"]
 
 
-@pytest.mark.parametrize(("version", "tag", "watches_claims"), [("1.33", "v1.33.6", False), ("1.35", "v1.35.2", True)])
-def test_the_image_and_the_rights_follow_the_clusters_version(version, tag, watches_claims):
+@pytest.mark.parametrize(
+    ("version", "tag", "watches_claims"),
+    [("1.33", "v1.33.6", False), ("1.34", "v1.34.5", True), ("1.35", "v1.35.2", True)],
+)
+def test_r24_the_image_and_the_rights_follow_the_clusters_version(version, tag, watches_claims):
     declared = with_cluster(kubernetes_version=version)
     assert containers_of(declared)["cluster-autoscaler"]["image"].endswith(f":{tag}")
     assert ("volumeattachments", "list") in rights(declared)
-    assert (("resourceclaims", "list") in rights(declared)) is watches_claims
+    for resource in ("resourceclaims", "resourceslices", "deviceclasses"):
+        assert ({(resource, "list"), (resource, "watch")} <= rights(declared)) is watches_claims
+    assert {"name": "AWS_REGION", "value": "us-east-1"} in containers_of(declared)["cluster-autoscaler"]["env"]
 
 
-def test_a_version_of_the_future_works_with_an_image():
+def test_r24_a_version_of_the_future_is_refused_with_the_remedy_and_works_with_an_image():
+    with pytest.raises(BadInput, match=r"give autoscaler_image with a v1\.99 tag"):
+        with_cluster(kubernetes_version="1.99")
     declared = with_cluster(kubernetes_version="1.99", autoscaler_image="own:1.99")
     assert containers_of(declared)["cluster-autoscaler"]["image"] == "own:1.99"
 
@@ -96,7 +126,7 @@ def test_who_owns_what_follows_the_mode(mode, has_scaler, acts):
     assert (("nodes", "patch") in rights(declared)) is (("configmaps", "patch") in rights(declared)) is acts
     assert ("scaler" in containers) is has_scaler
     if has_scaler:
-        assert containers["scaler"]["args"] == [
+        assert containers["scaler"]["args"][:4] == [
             "run",
             "--cluster=c-eksCluster-0000000",
             f"--mode={mode}",
@@ -115,7 +145,10 @@ def test_the_scaler_is_confined_and_cannot_hold_the_autoscaler_back(ready_stack)
 
 def test_only_this_clusters_groups_may_be_changed(ready_stack):
     for statement in json.loads(only(ready_stack, "RolePolicy").inputs["policy"])["Statement"]:
-        if not all(action.split(":")[1].startswith(("Describe", "Get")) for action in statement["Action"]):
+        if not all(
+            action.split(":")[1].startswith(("Describe", "Get")) or action.startswith("sqs:")
+            for action in statement["Action"]
+        ):
             ours = {"aws:ResourceTag/k8s.io/cluster-autoscaler/demo-eksCluster-0000000": "*"}
             assert statement["Condition"] == {"StringLike": ours}
 

@@ -146,7 +146,9 @@ def test_explicit_providers_are_used_for_all_that_joins_the_cluster():
         each.inputs["policyArn"].startswith("arn:aws-cn:")
         for each in of_kind(declared, "RolePolicyAttachment").values()
     )
-    assert {each["value"] for each in containers_of(declared)["scaler"]["env"]} == {"cn-north-1"}
+    assert {each["value"] for each in containers_of(declared)["scaler"]["env"] if "REGION" in each["name"]} == {
+        "cn-north-1"
+    }
 
 
 def test_a_cluster_resource_lends_its_provider_its_security_group_and_gets_the_agent():

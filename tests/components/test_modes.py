@@ -6,10 +6,23 @@ from eks_spot.model import keys
 from pulumi_eks_spot import ExistingCluster, Scaler, ScalerSettings
 from pulumi_eks_spot.offline import evaluate
 from tests.components.accounts import WithClusters
-from tests.components.declared import containers_of, of_kind, only, priority_map, rights, waits_for, with_cluster
+from tests.components.declared import (
+    aws_rights,
+    containers_of,
+    of_kind,
+    only,
+    priority_map,
+    rights,
+    waits_for,
+    with_cluster,
+)
 
 ONLY_EMPTY_NODES = {"--max-drain-parallelism=0", "--max-bulk-soft-taint-count=0", "--new-pod-scale-up-delay=5s"}
 SCALERS_OWN = {("pods", "delete"), ("nodes", "patch"), ("pods", "patch"), ("configmaps", "patch")}
+
+# From all the keys, so that a new one is checked too.
+OTHERS_TAINTS = {keys.SYSTEM_TAINT, keys.UNSCHEDULABLE_TAINT, keys.AUTOSCALER_DELETION_TAINT}
+SCALERS_TAINTS = [key for name, key in vars(keys).items() if name.endswith("_TAINT") and key not in OTHERS_TAINTS]
 
 
 @pytest.fixture(scope="module")
@@ -58,9 +71,9 @@ def test_dead_it_leaves_a_ranking_a_lease_to_alert_on_and_an_autoscaler_that_rem
     assert "priorities" in priority_map(declared).inputs["data"]
     assert keys.SCALER_LEASE in {each.inputs["metadata"]["name"] for each in of_kind(declared, "Lease").values()}
     assert not [flag for flag in flags_of(declared) if flag.startswith("--scale-down")]
-    # As an init container, or with a probe, it could keep the autoscaler from starting.
+    # As an init container, or with a probe of its readiness or start, it could hold the autoscaler back.
     assert "initContainers" not in only(declared, "Deployment").inputs["spec"]["template"]["spec"]
-    assert not [key for key in containers_of(declared)["scaler"] if key.endswith("Probe")]
+    assert [key for key in containers_of(declared)["scaler"] if key.endswith("Probe")] == ["livenessProbe"]
 
 
 def test_observe_leaves_the_autoscaler_as_if_there_were_no_scaler(sidecar):
@@ -91,8 +104,47 @@ def test_pods_may_be_patched_only_in_mode_on_and_only_once_the_policy_is_there(s
             assert {"ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"} <= before
 
 
-@pytest.mark.parametrize("taint", [keys.DRAINING_TAINT, keys.CLOSED_TAINT, keys.AVOIDED_TAINT])
-def test_the_scalers_taints_stay_out_of_the_autoscalers_templates_and_leave_nodes_ready(sidecar, taint):
+def test_a_scaler_may_watch_the_autoscalers_status_and_read_failed_launches(sidecar, standalone):
+    for declared in (sidecar["on"], sidecar["observe"], *standalone.values()):
+        rules = [rule for role in of_kind(declared, "v1:Role").values() for rule in role.inputs["rules"]]
+        assert any(
+            rule["resources"] == ["configmaps"] and {"get", "list", "watch"} <= {*rule["verbs"]}
+            for rule in rules
+            if keys.AUTOSCALER_STATUS_CONFIG_MAP in rule.get("resourceNames", [keys.AUTOSCALER_STATUS_CONFIG_MAP])
+        )
+        assert {"autoscaling:DescribeScalingActivities", "ec2:DescribeLaunchTemplates"} <= aws_rights(declared).keys()
+
+
+def test_only_a_scaler_that_acts_may_complete_a_hook_and_only_on_its_clusters_groups(sidecar, standalone):
+    for mode, declared in [*sidecar.items(), *standalone.items()]:
+        statement = aws_rights(declared).get("autoscaling:CompleteLifecycleAction")
+        assert (statement is not None) is (mode == "on")
+        assert statement is None or "aws:ResourceTag/k8s.io/cluster-autoscaler/" in str(statement["Condition"])
+
+
+def test_a_scaler_that_is_not_off_reads_a_queue_of_its_own(sidecar, standalone):
+    assert not of_kind(sidecar["off"], "Queue") | of_kind(sidecar["off"], "EventRule")
+    assert not [action for action in aws_rights(sidecar["off"]) if action.startswith("sqs:")]
+    for declared in (sidecar["on"], sidecar["observe"], *standalone.values()):
+        name = only(declared, "Queue").inputs["name"]
+        assert f"--queue=https://sqs.example/{name}" in containers_of(declared)["scaler"]["args"]
+        granted = {action: each["Resource"] for action, each in aws_rights(declared).items() if "sqs:" in action}
+        arn = only(declared, "EventTarget").inputs["arn"]
+        assert granted == {"sqs:ReceiveMessage": arn, "sqs:DeleteMessage": arn}
+        assert arn.endswith(f":{name}")
+
+
+def test_a_scaler_listens_on_its_pods_address_where_its_probe_asks(sidecar, standalone):
+    for declared in (sidecar["on"], standalone["observe"]):
+        scaler = containers_of(declared)["scaler"]
+        assert f"--listen=$(POD_IP):{keys.SCALER_PORT}" in scaler["args"]
+        assert {"name": "POD_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}} in scaler["env"]
+        assert scaler["ports"] == [{"name": "scaler-metrics", "containerPort": keys.SCALER_PORT}]
+        assert scaler["livenessProbe"]["httpGet"] == {"path": "/healthz", "port": keys.SCALER_PORT}
+
+
+@pytest.mark.parametrize("taint", SCALERS_TAINTS)
+def test_r18_the_scalers_taints_stay_out_of_the_autoscalers_templates_and_leave_nodes_ready(sidecar, taint):
     flags = flags_of(sidecar["on"])
     assert taint.startswith("status-taint.cluster-autoscaler.kubernetes.io/") or f"--status-taint={taint}" in flags
     assert not flags & {f"--startup-taint={taint}", f"--ignore-taint={taint}"}

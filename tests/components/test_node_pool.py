@@ -61,11 +61,37 @@ def test_so_do_any_other_pools(arguments):
     assert_tags_match_the_nodes(with_pool(**arguments))
 
 
-def test_groups_are_of_one_market_and_zone_and_leave_their_size_to_the_autoscaler(ready_stack):
+def test_r19_an_empty_group_advertises_all_that_a_pod_with_a_zonal_volume_needs():
+    declared = with_pool(
+        like="m5.large", labels={"team": "data"}, taints={"db": "true:NoSchedule"}, on_demand_fallback=False
+    )
+    assert_tags_match_the_nodes(declared)
+    tags = {name: tags_of(group) for name, group in of_kind(declared, "Group").items()}
+    for name, own in tags.items():
+        zones = {under("label", own)[key] for key in ("topology.kubernetes.io/zone", "topology.ebs.csi.aws.com/zone")}
+        assert zones == {name[-len("us-east-1a") :]}
+        assert under("taint", own) == {"db": "true:NoSchedule"}
+        assert parse_quantity(under("resources", own)["ephemeral-storage"]) > 0
+    wanted = {"team": "data", "topology.ebs.csi.aws.com/zone": "us-east-1c"}
+    matching = [name for name, own in tags.items() if wanted.items() <= under("label", own).items()]
+    assert (len(tags), matching) == (3, ["p-spot-2x8-us-east-1c"])
+
+
+@pytest.mark.parametrize(
+    ("other", "dimension"), [("m5.2xlarge", "vCPUs"), ("c5.xlarge", "memory"), ("m6g.xlarge", "architecture")]
+)
+def test_r20_unequal_types_in_one_group_fail_the_preview_by_the_dimension(other, dimension):
+    with pytest.raises(BadInput, match=f"differ in {dimension}"):
+        evaluate(lambda: SpotNodePool("p", cluster=bare_cluster(), instance_types=["m5.xlarge", other]), preview=True)
+
+
+def test_r23_groups_are_of_one_market_and_zone_and_leave_their_size_to_the_autoscaler(ready_stack):
     for name, group in of_kind(ready_stack, "Group").items():
         inputs, tags = group.inputs, tags_of(group)
         distribution = inputs["mixedInstancesPolicy"]["instancesDistribution"]
         assert distribution["onDemandPercentageAboveBaseCapacity"] == (0 if "-spot-" in name else 100)
+        assert distribution["onDemandBaseCapacity"] == 0
+        assert inputs["suspendedProcesses"] == ["AZRebalance"]
         assert distribution["spotAllocationStrategy"] == "price-capacity-optimized"
         assert (len(inputs["vpcZoneIdentifiers"]), inputs["minSize"], inputs["maxSize"]) == (1, 0, 50)
         assert inputs["protectFromScaleIn"]
@@ -111,7 +137,6 @@ def test_a_group_lists_only_the_types_that_its_zone_offers():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"instance_types": ["m5.2xlarge", "m5.xlarge"]}, "differ in vCPUs .* and memory"),
         ({"like": "m5.xlarg"}, "did you mean m5.xlarge"),
         ({"gpus": "1"}, "gpus is '1'; give a list of int"),
         ({"labels": {"node-role.kubernetes.io/worker": ""}}, "a kubelet may not be given"),
@@ -126,6 +151,7 @@ def test_a_group_lists_only_the_types_that_its_zone_offers():
         ({"max_pods": 500}, "max_pods is 500"),
         ({"like": "t3.nano", "max_pods": 30}, "would reserve all its memory"),
         ({"instance_types": ["hpc7a.12xlarge"]}, "does not sell as spot"),
+        ({"termination_hook": "yes"}, "termination_hook is 'yes'"),
         ({"disk_gib": 8}, "disk_gib is 8"),
         ({"like": ["m5.large", "m6g.large"], "ami_id": "ami-1"}, "two architectures"),
     ],

@@ -13,10 +13,11 @@ POOL, SCALER, ON_PULUMI_EKS = (
     (CHECKOUT / "examples" / name).read_text()
     for name in ("on_terraform_or_eksctl.py", "beside_your_autoscaler.py", "on_pulumi_eks.py")
 )
+# With no queue, for which the provider would wait half a minute.
 BOTH = POOL.replace("    node_role_arn=", '    pod_identity_agent="install",\n    node_role_arn=') + (
     "from pulumi_eks_spot import Scaler\n"
     'if mode := config.get("mode"):\n'
-    '    Scaler("scaler", cluster=cluster, mode=mode, preset="eager", image="scaler:1")\n'
+    '    Scaler("scaler", cluster=cluster, mode=mode, preset="eager", image="scaler:1", interruption_queue=False)\n'
 )
 PRIORITIES = "cluster-autoscaler-priority-expander"
 FIRST_TEXT = "# Ask before changing this.\n10:\n  - .*\n50:\n  - -spot-8x32-\n"

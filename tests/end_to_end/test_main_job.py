@@ -65,13 +65,20 @@ def test_up_scale_by_price_consolidate_refresh_and_destroy(lab):
     terminated = lab.cloud.auto_scaling.terminations
     assert len(set(terminated)) == len(terminated) == len(lab.launched_groups()) - 1
 
+    hooks = lab.cloud.auto_scaling
+    lab.wait_for("the hooks to be completed", lambda: sorted(hooks.hooks_completed) == sorted(terminated), seconds=30)
+    assert lab.probe_scalers() == [200, 200]
+
     live_ranking = lab.priorities()
     lab.stack.pulumi("refresh", "--yes", "--skip-preview")
     assert "[advisory]" not in lab.stack.pulumi("preview", "--expect-no-changes", "--diff", *lab.stack.policy_pack())
     assert lab.priorities() == live_ranking
 
     assert lab.complaints() == []
+    # R35: the last node is protected, and its hook holds it, whether or not the scaler is still there.
+    lab.cloud.longest_hook_seconds = 2
     lab.stack.pulumi("destroy", "--yes", "--skip-preview")
+    assert len(hooks.hooks_completed) + len(hooks.hooks_timed_out) == len(lab.launched_groups())
     assert lab.cloud.leftovers() == []
     lab.wait_for("the nodes to go", lambda: not lab.plane.items("/api/v1/nodes"))
     assert not lab.left_in_kubernetes("cluster-autoscaler", "eks-spot", "gp3")

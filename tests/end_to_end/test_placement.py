@@ -49,7 +49,7 @@ for name, size, label, priority in [("one", "2x8", "A", 10), ("two", "2x8", "B",
 ClusterAutoscaler(
     "autoscaler",
     cluster=cluster,
-    scaler=ScalerSettings(mode="on", preset="eager", image="scaler:1"),
+    scaler=ScalerSettings(mode="on", preset="eager", image="scaler:1", interruption_queue=False),
     priorities={-10: ["^group-1-"], -5: ["^group-[23]-"]},
     flags={
         "scale-down-unneeded-time": "10s",

@@ -1,4 +1,5 @@
 import json
+from datetime import UTC, datetime
 
 import pytest
 from lightkube.utils.quantity import parse_quantity
@@ -13,14 +14,17 @@ PROGRAM = """
 import pulumi
 from pulumi_eks_spot import ScalerSettings, SpotCluster, SpotNodePool
 
+config = pulumi.Config()
 cluster = SpotCluster(
     "lab",
     kubernetes_version="1.35",
     zones=["us-east-1b", "us-east-1c"],
     nat_gateways=2,
     sizes=["2x8", "8x32"],
-    priorities=pulumi.Config().get_object("priorities"),
-    scaler=ScalerSettings(mode=pulumi.Config().require("scalerMode"), preset="eager", image="scaler:1"),
+    priorities=config.get_object("priorities"),
+    scaler=ScalerSettings(
+        mode=config.require("scalerMode"), preset="eager", image="scaler:1", price_file=config.get("prices")
+    ),
 )
 """
 BUILDS_POOL = """
@@ -62,6 +66,7 @@ def test_a_type_that_the_table_lacks_is_described_by_aws(lab):
 
 def test_a_pool_is_added_a_killed_scalers_move_is_resumed_and_the_scaler_is_turned_off(lab, monkeypatch):
     lab.stack.write(PROGRAM)
+    lab.stack.configure(prices=on_demand_price_file(lab))
     lab.cloud.market.spot_share = lambda instance_type, zone: 0.3 if instance_type.endswith(".2xlarge") else 0.4
     lab.stack.up()
     lab.deploy(workload("web", "700m", "1Gi", replicas=10, start_time="10s"))
@@ -71,7 +76,7 @@ def test_a_pool_is_added_a_killed_scalers_move_is_resumed_and_the_scaler_is_turn
     for name, container in list(lab.containers.items()):
         if name.startswith("scaler-"):
             container.kill()
-    lab.wait_for("the move to end", lambda: "INFO Removed" in lab.processes.logs("scaler-*"))
+    lab.wait_for("the move to end", lambda: '"message": "Removed' in lab.processes.logs("scaler-*"))
     assert availability.finish() == ({"web": 1}, 2)
     assert [name.split("-")[3] for name in lab.launched_groups()] == ["8x32", "2x8"]
 
@@ -103,6 +108,8 @@ def test_a_pool_is_added_a_killed_scalers_move_is_resumed_and_the_scaler_is_turn
     assert [len(tier) for tier in lab.priorities()] == [2, 2, 2, 2, 1, 2, 2]
     assert lab.config_map("cluster-autoscaler-priority-expander")["metadata"]["uid"] == priorities_uid
     assert len(lab.group_nodes()) == 2
+    assert not [each for each in lab.cloud.leftovers() if each.startswith(("queue", "rule"))]
+    assert not any(lab.cloud.auto_scaling.termination_hooks(name) for name, _ in lab.cloud.auto_scaling.launches)
     lab.stack.pulumi("preview", "--refresh", "--expect-no-changes")
 
     # The new zone sorts first, which is the hard case.
@@ -117,6 +124,15 @@ def test_a_pool_is_added_a_killed_scalers_move_is_resumed_and_the_scaler_is_turn
         if step["op"] not in ("same", "create")
     }
     assert changed == {("update", "ConfigMap"), ("update", "VpcEndpoint")}
+
+
+def on_demand_price_file(lab):
+    from moto.ec2.models.instance_types import INSTANCE_TYPES
+
+    now, price = datetime.now(UTC).isoformat(), lab.cloud.market.on_demand
+    rows = "".join(f"{now},,{name},on-demand,{price(name)}\n" for name in INSTANCE_TYPES)
+    (path := lab.stack.project / "prices.csv").write_text(f"time,zone,instance_type,market,usd_per_hour\n{rows}")
+    return path
 
 
 def assert_nodes_match_their_groups_tags(lab):

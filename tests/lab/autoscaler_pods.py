@@ -3,6 +3,7 @@
 import os
 import signal
 
+from tests.lab import kubelet
 from tests.lab.cloud import backends
 from tests.lab.programs import autoscaler_command, python_module, terminate
 from tests.lab.workloads import is_ready
@@ -63,8 +64,11 @@ class AutoscalerPods:
         environment |= {"PATH": os.environ["PATH"], "KUBECONFIG": str(kubeconfig), "AWS_ENDPOINT_URL": self._cloud.url}
         if self._has_pod_identity(account) or self._has_irsa(account):
             environment |= {key: value for key, value in OFFLINE.items() if "ACCESS_KEY" in key}
-        environment |= {each["name"]: each["value"] for each in container.get("env", [])}
-        return self._processes.start(name, [*self._program(container, kubeconfig), *container["args"]], environment)
+        variables, root = kubelet.variables_of(pod, container), self._folder / "containers" / name
+        arguments = [kubelet.expanded(each, variables) for each in container["args"]]
+        for path in kubelet.mount_config_maps(self._plane, pod, container, root):
+            arguments = [each.replace(f"={path}/", f"={root}{path}/") for each in arguments]
+        return self._processes.start(name, [*self._program(container, kubeconfig), *arguments], environment | variables)
 
     def _program(self, container, kubeconfig):
         if not _is_autoscaler(container):

@@ -4,8 +4,10 @@ import signal
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
+import httpx2
 import yaml
 
+from tests.lab import kubelet
 from tests.lab.addons import Addons
 from tests.lab.autoscaler_pods import AutoscalerPods
 from tests.lab.cloud.server import Cloud
@@ -51,6 +53,20 @@ class Lab:
         tiers = yaml.safe_load(self.config_map("cluster-autoscaler-priority-expander")["data"]["priorities"])
         return [
             [pattern.strip("^$").rpartition("-")[0] for pattern in tiers[key]] for key in sorted(tiers, reverse=True)
+        ]
+
+    def probe_scalers(self):
+        """The status that each scaler's liveness probe gets."""
+        pods = self.plane.items("/api/v1/namespaces/kube-system/pods")
+        probes = [
+            (kubelet.address_of(pod), container["livenessProbe"]["httpGet"])
+            for pod in filter(is_ready, pods)
+            for container in pod["spec"]["containers"]
+            if container["name"] == "scaler"
+        ]
+        return [
+            httpx2.get(f"http://{address}:{probe['port']}{probe['path']}", trust_env=False).status_code
+            for address, probe in probes
         ]
 
     def complaints(self):
@@ -117,8 +133,10 @@ def running_lab(folder):
         plane.start()
         cloud = Cloud(plane)
         cleanup.callback(cloud.stop)
+        stack = Stack(folder, cloud, plane)
+        cleanup.enter_context(stack.aws_provider(processes))
 
         pods = AutoscalerPods(folder, cloud, plane, processes, problems)
         for part in (Machines(cloud, plane, problems), Addons(cloud, plane), pods):
             cleanup.enter_context(repeating(part.reconcile, problems))
-        yield Lab(cloud, plane, Stack(folder, cloud, plane), processes, pods.running, problems)
+        yield Lab(cloud, plane, stack, processes, pods.running, problems)

@@ -4,20 +4,23 @@ import json
 import os
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
+from contextlib import contextmanager, suppress
 
 import yaml
 
 from tests.lab.programs import BIN, CHECKOUT, REAL_LANGUAGE_HOST, installed, python_module
 
-_STAND_INS = ("language-python", "resource-aws", "resource-eks", "resource-docker-build")
+_STAND_INS = ("language-python", "resource-eks", "resource-docker-build")
 
 
 class Stack:
     def __init__(self, folder, cloud, plane):
         self.project, self._bin, self._log = folder / "project", folder / "bin", folder / "logs" / "pulumi.log"
         self._docker_calls, self._plane = folder / "docker-calls", plane
+        self._aws_port = folder / "aws-provider-port"
         self.environment = {
             "PATH": os.pathsep.join([str(self._bin), str(BIN), os.environ["PATH"]]),
             "PYTHONPATH": str(CHECKOUT),
@@ -29,6 +32,16 @@ class Stack:
             "PULUMI_IGNORE_AMBIENT_PLUGINS": "false",
         }
 
+    @contextmanager
+    def aws_provider(self, processes):
+        command = [*python_module("tests.lab.plugins.resource_aws"), self._aws_port]
+        self._aws_provider = child = processes.start("aws-provider", command, {**os.environ, **self.environment})
+        try:
+            yield
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(child.pid, signal.SIGKILL)
+
     def create(self, **config):
         self._bin.mkdir()
         for plugin in _STAND_INS:
@@ -36,6 +49,7 @@ class Stack:
             if plugin == "language-python" and REAL_LANGUAGE_HOST:
                 command = [REAL_LANGUAGE_HOST]
             self._script(f"pulumi-{plugin}", f'exec {shlex.join(command)} "$@"')
+        self._point_to_aws_provider()
         self.set_docker(running=True)
         self._stand_in_for_get_token()
         shutil.copytree(CHECKOUT / "infra", self.project / "infra")
@@ -81,6 +95,12 @@ class Stack:
 
     def up(self):
         return self.pulumi("up", "--yes", "--skip-preview")
+
+    def _point_to_aws_provider(self):
+        """A plugin prints its port, and lasts as long as the engine."""
+        port = shlex.quote(str(self._aws_port))
+        started = f"until [ -s {port} ]; do kill -0 {self._aws_provider.pid} || exit 1; sleep 0.2; done"
+        self._script("pulumi-resource-aws", f"{started}; cat {port}; while kill -0 $PPID; do sleep 0.2; done")
 
     def _stand_in_for_get_token(self):
         credential = {

@@ -49,6 +49,7 @@ group(
     {**DISCOVERY, f"{TEMPLATE}/label/team": "api"},
     max_size=5000,
     desired_capacity=3,
+    initial_lifecycle_hooks=[{"name": "drain", "lifecycle_transition": "autoscaling:EC2_INSTANCE_TERMINATING"}],
 )
 group("thrifty", [{"instance_type": "m6g.large"}], None, {f"{TEMPLATE}/label/lifecycle": "spot"})
 # Its second type is not known in preview, and its size is fixed.

@@ -66,6 +66,11 @@ def attached_tag(to, key, value):
     return Given("aws:autoscaling/tag:Tag", key, inputs, depends_on=[to.urn])
 
 
+def hook(to, transition="TERMINATING", **more):
+    inputs = {"autoscalingGroupName": UNKNOWN, "lifecycleTransition": f"autoscaling:EC2_INSTANCE_{transition}", **more}
+    return Given("aws:autoscaling/lifecycleHook:LifecycleHook", "hook", inputs, depends_on=[to.urn])
+
+
 def pod_autoscaler(fewest, most):
     spec = {"scaleTargetRef": {"kind": "Deployment", "name": "web"}, "minReplicas": fewest, "maxReplicas": most}
     inputs = {"metadata": {"namespace": "shop"}, "spec": spec}
@@ -150,6 +155,10 @@ FAILING = {
     "zone-rebalancing": [
         ([group(vpcZoneIdentifiers=[UNKNOWN, UNKNOWN])], "2 subnets"),
         ([group(vpcZoneIdentifiers=None, availabilityZones=["us-east-1a", "us-east-1b"])], "2 zones"),
+    ],
+    "slow-termination-hook": [
+        ([group(initialLifecycleHooks=[hook(group(), heartbeatTimeout=1800).inputs])], "for 1800 s"),
+        ([group(), hook(group())], "for 3600 s"),
     ],
     "desired-capacity-set": [([group(desiredCapacity=0)], "leave it out"), ([managed()], "scalingConfig.desiredSize")],
     "missing-discovery-tags": [
@@ -327,6 +336,11 @@ PASSING = {
         [group()],
         [group(vpcZoneIdentifiers=UNKNOWN, suspendedProcesses=["AZRebalance"])],
         [*SUBNETS, group(vpcZoneIdentifiers=[UNKNOWN, UNKNOWN], depends_on=[each.urn for each in SUBNETS])],
+    ],
+    "slow-termination-hook": [
+        [group(), hook(group(), heartbeatTimeout=300)],
+        [group(), hook(group(), "LAUNCHING")],
+        [group(), hook(group("another"))],
     ],
     "desired-capacity-set": [
         [group()],

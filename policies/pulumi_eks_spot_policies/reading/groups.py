@@ -19,6 +19,7 @@ LAUNCH_CONFIGURATION = "aws:ec2/launchConfiguration:LaunchConfiguration"
 
 PERCENTAGE = "onDemandPercentageAboveBaseCapacity"
 
+_HOOK = "aws:autoscaling/lifecycleHook:LifecycleHook"
 _TAG = "aws:autoscaling/tag:Tag"
 _CLUSTER_TAG_PREFIX = "kubernetes.io/cluster/"
 _AUTOSCALER_TAG_PREFIX = keys.cluster_tag("")
@@ -135,6 +136,11 @@ class Group:
             each.text()
         return None
 
+    def termination_hooks(self, stack: Stack) -> list[Value]:
+        apart = [each.inputs for each in stack.of_type(_HOOK) if _is_attached(each, self.resource)]
+        hooks = [*self.inputs["initialLifecycleHooks"].each(), *apart]
+        return [each for each in hooks if each["lifecycleTransition"].text().endswith("_TERMINATING")]
+
     def buys_spot(self, stack: Stack) -> bool:
         if self.is_managed or self.inputs["mixedInstancesPolicy"].is_given:
             return self.on_demand_percentage < 100
@@ -207,19 +213,18 @@ def is_for_something_else(resource: Resource, *, if_untagged: bool) -> bool:
 
 def with_attached_tags(resources: Sequence[Resource]) -> list[Resource]:
     tags = [each for each in resources if each.type == _TAG]
-
-    def is_of(group: Resource, tag: Resource) -> bool:
-        name = tag.inputs["autoscalingGroupName"]
-        with suppress(NotChecked):
-            return name.text() == Group(group).real_name
-        return group.urn in tag.depends_on
-
     return [
-        replace(each, attached_tags=[tag.inputs["tag"] for tag in tags if is_of(each, tag)])
+        replace(each, attached_tags=[tag.inputs["tag"] for tag in tags if _is_attached(tag, each)])
         if read_group(each)
         else each
         for each in resources
     ]
+
+
+def _is_attached(part: Resource, group: Resource) -> bool:
+    with suppress(NotChecked):
+        return part.inputs["autoscalingGroupName"].text() == Group(group).real_name
+    return group.urn in part.depends_on
 
 
 def asks_for_spot(template: Resource) -> bool:

@@ -10,7 +10,9 @@ from eks_spot.model.errors import listed
 from pulumi_eks_spot_policies.reading.groups import PERCENTAGE, Group, read_group, read_self_managed_group
 from pulumi_eks_spot_policies.reading.kubernetes import is_automatic
 from pulumi_eks_spot_policies.resources import Stack, any_of
-from pulumi_eks_spot_policies.rule import Rule
+from pulumi_eks_spot_policies.rule import Rule, Threshold
+
+_DEFAULT_HEARTBEAT_SECONDS = 3600
 
 
 def fragile_allocation_strategy(group: Group) -> Iterator[str]:
@@ -70,6 +72,15 @@ def zone_rebalancing(group: Group, stack: Stack) -> Iterator[str]:
             f"has {f'{len(subnets)} subnets' if subnets else f'{len(zones)} zones'} with AZRebalance on; "
             "make a group for each zone, or add AZRebalance to suspendedProcesses"
         )
+
+
+def slow_termination_hook(group: Group, stack: Stack, longest: int) -> Iterator[str]:
+    for hook in group.termination_hooks(stack):
+        if (seconds := hook["heartbeatTimeout"].count() or _DEFAULT_HEARTBEAT_SECONDS) > longest:
+            yield (
+                f"has a termination hook that holds an instance for {seconds} s if nothing completes it; "
+                f"set its heartbeatTimeout to {longest:.0f} or less"
+            )
 
 
 def desired_capacity_set(group: Group) -> Iterator[str]:
@@ -164,6 +175,15 @@ RULES = (
         read=read_self_managed_group,
         check=zone_rebalancing,
         needs_stack=True,
+    ),
+    Rule(
+        id="slow-termination-hook",
+        finds="A termination hook with a long timeout, or with the default of an hour",
+        reason="Once its handler is gone, as in a destroy, it holds each instance until deleting the group times out.",
+        read=read_self_managed_group,
+        check=slow_termination_hook,
+        needs_stack=True,
+        threshold=Threshold("maxSeconds", 480, "The longest heartbeat timeout. The provider waits 600 s for a group."),
     ),
     Rule(
         id="desired-capacity-set",

@@ -7,6 +7,8 @@ from eks_spot.model.settings import Mode
 
 Manifest = dict[str, Any]
 
+PRICE_CONFIG_MAP, PRICE_KEY = "eks-spot-prices", "prices.csv"
+
 
 def labels_of(app: str) -> dict[str, str]:
     return {"app.kubernetes.io/name": app}
@@ -31,6 +33,10 @@ def scaler_records(app: str = keys.SCALER) -> list[Manifest]:
         new_object("coordination.k8s.io/v1", "Lease", keys.SCALER_LEASE, app),
         new_object("v1", "ConfigMap", keys.STATE_CONFIG_MAP, app),
     ]
+
+
+def price_config_map(text: str, app: str) -> Manifest:
+    return new_object("v1", "ConfigMap", PRICE_CONFIG_MAP, app, data={PRICE_KEY: text})
 
 
 def priority_config_map(text: object, tiers: object) -> Manifest:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from eks_spot.manifests.objects import Manifest, labels_of, new_object
+from eks_spot.manifests.objects import PRICE_CONFIG_MAP, PRICE_KEY, Manifest, labels_of, new_object
 from eks_spot.model import keys
 from eks_spot.model.errors import BadInput, listed
 from eks_spot.model.settings import Mode, Preset
@@ -26,6 +26,7 @@ OFF_SPOT_PLACEMENT: Manifest = {
 }
 
 _LABELS = labels_of(keys.AUTOSCALER)
+_PRICE_FOLDER = "/etc/eks-spot"
 _CONFINED = {
     "allowPrivilegeEscalation": False,
     "capabilities": {"drop": ["ALL"]},
@@ -37,6 +38,11 @@ _CONFINED = {
 class Container:
     image: object
     args: object
+
+
+@dataclass(frozen=True, slots=True)
+class ScalerContainer(Container):
+    mounts_prices: bool = False
 
 
 def autoscaler_image(kubernetes_version: str) -> str:
@@ -67,12 +73,28 @@ def autoscaler_args(cluster: str, mode: Mode, max_nodes_total: int, extra: Mappi
 
 
 def scaler_args(
-    cluster: str, mode: Mode, preset: Preset, settings: Mapping[str, str], autoscaler_namespace: str | None = None
+    cluster: str,
+    mode: Mode,
+    preset: Preset,
+    settings: Mapping[str, str],
+    autoscaler_namespace: str | None = None,
+    queue_url: str | None = None,
+    mounts_prices: bool = False,
 ) -> list[str]:
     """With a namespace, for a scaler that runs apart from the autoscaler in that namespace."""
     apart = ["--standalone", f"--autoscaler-namespace={autoscaler_namespace}"] if autoscaler_namespace else []
     written = [_literal(f"--set={name}={value}") for name, value in settings.items()]
-    return ["run", f"--cluster={cluster}", f"--mode={mode}", f"--preset={preset}", *written, *apart]
+    return [
+        "run",
+        f"--cluster={cluster}",
+        f"--mode={mode}",
+        f"--preset={preset}",
+        f"--listen=$(POD_IP):{keys.SCALER_PORT}",
+        *([f"--queue={queue_url}"] if queue_url else []),
+        *([f"--prices={_PRICE_FOLDER}/{PRICE_KEY}"] if mounts_prices else []),
+        *written,
+        *apart,
+    ]
 
 
 def _literal(argument: str) -> str:
@@ -86,7 +108,7 @@ def disruption_budget() -> Manifest:
     return new_object("policy/v1", "PodDisruptionBudget", keys.AUTOSCALER, keys.AUTOSCALER, spec=spec)
 
 
-def deployment(region: object, autoscaler: Container, scaler: Container | None, placement: Manifest) -> Manifest:
+def deployment(region: object, autoscaler: Container, scaler: ScalerContainer | None, placement: Manifest) -> Manifest:
     container = {
         **_container(keys.AUTOSCALER, autoscaler, region),
         "command": ["/cluster-autoscaler"],
@@ -105,7 +127,7 @@ def deployment(region: object, autoscaler: Container, scaler: Container | None, 
     return _deployment(
         keys.AUTOSCALER,
         [container, *([_scaler_container(scaler, region)] if scaler else [])],
-        {"topologySpreadConstraints": [spread], **placement},
+        {"topologySpreadConstraints": [spread], **_volumes(scaler), **placement},
         replicas=2,
         # A bad image leaves the old pods running. With no readiness probe, a crash takes a moment to show.
         strategy={"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": 0, "maxSurge": 1}},
@@ -113,29 +135,48 @@ def deployment(region: object, autoscaler: Container, scaler: Container | None, 
     )
 
 
-def scaler_deployment(region: object, scaler: Container, placement: Manifest) -> Manifest:
+def scaler_deployment(region: object, scaler: ScalerContainer, placement: Manifest) -> Manifest:
     # With Recreate an update only ends once the old pod has handed the cluster back, and can then take its rights.
-    containers = [_scaler_container(scaler, region)]
-    return _deployment(keys.SCALER, containers, placement, replicas=1, strategy={"type": "Recreate"})
+    containers, more = [_scaler_container(scaler, region)], {**_volumes(scaler), **placement}
+    return _deployment(keys.SCALER, containers, more, replicas=1, strategy={"type": "Recreate"})
 
 
-def _deployment(name: str, containers: Sequence[Manifest], placement: Manifest, **rollout: object) -> Manifest:
+def _deployment(name: str, containers: Sequence[Manifest], more_of_pod: Manifest, **rollout: object) -> Manifest:
     pod = {
         "serviceAccountName": name,
         "priorityClassName": "system-cluster-critical",
         "securityContext": {"runAsNonRoot": True, "runAsUser": 65532, "seccompProfile": {"type": "RuntimeDefault"}},
         "containers": list(containers),
-        **placement,
+        **more_of_pod,
     }
     template = {"metadata": {"labels": labels_of(name)}, "spec": pod}
     spec = {"selector": {"matchLabels": labels_of(name)}, "template": template, **rollout}
     return new_object("apps/v1", "Deployment", name, name, spec=spec)
 
 
-def _scaler_container(scaler: Container, region: object) -> Manifest:
+def _scaler_container(scaler: ScalerContainer, region: object) -> Manifest:
     # No readiness probe, which could hold back the autoscaler, and no CPU limit, which would slow a drain.
     resources = {"requests": {"cpu": "50m", "memory": "200Mi"}, "limits": {"memory": "1Gi"}}
-    return {**_container("scaler", scaler, region), "resources": resources}
+    container = _container("scaler", scaler, region)
+    own_address = {"name": "POD_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}
+    # Patient, since a restart in the middle of an interruption costs more than a slow answer.
+    probe = {"initialDelaySeconds": 30, "periodSeconds": 15, "timeoutSeconds": 5, "failureThreshold": 4}
+    # The whole folder: the kubelet does not update a file that is mounted by itself.
+    mount = {"name": "prices", "mountPath": _PRICE_FOLDER, "readOnly": True}
+    return {
+        **container,
+        "env": [*container["env"], own_address],
+        "ports": [{"name": "scaler-metrics", "containerPort": keys.SCALER_PORT}],
+        "livenessProbe": {"httpGet": {"path": "/healthz", "port": keys.SCALER_PORT}, **probe},
+        "resources": resources,
+        **({"volumeMounts": [mount]} if scaler.mounts_prices else {}),
+    }
+
+
+def _volumes(scaler: ScalerContainer | None) -> Manifest:
+    # Optional, or without it the autoscaler's container could not start either.
+    prices = {"name": "prices", "configMap": {"name": PRICE_CONFIG_MAP, "optional": True}}
+    return {"volumes": [prices]} if scaler and scaler.mounts_prices else {}
 
 
 def _container(name: str, container: Container, region: object) -> Manifest:

@@ -3,6 +3,7 @@
 import io
 import json
 import logging
+import math
 import os
 import threading
 import time
@@ -14,7 +15,7 @@ from moto.ssm.models import Parameter
 from werkzeug.serving import make_server
 from werkzeug.wrappers import Request, Response
 
-from tests.lab.cloud import auto_scaling, backends, eks
+from tests.lab.cloud import auto_scaling, backends, eks, notices
 from tests.lab.cloud.market import Market
 
 
@@ -30,6 +31,9 @@ class Cloud:
         self.url = f"http://127.0.0.1:{self._server.server_port}"
         self.market = Market()
         self.auto_scaling = auto_scaling.fleet(self.market)
+        self.auto_scaling.publish, self.auto_scaling.termination_hooks = notices.put_on_bus, self._termination_hooks
+        self.longest_hook_seconds = math.inf
+        """For a test that cannot wait for a hook's real timeout."""
         self.eks = eks.Eks(self.url, plane)
         _publish_images()
         self._at_first = self._inventory()
@@ -44,11 +48,17 @@ class Cloud:
         with self.lock:
             return sorted(self._inventory() - self._at_first)
 
+    def _termination_hooks(self, group_name):
+        hooks = notices.termination_hooks(group_name)
+        return {name: min(seconds, self.longest_hook_seconds) for name, seconds in hooks.items()}
+
     def _answer(self, request):
         body = request.get_data()
         request.environ["wsgi.input"] = io.BytesIO(body)
         if route := eks.ROUTE.fullmatch(request.path):
             return self.eks.answer(request, *route.groups())  # outside the lock, as it calls this server
+        if request.headers.get("X-Amz-Target") == "AmazonSQS.ReceiveMessage":
+            notices.wait_out_long_poll(request, self.lock)
         query = dict(parse_qsl(body.decode())) if request.mimetype == "application/x-www-form-urlencoded" else {}
         with self.lock:
             if query.get("Action") in self.auto_scaling.ACTIONS:
@@ -67,6 +77,8 @@ class Cloud:
         kinds = {
             "Auto Scaling group": backends.auto_scaling().autoscaling_groups,
             "EKS cluster": backends.eks().clusters,
+            "queue": backends.sqs().queues,
+            "rule": backends.events().describe_event_bus("default").rules,
             "repository": backends.ecr().repositories,
             "role": [role.name for role in backends.iam().roles.values()],
             "instance profile": backends.iam().instance_profiles,

@@ -2,6 +2,9 @@
 
 TERRAFORM_NAMES = {
     "aws:autoscaling/group:Group": "aws_autoscaling_group",
+    "aws:autoscaling/lifecycleHook:LifecycleHook": "aws_autoscaling_lifecycle_hook",
+    "aws:cloudwatch/eventRule:EventRule": "aws_cloudwatch_event_rule",
+    "aws:cloudwatch/eventTarget:EventTarget": "aws_cloudwatch_event_target",
     "aws:ec2/eip:Eip": "aws_eip",
     "aws:ec2/internetGateway:InternetGateway": "aws_internet_gateway",
     "aws:ec2/launchTemplate:LaunchTemplate": "aws_launch_template",
@@ -22,6 +25,7 @@ TERRAFORM_NAMES = {
     "aws:iam/role:Role": "aws_iam_role",
     "aws:iam/rolePolicy:RolePolicy": "aws_iam_role_policy",
     "aws:iam/rolePolicyAttachment:RolePolicyAttachment": "aws_iam_role_policy_attachment",
+    "aws:sqs/queue:Queue": "aws_sqs_queue",
     "aws:ec2/getInstanceType:getInstanceType": "aws_ec2_instance_type",
     "aws:ec2/getInstanceTypeOfferings:getInstanceTypeOfferings": "aws_ec2_instance_type_offerings",
     "aws:ec2/getSubnet:getSubnet": "aws_subnet",

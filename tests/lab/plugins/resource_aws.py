@@ -1,26 +1,58 @@
-"""pulumi-aws's tokens in front of the real Terraform provider that it wraps, aimed at the lab's endpoint."""
+"""pulumi-aws's tokens in front of the real Terraform provider that it wraps, aimed at the lab's endpoint.
+
+It takes many seconds to start, so one serves all of a lab's runs of Pulumi. It writes its port to the file it is given.
+"""
 
 import json
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import redirect_stdout
+from pathlib import Path
 
+import boto3
 import grpc
+from google.protobuf.empty_pb2 import Empty
 from google.protobuf.json_format import MessageToDict
-from pulumi.runtime.proto import plugin_pb2, provider_pb2, provider_pb2_grpc
+from pulumi.runtime.proto import engine_pb2, engine_pb2_grpc, plugin_pb2, provider_pb2, provider_pb2_grpc
 
 from tests.lab.plugins.aws_names import LISTS_OF_ONE, TERRAFORM_NAMES, bridged
 from tests.lab.plugins.serving import ANY_SIZE, lead_process_group, serve
 from tests.lab.programs import installed
 
-_SERVICES = ("autoscaling", "ec2", "ecr", "eks", "iam", "ssm", "sts")
+_SERVICES = ("autoscaling", "ec2", "ecr", "eks", "events", "iam", "sqs", "ssm", "sts")
+_DELETED_FIRST = {
+    "aws:eks/cluster:Cluster": ("eks", "delete_cluster", "name"),
+    "aws:sqs/queue:Queue": ("sqs", "delete_queue", "QueueUrl"),
+}
+"""The provider would go on looking for these for a minute or two, unless it finds them gone already."""
+
+
+class Engine(engine_pb2_grpc.EngineServicer):
+    """For the bridge, which logs to an engine and ends when that does."""
+
+    def Log(self, request, context):
+        if request.severity != engine_pb2.DEBUG:
+            print(request.message, file=sys.stderr, flush=True)
+        return Empty()
+
+
+def _started_engine():
+    server = grpc.server(ThreadPoolExecutor(2))
+    engine_pb2_grpc.add_EngineServicer_to_server(Engine(), server)
+    serving = grpc.unary_unary_rpc_method_handler(lambda *_: b"\x08\x01")  # a HealthCheckResponse
+    server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler("grpc.health.v1.Health", {"Check": serving})])
+    port = server.add_insecure_port("127.0.0.1:0")
+    server.start()
+    return server, f"127.0.0.1:{port}"
 
 
 class Provider(provider_pb2_grpc.ResourceProviderServicer):
     def __init__(self):
-        child = subprocess.Popen(
-            [installed("pulumi-resource-terraform-provider"), sys.argv[-1]], stdout=subprocess.PIPE
-        )
+        self._engine, address = _started_engine()
+        self._configured = None
+        child = subprocess.Popen([installed("pulumi-resource-terraform-provider"), address], stdout=subprocess.PIPE)
         channel = grpc.insecure_channel(f"127.0.0.1:{int(child.stdout.readline())}", ANY_SIZE)
         self._bridge = provider_pb2_grpc.ResourceProviderStub(channel)
         arguments = [str(installed("terraform-provider-aws")), "--include", ",".join(TERRAFORM_NAMES.values())]
@@ -51,7 +83,8 @@ class Provider(provider_pb2_grpc.ResourceProviderServicer):
                 "maxRetries": 1,
             }
         )
-        return self._call("Configure", request, context)
+        self._configured = self._configured or self._call("Configure", request, context)
+        return self._configured
 
     def Invoke(self, request, context):
         request.tok = _bridged(request.tok, context)
@@ -81,10 +114,13 @@ class Provider(provider_pb2_grpc.ResourceProviderServicer):
         return self._forward("Update", request, context)
 
     def Delete(self, request, context):
+        if request.type in _DELETED_FIRST:
+            service, operation, parameter = _DELETED_FIRST[request.type]
+            getattr(boto3.Session().client(service), operation)(**{parameter: request.id})
         return self._forward("Delete", request, context)
 
     def Cancel(self, request, context):
-        return self._call("Cancel", request, context)
+        return Empty()  # the next run needs the bridge
 
     def _unknown(self, value, properties):
         for key, item in value.items():
@@ -136,4 +172,5 @@ def _structs(message):
 
 if __name__ == "__main__":
     lead_process_group()
-    serve(provider_pb2_grpc.add_ResourceProviderServicer_to_server, Provider())
+    with Path(sys.argv[1]).open("w") as port_file, redirect_stdout(port_file):
+        serve(provider_pb2_grpc.add_ResourceProviderServicer_to_server, Provider())
