@@ -83,7 +83,7 @@ def test_a_desired_capacity_that_a_lost_update_left_too_low_is_repaired():
 
 def test_an_instance_that_came_late_is_given_its_full_time_to_join():
     simulation, actions = one_big_node(groups=[MEDIUM]), []
-    simulation.intercept = actions.append
+    simulation.intercept, simulation.cloud.failure_message = actions.append, ""
     simulation.cloud.choose_type = lambda _: (
         "medium.type" if simulation.clock.now > NOW.timestamp() + 9.5 * MINUTE else None
     )
@@ -163,7 +163,7 @@ def test_a_group_with_no_capacity_costs_no_eviction_and_is_tried_ever_less_often
 
 def test_a_request_that_the_autoscaler_cancels_is_not_made_again():
     simulation = one_big_node(groups=[MEDIUM])
-    simulation.cloud.choose_type = lambda _: None
+    simulation.cloud.choose_type, simulation.cloud.failure_message = lambda _: None, ""
     simulation.run(MINUTE)
     simulation.cloud.resize("medium", 0)
     simulation.run(MINUTE)

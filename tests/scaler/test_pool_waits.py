@@ -47,6 +47,7 @@ def test_a_launch_that_never_arrives_holds_the_pool_back_for_a_quarter_of_an_hou
     barren = group("barren", "2", 0.5, DesiredCapacity=1)
     simulation = Simulation(snapshot(node("a", BIG, pods(3)), groups=[SMALL, barren]), WAITING)
     simulation.cloud.choose_type = lambda of: None if of.name == "barren" else of.types[0]
+    simulation.cloud.failure_message = ""
     simulation.run(14 * MINUTE)
     assert "scaled-up" in said(simulation)
     assert not simulation.cloud.launched

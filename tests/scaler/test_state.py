@@ -11,7 +11,7 @@ from eks_spot.model.state import Backoff, Interruption, NewerState, Phase, State
 from tests.builders import BALANCED, BIG, ZONE, node, pod, snapshot
 
 VERSION_1 = """{"version": 1, "last_move_ended_at": 5,
-  "move": {"phase": "draining", "progress_at": 2, "destinations": ["b"], "failure": "",
+  "move": {"phase": "draining", "progress_at": 2, "destinations": ["b"], "failure": "", "renews": "",
     "sources": [{"node": "a", "instance_id": "i-a"}],
     "orders": [{"group": "g", "count": 1, "price": 0.04, "desired_before": 0, "instances_before": [], "accepted": true,
                 "arrived": ["i-n"], "last_arrival_at": 2, "withdraw_from": null}],
@@ -23,7 +23,12 @@ VERSION_1 = """{"version": 1, "last_move_ended_at": 5,
   "last_moved": [["StatefulSet", "shop", "db"]], "recent_starts": [1], "drying": {"e": 9}, "dried": {"f": 9},
   "cooldowns": {"Deployment shop/web": 9}, "retired": {"c": 9}, "overfull": {"g": 3}, "terminations": {"i-c": 4},
   "node_backoffs": {"a": {"until": 9, "failures": 2, "why": "stuck", "for_price": false}}, "group_backoffs": {},
-  "interruptions": [{"at": 1, "instance_id": "i-x", "type": "m5.large", "zone": "z"}], "silent": [],
+  "interruptions": [{"at": 1, "instance_id": "i-x", "type": "m5.large", "zone": "z", "young_of": "g"}],
+  "silent": [], "hints": [], "failures_seen": {"g": 1}, "hooks": {"i-h": 9}, "roll": {"cohorts": [], "stop": null},
+  "fallbacks": [{"group": "g", "before": 0, "after": 1, "at": 1, "accepted": true, "delivered": false}],
+  "shortages": {"general": {"since": 1, "until": 9, "failures": 1, "why": "no capacity"}},
+  "losses": [{"instance_id": "i-l", "node": "l", "cause": "reclaim", "noticed_at": 1, "deadline": 9,
+              "replacement": null, "emptied_at": null, "ended_at": null}],
   "peaks": {"Deployment shop/web": [[9, 1], [4, 2]]}, "spare": ["s"], "own_launches": ["i-n"], "awaited": {"g": 2},
   "launches": {"g": [{"at": 1, "instance_id": "i-n", "type": "m5.large"}]}}"""
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from eks_spot.controller import View, tick
+from eks_spot.controller import View, react, tick
 from eks_spot.controller.actions import PublishPriorities, Replan
 from eks_spot.model.errors import BadInput
 from eks_spot.model.settings import Settings
@@ -13,7 +13,7 @@ from eks_spot.snapshot import read_snapshot
 from tests.builders import BIG, EAGER, SMALL, files, group, node, pods, snapshot
 
 
-def step(tiers, priorities="", standalone=False):
+def step(tiers, priorities="", standalone=False, decide=react):
     dear = group("dear", "4", 0.5)
     world = snapshot(groups=[group("cheap", "4", 0.1), group("cheaper", "4", 0.05), dear, group("other", "4", 0.01)])
     view = View(
@@ -25,7 +25,7 @@ def step(tiers, priorities="", standalone=False):
         tiers=tiers,
         advice=None,
     )
-    return tick(view, State(), world.now, Settings(standalone=standalone))
+    return decide(view, State(), world.now, Settings(standalone=standalone))
 
 
 def published(done):
@@ -39,8 +39,8 @@ def test_money_orders_the_groups_within_a_tier_and_an_unmatched_one_stays_last()
 
 
 def test_tiers_that_cannot_be_read_stop_the_ranking_and_the_moves():
-    done = step("10: ['(?!spot)']")
-    assert not published(done)
+    assert not published(step("10: ['(?!spot)']"))
+    done = step("10: ['(?!spot)']", decide=tick)
     assert Replan() not in done.actions
     assert "No ranking and no move" in done.status
     assert "RE2" in done.status

@@ -72,7 +72,8 @@ class Evacuation:
 
     def is_done_with(self, loss: Loss) -> bool:
         """Whether nothing is gained by keeping its instance."""
-        if (node := self._nodes.get(loss)) is None or loss.cause in (Cause.STOPPED, Cause.TERMINATED):
+        node = self._cluster.node_of_instance.get(loss.instance_id)
+        if node is None or loss.cause in (Cause.STOPPED, Cause.TERMINATED):
             return True
         return self._cluster.is_empty(node.name) and self._now >= self._let_go_at(loss, node)
 

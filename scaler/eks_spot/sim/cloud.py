@@ -31,6 +31,7 @@ class Cloud:
         self.choose_type = choose_type
         """The type that a group launches. None means that there is no capacity."""
         self.failure_message = "Could not launch Spot Instances. UnfulfillableCapacity"
+        """If it is empty, a request goes unfilled without a failed activity."""
         self.has_hooks = False
         self.pending_seconds = 0.0
         self.boot_seconds = 60.0
@@ -55,7 +56,7 @@ class Cloud:
     def resize(self, name: str, desired: int) -> None:
         group = self.groups[name]
         if group.min_size <= desired <= group.max_size:
-            self._store(replace(group, desired=desired))
+            self._store(replace(group, desired=desired, failure=None if desired > group.desired else group.failure))
 
     def terminate(self, instance_id: str, *, refill: bool = False) -> None:
         self.termination_calls.append(instance_id)
@@ -106,7 +107,8 @@ class Cloud:
     def _launch(self, group: Group) -> None:
         if not (instance_type := self.choose_type(group)):
             self.failing.add(group.name)
-            if group.failure is None or self._clock.now - group.failure.at >= _RETRY_SECONDS:
+            tried_at = group.failure.at if group.failure else -math.inf
+            if self.failure_message and self._clock.now - tried_at >= _RETRY_SECONDS:
                 self._store(replace(group, failure=LaunchFailure(self._clock.now, self.failure_message)))
             return
         instance = Instance(f"i-sim{next(self._numbers):05}", instance_type, group.zones[0])
