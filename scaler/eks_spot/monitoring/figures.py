@@ -1,0 +1,97 @@
+"""The cluster's figures, from the leader's last tick. None of them looks at a pod."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from prometheus_client import Metric
+
+from eks_spot.model.groups import Group, Market
+from eks_spot.model.prices import Terms
+from eks_spot.model.snapshot import Snapshot
+from eks_spot.monitoring.families import Labels, gauge, gauges
+from eks_spot.planner import Kept, Reason
+
+_BY_POOL = ("pool", "market")
+
+
+class LastTick(NamedTuple):
+    snapshot: Snapshot
+    kept: Sequence[Kept]
+    groups_read_at: float
+    paused: bool
+
+
+def figures(tick: LastTick) -> Iterator[Metric]:
+    snapshot = tick.snapshot
+    yield gauge("last_tick_timestamp_seconds", "When the leader last looked at the cluster.", snapshot.now)
+    yield gauge("groups_timestamp_seconds", "When the groups were last read; 0 if never.", max(0, tick.groups_read_at))
+    yield gauge("paused", "1 while moves are paused.", tick.paused)
+    yield from _fleet(snapshot)
+    yield from _prices(snapshot)
+    yield from _spot(snapshot)
+    yield _kept(tick)
+    roll = snapshot.state.roll
+    yield gauge("outdated_nodes", "Nodes that are to be replaced as outdated.", roll.outdated_nodes)
+    yield gauge("overdue_nodes", "Outdated nodes that should have been replaced by now.", roll.overdue_nodes)
+    yield gauge("roll_stopped", "1 if the roll has stopped because a new node did not join.", roll.stopped)
+
+
+def _fleet(snapshot: Snapshot) -> Iterator[Metric]:
+    nodes, unpriced, cost, list_cost, saving = (_zeros(snapshot) for _ in range(5))
+    for group in snapshot.groups:
+        labels = _labels(group)
+        # A node's disk and licences cost the same in either market.
+        undiscounted = snapshot.terms.get(group.name, Terms())._replace(discount=0)
+        # Those on their way out are billed too.
+        for instance in group.instances:
+            nodes[labels] += 1
+            if (paid := snapshot.price_of(instance.id)) is None:
+                unpriced[labels] += 1
+                continue
+            cost[labels] += paid
+            if (listed := undiscounted.applied_to(snapshot.prices.on_demand.get(instance.type))) is not None:
+                list_cost[labels] += listed
+                saving[labels] += listed - paid
+    yield gauges("nodes", "Instances of the groups.", _BY_POOL, nodes)
+    yield gauges("unpriced_nodes", "Instances with no known price, which the costs leave out.", _BY_POOL, unpriced)
+    yield gauges("cost_usd_per_hour", "What the instances cost.", _BY_POOL, cost)
+    yield gauges("list_cost_usd_per_hour", "Their on-demand list price, where it is known.", _BY_POOL, list_cost)
+    yield gauges("saving_usd_per_hour", "That list price, less what the same instances cost.", _BY_POOL, saving)
+
+
+def _prices(snapshot: Snapshot) -> Iterator[Metric]:
+    prices, used = snapshot.prices, {group.market for group in snapshot.groups if group.market}
+    as_of = {Market.SPOT: prices.spot_as_of, Market.ON_DEMAND: prices.on_demand_as_of}
+    counts = {Market.SPOT: len(prices.spot), Market.ON_DEMAND: len(prices.on_demand)}
+    times = {(market,): as_of[market] or 0 for market in used}
+    known = {(market,): counts[market] for market in used}
+    yield gauges("prices_timestamp_seconds", "The time of the prices; 0 if there were never any.", ["market"], times)
+    yield gauges("known_prices", "Prices in use; 0 once they have been dropped as stale.", ["market"], known)
+
+
+def _spot(snapshot: Snapshot) -> Iterator[Metric]:
+    state, failed = snapshot.state, _zeros(snapshot)
+    for group in filter(snapshot.failed_launch, snapshot.groups):
+        failed[_labels(group)] += 1
+    yield gauges("failed_groups", "Groups that are backed off after a failed launch.", _BY_POOL, failed)
+    since = {(pool,): shortage.since for pool, shortage in state.shortages.items()}
+    yield gauges("shortage_start_timestamp_seconds", "Since when a pool has been short of spot.", ["pool"], since)
+    doomed = sum(loss.ended_at is None for loss in state.losses)
+    yield gauge("doomed_nodes", "Nodes that AWS is about to take away.", doomed)
+    recent = snapshot.recent_interruptions
+    yield gauges("recent_interruptions", "Interruptions in the last 24 hours.", ["instance_type", "zone"], recent)
+
+
+def _kept(tick: LastTick) -> Metric:
+    counts = Counter(kept.reason for kept in tick.kept if kept.node in tick.snapshot.cluster.node_named)
+    values = {(reason,): counts[reason] for reason in Reason}
+    return gauges("kept_nodes", "Why nodes stay, as of the last plan that found no move.", ["reason"], values)
+
+
+def _labels(group: Group) -> Labels:
+    return group.kin, group.market or "unknown"
+
+
+def _zeros(snapshot: Snapshot) -> dict[Labels, float]:
+    return dict.fromkeys(map(_labels, snapshot.groups), 0)
