@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the lab's programs outside the checkout. Each is kept by version, so a second run takes a second.
-# Needs micromamba and, unless the lab's bin folder holds an etcd already, Debian's apt-get as root.
+# Needs micromamba and, unless the lab's bin folder holds etcd and promtool already, Debian's apt-get as root.
 set -euo pipefail
 
 home=${EKS_SPOT_LAB_HOME:-${XDG_CACHE_HOME:-$HOME/.cache}/pulumi-eks-spot/lab}
@@ -39,6 +39,21 @@ conda_package() {
   for name in "${@:3}"; do
     ln -sf "$(find "$prefix" -type f -name "$name*" -perm -u+x -print -quit)" "$home/bin/$name"
   done
+}
+
+# debian_program EXECUTABLE PACKAGE...: from the first of those that this Debian has.
+# Unpacked rather than installed: the package would start a system service.
+debian_program() {
+  local folder package
+  [ -x "$home/bin/$1" ] && return
+  [ -n "${apt_is_current:-}" ] || apt-get update -qq
+  apt_is_current=yes folder=$(mktemp -d)
+  for package in "${@:2}"; do
+    (cd "$folder" && apt-get download -qq "$package") && break
+  done
+  dpkg-deb --extract "$folder"/*.deb "$folder"
+  install "$folder/usr/bin/$1" "$home/bin/"
+  rm -rf "$folder"
 }
 
 build_kwok() {
@@ -93,13 +108,8 @@ GO
   go build -ldflags="-s -w" -o "$1" .
 }
 
-# Unpacked rather than installed: the package would start etcd as a system service.
-if [ ! -x "$home/bin/etcd" ]; then
-  package=$(mktemp -d)
-  apt-get update -qq
-  (cd "$package" && apt-get download -qq etcd-server && dpkg-deb --extract ./*.deb . && install usr/bin/etcd "$home/bin/")
-  rm -rf "$package"
-fi
+debian_program etcd etcd-server
+debian_program promtool promtool prometheus # its own package from Debian 13
 conda_package kubernetes-server "$KUBERNETES" kube-apiserver kube-scheduler kube-controller-manager
 conda_package terraform-provider-aws "$TERRAFORM_AWS" terraform-provider-aws
 if ! command -v go >/dev/null; then
