@@ -124,6 +124,7 @@ def troubled_cluster():
         group_backoffs={"spot": Backoff(AT + 60, 1, "no capacity"), "on-demand": Backoff(AT + 60, 1, "dear", True)},
         shortages={"general": Shortage(since=then, until=AT + 60, failures=2, why="no capacity")},
         interruptions=(Interruption(then, "i-gone", "m6i.xlarge", ZONE),),
+        hints=(Interruption(AT, "i-a", "m6i.xlarge", ZONE),),
         losses=(
             Loss(instance_id="i-a", node="a", cause=Cause.RECLAIM, noticed_at=AT, deadline=AT + 120),
             Loss(instance_id="i-gone", node="gone", cause=Cause.RECLAIM, noticed_at=then, deadline=then, ended_at=then),
@@ -133,7 +134,7 @@ def troubled_cluster():
                 Cohort(group="spot", launched_from="lt:1", since=then, nodes=1, overdue=True),
                 Cohort(group="on-demand", launched_from="lt:1", since=then, nodes=2),
             ),
-            stop=Stop(versions=("lt:2",), at=then, why="it did not join"),
+            stop=Stop(group="spot", versions=("lt:2",), at=then, why="it did not join"),
         ),
     )
     nodes = node("a", SPOT), node("b", ON_DEMAND), node("c", ON_DEMAND)

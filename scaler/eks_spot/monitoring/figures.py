@@ -9,6 +9,7 @@ from prometheus_client import Metric
 from eks_spot.model.groups import Group, Market
 from eks_spot.model.prices import Terms
 from eks_spot.model.snapshot import Snapshot
+from eks_spot.model.state import INTERRUPTION_SECONDS
 from eks_spot.monitoring.families import Labels, gauge, gauges
 from eks_spot.planner import Kept, Reason
 
@@ -79,7 +80,9 @@ def _spot(snapshot: Snapshot) -> Iterator[Metric]:
     yield gauges("shortage_start_timestamp_seconds", "Since when a pool has been short of spot.", ["pool"], since)
     doomed = sum(loss.ended_at is None for loss in state.losses)
     yield gauge("doomed_nodes", "Nodes that AWS is about to take away.", doomed)
-    recent = snapshot.recent_interruptions
+    # Not the snapshot's own count, which takes in rebalance hints.
+    past_day = (each for each in state.interruptions if snapshot.now - each.at < INTERRUPTION_SECONDS)
+    recent = Counter((each.type, each.zone) for each in past_day)
     yield gauges("recent_interruptions", "Interruptions in the last 24 hours.", ["instance_type", "zone"], recent)
 
 
