@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from eks_spot.model.groups import Group, Market
@@ -25,28 +27,33 @@ class Band(NamedTuple):
     crowded: bool = False
 
 
-class Entry(NamedTuple):
+@dataclass(frozen=True)
+class Entry:
     group: Group
     band: Band
     price: float | None
     notes: tuple[str, ...]
     """Why it is in that band."""
 
-    @property
+    @cached_property
     def name(self) -> str:
         return self.group.name
 
-    @property
+    @cached_property
     def shape(self) -> Resources:
         return shape_of(self.group)
 
-    @property
+    @cached_property
+    def size(self) -> float:
+        return self.shape.size
+
+    @cached_property
     def room(self) -> int:
         return max(self.group.max_size - self.group.desired, 0)
 
-    @property
+    @cached_property
     def unit_price(self) -> float:
-        return (self.price or 0) / max(self.shape.size, 0.001)
+        return (self.price or 0) / max(self.size, 0.001)
 
     def ranked(self, reason: str) -> Rank:
         return Rank(self.name, 0, "; ".join((*self.notes, reason)), self.price)

@@ -1,6 +1,7 @@
 """The ConfigMap's text, and whether the one that is there will still do."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 from eks_spot.model.errors import BadInput
@@ -74,7 +75,7 @@ def _descend(levels: Iterable[Sequence[int]]) -> bool:
 
 def _steadied(entry: Entry, published: float) -> Entry:
     is_near = entry.price and abs(entry.price - published) <= _JITTER * published
-    return entry._replace(price=published) if is_near else entry
+    return replace(entry, price=published) if is_near else entry
 
 
 def _priorities_in(published: str, names: Sequence[str]) -> Mapping[str, int] | None:

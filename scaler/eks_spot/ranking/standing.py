@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 
+from eks_spot.model.resources import Resources
 from eks_spot.ranking.bands import Entry
 
 _TIE = 0.005
 # Priorities ignore quantity, so the best unit price could buy 16 vCPUs for one small pod. Shapes this close in unit
 # price tie, and the least-waste expander picks the size.
 _TIE_BETWEEN_SHAPES = 0.25
-# So does a node that costs less than this share of any in the tie, whatever its unit price.
-_MUCH_CHEAPER = 0.5
+# Shares of a larger node's price. Below the first, a smaller node ties with it whatever its unit price. Below the
+# second, the larger never outranks it in their zone, or a small pod that is bound to the zone would buy the larger.
+_CHEAPER = 0.8
+_FAR_CHEAPER = 1 / 3
 
 
 def standing_tiers(band: Sequence[Entry]) -> list[list[Entry]]:
@@ -17,11 +20,10 @@ def standing_tiers(band: Sequence[Entry]) -> list[list[Entry]]:
         return [list(band)]
     tiers: list[list[Entry]] = []
     # One that cannot grow would keep its twin in another zone out of a tie.
-    for entry in sorted((entry for entry in band if entry.room), key=_cost):
-        if tier := next((tier for tier in tiers if _ties_with(entry, tier)), None):
-            tier.append(entry)
-        else:
-            tiers.append([entry])
+    rest = sorted((entry for entry in band if entry.room), key=_cost)
+    while rest:
+        tiers.append(_first_of_gpus(rest) if rest[0].shape.gpus else _first_tier(rest))
+        rest = _without(rest, tiers[-1])
     return [*tiers, [entry for entry in band if not entry.room]]
 
 
@@ -41,13 +43,36 @@ def _cost(entry: Entry) -> tuple[int, float]:
     return entry.shape.gpus, (entry.price or 0) if entry.shape.gpus else entry.unit_price
 
 
-def _ties_with(entry: Entry, tier: Sequence[Entry]) -> bool:
-    (gpus, cost), (best_gpus, best) = _cost(entry), _cost(tier[0])
-    if gpus:
-        return gpus == best_gpus and cost <= best * (1 + _TIE)
-    if twin := next((other for other in tier if other.shape == entry.shape), None):
-        return cost <= twin.unit_price * (1 + _TIE)
-    if cost <= best * (1 + _TIE_BETWEEN_SHAPES):
-        return True
-    cheapest = min(other.price or 0 for other in tier)
-    return entry.group.market is tier[0].group.market and (entry.price or 0) < cheapest * _MUCH_CHEAPER
+def _first_of_gpus(entries: Sequence[Entry]) -> list[Entry]:
+    gpus, price = _cost(entries[0])
+    return [entry for entry in entries if _cost(entry) <= (gpus, price * (1 + _TIE))]
+
+
+def _first_tier(entries: Sequence[Entry]) -> list[Entry]:
+    tier, least = list[Entry](), dict[Resources, float]()
+    near = entries[0].unit_price * (1 + _TIE_BETWEEN_SHAPES)
+    for entry in entries:
+        if entry.unit_price <= least.setdefault(entry.shape, entry.unit_price) * (1 + _TIE):
+            larger = [other for other in tier if other.size > entry.size]
+            if entry.unit_price <= near or (larger and all(_undercuts(entry, other, _CHEAPER) for other in larger)):
+                tier.append(entry)
+    others = _without(entries, tier)
+    while held := [entry for entry in tier if any(_comes_first_in_zone(other, entry) for other in others)]:
+        if len(held) == len(tier):
+            return [min(tier, key=lambda entry: entry.size)]
+        tier, others = _without(tier, held), others + held
+    return tier
+
+
+def _comes_first_in_zone(entry: Entry, other: Entry) -> bool:
+    alike = entry.group.zones == other.group.zones and entry.size < other.size
+    return alike and entry.group.kin == other.group.kin and _undercuts(entry, other, _FAR_CHEAPER)
+
+
+def _undercuts(entry: Entry, other: Entry, share: float) -> bool:
+    return entry.group.market is other.group.market and (entry.price or 0) < (other.price or 0) * share
+
+
+def _without(entries: Sequence[Entry], some: Sequence[Entry]) -> list[Entry]:
+    names = {entry.name for entry in some}
+    return [entry for entry in entries if entry.name not in names]

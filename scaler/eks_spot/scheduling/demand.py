@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from eks_spot.model.pods import Pod
 from eks_spot.model.resources import Resources
 from eks_spot.model.snapshot import Snapshot
+from eks_spot.scheduling.absorbing import absorb
 from eks_spot.scheduling.hosts import Host
 from eks_spot.scheduling.layout import Layout
 from eks_spot.scheduling.movers import Mover
-from eks_spot.scheduling.packing import fill, hardest_first, pack
+from eks_spot.scheduling.packing import fill, hardest_first
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +56,7 @@ def unmet_demand(snapshot: Snapshot) -> Demand:
     movers = hardest_first(Mover.of(layout, pod, pod) for pod in pending)
     # A pod with a rule that we cannot judge may be waiting beside room that it cannot use.
     unjudged = [mover for mover in movers if mover.pod.pod_class.unjudged]
-    hops, rest = pack(layout, room, [mover for mover in movers if not mover.pod.pod_class.unjudged], fussy=True)
+    hops, rest = absorb(layout, room, [mover for mover in movers if not mover.pod.pod_class.unjudged])
     booked = defaultdict(list)
     for hop in hops:
         if hop.node in booting:
