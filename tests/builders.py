@@ -127,6 +127,7 @@ class Files:
         prices = Prices(
             {(name, zone): price for zone, name, market, price in self.prices if market == "spot"},
             {name: price for _, name, market, price in self.prices if market == "on-demand"},
+            *(_as_of(self.prices, market) for market in ("spot", "on-demand")),
         )
         return Snapshot(
             now=NOW.timestamp(), cluster=cluster_of(objects), groups=read_groups(self.groups), prices=prices
@@ -167,6 +168,10 @@ def files(*nodes, groups=(SMALL, MEDIUM, BIG), pending=(), objects=()):
 
 def snapshot(*nodes, **rest):
     return files(*nodes, **rest).read()
+
+
+def _as_of(prices, market):
+    return datetime.fromisoformat(LONG_AGO).timestamp() if any(row[2] == market for row in prices) else None
 
 
 def _launched(key, of, version):

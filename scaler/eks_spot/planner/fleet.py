@@ -15,7 +15,7 @@ from eks_spot.model.pods import Pod
 from eks_spot.planner.limits import Limit, Limits, size_of_pod, stocks_of
 from eks_spot.planner.offers import Offer
 from eks_spot.planner.records import Kept, Move, Reason
-from eks_spot.planner.rooms import Rooms
+from eks_spot.planner.rooms import Rooms, Shunning
 from eks_spot.planner.routes import movers_of, open_nodes
 from eks_spot.planner.survey import Standing, Survey
 from eks_spot.planner.worth import Bill, Price, shortfall, summed
@@ -212,8 +212,9 @@ class Fleet:
     def _open(self, name: str) -> None:
         price = self.nodes[name].price if name in self.nodes else Price()
         unit_price = price.weighed / max(self.layout.hosts[name].allocatable.size, 0.001)
-        reluctance = (name in self.idle) + 2 * (name in self.survey.shunned)
-        self.rooms.open(name, (reluctance, round(unit_price, 9), self.mark(name)))
+        outdated = Shunning.OUTDATED if name in self.survey.to_renew else Shunning.NONE
+        shunning = Shunning.AWAITING_THE_ROLL if name in self.survey.shunned else outdated
+        self.rooms.open(name, (shunning + (name in self.idle), round(unit_price, 9), self.mark(name)))
 
     def _is_on_its_way_out(self, standing: Standing) -> bool:
         backed_off = self.snapshot.node_backoff(self.snapshot.cluster.node_named[standing.name])

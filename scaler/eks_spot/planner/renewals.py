@@ -17,6 +17,8 @@ from eks_spot.planner.unrenewed import described, why_no_replacement
 
 # Groups that are tried in turn for one node. Each try is a rehearsal.
 _MOST_STAND_INS = 4
+# After this many tries in a row have failed in a pool, its other nodes are only tried one for one.
+_PATIENCE = 20
 
 
 class Renewals:
@@ -28,6 +30,7 @@ class Renewals:
         self._fleet, self._snapshot, self._outdated = fleet, fleet.snapshot, fleet.survey.outdated
         self._proven = proven_versions(fleet.snapshot) if self._outdated else set()
         self._hinted_groups = {each.group for each in self._outdated.values() if each.hinted}
+        self._failures = Counter[str]()
 
     def moves(self, out_of_time: Callable[[], bool] = lambda: False) -> Iterator[Move]:
         """Each must be carried out on the fleet before the next is asked for."""
@@ -69,8 +72,9 @@ class Renewals:
             return Kept(node.name, Reason.ROLL_OFF, "replace_outdated is false")
         if stop and is_stopped(snapshot, node.group):
             return Kept(node.name, Reason.ROLL_STOPPED, f"the roll has stopped: {stop.why}")
-        blockers = self._fleet.survey.blockers
-        return blockers.before_a_renewal(snapshot.cluster.node_named[node.name]) or self._fleet.claimed.get(node.name)
+        survey, real = self._fleet.survey, snapshot.cluster.node_named[node.name]
+        kept = survey.blockers.before_a_renewal(real) if node.name in survey.blocked else None
+        return kept or self._fleet.claimed.get(node.name)
 
     def _is_proven(self, group: Group) -> bool:
         """In a plan, every launch is taken to have joined."""
@@ -93,9 +97,13 @@ class Renewals:
     def _split_until_made(self, nodes: Sequence[Standing]) -> Iterator[Move]:
         if not (nodes := [node for node in nodes if node.name not in self._fleet.claimed]):
             return
+        pool = nodes[0].group.kin
         if move := next((each for each in self._ways(nodes) if each and self._is_allowed(each)), None):
+            self._failures[pool] = 0
             yield move
-        elif half := len(nodes) // 2:
+            return
+        self._failures[pool] += 1
+        if half := len(nodes) // 2:
             yield from self._split_until_made(nodes[:half])
             yield from self._split_until_made(nodes[half:])
 
@@ -111,8 +119,9 @@ class Renewals:
         choices = [offers]
         if first.hinted and (elsewhere := [offer for offer in offers if offer.group.name not in self._hinted_groups]):
             choices = [elsewhere, offers] if len(nodes) == 1 else [elsewhere]
+        patient = self._failures[nodes[0].group.kin] < _PATIENCE
         for usable in choices:
-            if all(self._is_priced(node) and self._is_proven(node.group) for node in nodes):
+            if patient and all(self._is_priced(node) and self._is_proven(node.group) for node in nodes):
                 priced = (offer for offer in usable if offer.group.name in fleet.offers)
                 yield repacked(fleet, nodes, [offer for offer in priced if self._is_proven(offer.group)], why)
             own = {offer.group.name: offer for offer in usable}

@@ -7,6 +7,7 @@ from eks_spot.planner.fleet import Fleet
 from eks_spot.planner.offers import Offer
 from eks_spot.planner.proposals import Proposal, proposal_of, realised, rehearsed, stage
 from eks_spot.planner.records import Move, NewNode
+from eks_spot.planner.rooms import Shunning
 from eks_spot.planner.sketch import sketch, task_for
 from eks_spot.planner.survey import Standing
 from eks_spot.planner.zones import shrinks_to_one_zone
@@ -18,10 +19,8 @@ def repacked(fleet: Fleet, nodes: Sequence[Standing], offers: Iterable[Offer], w
     if not any(node.pods for node in nodes):
         return replace(proposal_of(nodes, (), ()).move, renews=why)
     with fleet.offering(offers):
-        if not fleet.offers and len(fleet.rooms) <= sum(name in fleet.rooms for name in fleet.survey.to_renew):
-            return None
-        task = replace(task_for(fleet, nodes, shunned=fleet.survey.to_renew), none_may_stay=True, lenient=True)
-        proposal = sketch(fleet, task)
+        task = replace(task_for(fleet, nodes, barred=Shunning.OUTDATED), none_may_stay=True, lenient=True)
+        proposal = sketch(fleet, task) if task.rooms or fleet.offers else None
         return realised(fleet, _renewing(proposal, why), task.rooms) if proposal else None
 
 
@@ -44,7 +43,7 @@ def route_for(
 ) -> list[Hop] | None:
     """To those homes, as far as it holds."""
     new_names, movers = [new.name for new in launch], {mover.pod.key: mover for mover in fleet.movers_on(nodes)}
-    rooms = fleet.rooms.some_for(movers.values(), lambda name: name not in fleet.survey.to_renew)
+    rooms = fleet.rooms.some_for(movers.values(), lambda _: True, Shunning.OUTDATED)
     there = (key for key, home in homes.items() if key in movers and (home in new_names or home in fleet.rooms))
     planned = [Hop(movers.pop(key), homes[key]) for key in list(there)]
     with fleet.layout.trial():

@@ -48,8 +48,7 @@ class Replay:
             return None
         fleet, planned = self._fleet, proposal_of(self._sources, self._launch, self._route).move
         movers = (*self._strays, *(hop.mover for hop in self._route))
-        barred = fleet.survey.shunned.union(planned.remove)
-        names = [*planned.homes.values(), *fleet.rooms.some_for(movers, lambda name: name not in barred)]
+        names = [*planned.homes.values(), *fleet.rooms.some_for(movers, lambda name: name not in planned.remove)]
         with fleet.layout.trial():
             stage(fleet, planned)
             route = mended(fleet.layout, self._route, self._strays, list(dict.fromkeys(names)))

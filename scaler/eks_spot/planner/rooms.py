@@ -1,6 +1,8 @@
 """The nodes that may take pods, in arrays, so that a few with room are found at once among thousands."""
 
+import math
 from collections.abc import Callable, Container, Iterable, Iterator
+from enum import IntEnum
 from itertools import islice
 
 import numpy as np
@@ -12,12 +14,24 @@ from eks_spot.scheduling.hosts import Host
 from eks_spot.scheduling.layout import Layout
 from eks_spot.scheduling.movers import Mover
 
+
+class Shunning(IntEnum):
+    """How little a node is wanted for pods. One that is idle counts as one more."""
+
+    NONE = 0
+    OUTDATED = 2
+    """It is barred to the roll."""
+    AWAITING_THE_ROLL = 4
+    """It is barred to every move."""
+
+
 Appeal = tuple[int, float, int]
-"""Whether it is idle or, worse, outdated; its unit price; and a number for what it holds. Lower is better."""
+"""Its shunning; its unit price; and a number for what it holds. Lower is better."""
 
 _FREE = len(Resources())
 # The table's rows are the free resources, their size, and the appeal. These give the order.
-_ORDER = [_FREE + 1, _FREE + 2, _FREE, _FREE + 3]
+_SHUNNING = _FREE + 1
+_ORDER = [_SHUNNING, _FREE + 2, _FREE, _FREE + 3]
 _ENOUGH, _SAMPLES = 48, 8
 
 
@@ -57,22 +71,27 @@ class Rooms:
         """Best value first, as those are the likeliest to stay, and of those the fullest."""
         return [self._names[place] for place in self._by_appeal()]
 
-    def taking(self, pod: PodClass) -> Iterator[Host]:
+    def taking(self, pod: PodClass, barred: float = math.inf) -> Iterator[Host]:
         order = self._by_appeal()
         fits = np.logical_and.reduce(self._table[:_FREE, : len(order)] >= np.array(pod.requests, float)[:, None])
+        fits &= self._table[_SHUNNING, : len(order)] < barred
         hosts = (self._layout.hosts[self._names[place]] for place in order[fits[order]])
         return (host for host in hosts if host.takes(pod))
 
-    def some_for(self, movers: Iterable[Mover], usable: Callable[[str], bool]) -> list[str]:
+    def some_for(
+        self, movers: Iterable[Mover], usable: Callable[[str], bool], barred: Shunning = Shunning.AWAITING_THE_ROLL
+    ) -> list[str]:
         """The best for each of a sample of the pods, from the largest to the smallest."""
         if len(self) <= _ENOUGH:
-            return list(filter(usable, self.every()))
+            return [
+                name for name in self.every() if usable(name) and self._table[_SHUNNING, self._place[name]] < barred
+            ]
         unlike = {mover.likeness: mover for mover in movers}.values()
         by_size = sorted(unlike, key=lambda mover: -mover.successor.pod_class.requests.size)
         count = min(_SAMPLES, len(by_size))
         found: dict[str, None] = {}
         for mover in (by_size[number * (len(by_size) - 1) // max(count - 1, 1)] for number in range(count)):
-            hosts = (host for host in self.taking(mover.successor.pod_class) if host.name not in found)
+            hosts = (host for host in self.taking(mover.successor.pod_class, barred) if host.name not in found)
             names = (host.name for host in hosts if usable(host.name) and self._may_suit(mover, host))
             found |= dict.fromkeys(islice(names, _ENOUGH // count))
         return sorted(found, key=lambda name: self._key(self._place[name]))

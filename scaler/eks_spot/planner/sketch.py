@@ -17,6 +17,7 @@ from eks_spot.planner.offers import Offer
 from eks_spot.planner.proposals import Proposal, proposal_of
 from eks_spot.planner.records import NewNode, Reason
 from eks_spot.planner.repack import Bin, Load, Problem, repack
+from eks_spot.planner.rooms import Shunning
 from eks_spot.planner.survey import Standing
 from eks_spot.planner.worth import NOTHING, Price, toll
 from eks_spot.planner.zones import zone_holds
@@ -53,10 +54,12 @@ def task_for(
     nodes: Sequence[Standing],
     is_pinned: Callable[[Pod], bool] = lambda _: False,
     shunned: Container[str] = (),
+    barred: Shunning = Shunning.AWAITING_THE_ROLL,
 ) -> Task:
     movers, names = fleet.movers_on(nodes, zone_holds(fleet, nodes, is_pinned)), {node.name for node in nodes}
-    barred = (names, shunned, fleet.reserved, fleet.survey.shunned)
-    rooms = fleet.rooms.some_for(movers, lambda name: not any(name in each for each in barred))
+    rooms = fleet.rooms.some_for(
+        movers, lambda name: not (name in names or name in shunned or name in fleet.reserved), barred
+    )
     return Task(nodes=nodes, movers=movers, rooms=rooms)
 
 
