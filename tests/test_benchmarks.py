@@ -1,10 +1,13 @@
 """The benchmarks' own tools: a check that finds nothing would pass any plan."""
 
 import copy
+import dataclasses
 
+import msgspec
 import pytest
 
 from benchmarks.carried_out import InvalidPlan, carried_out, read_files
+from benchmarks.footprint.bulk import filled_out
 from benchmarks.generated import KINDS, generate, write
 from benchmarks.measured import RunFailed, measured
 from benchmarks.placement_check import Placement
@@ -54,6 +57,14 @@ def test_the_seed_alone_decides_a_generated_cluster(tmp_path):
 def test_counts_that_no_cluster_has_are_refused(counts):
     with pytest.raises(ValueError, match="give"):
         generate("spike", **counts)
+
+
+def test_the_footprints_pods_are_of_a_real_size_and_ask_for_what_they_did():
+    lean = generate("mixed", nodes=9, seed=1)
+    full = dataclasses.replace(lean, items=[filled_out(item) for item in lean.items])
+    assert all(4000 < len(msgspec.json.encode(item)) < 6500 for item in full.items if item["kind"] == "Pod")
+    before, after = ({x.key: (x.node, x.pod_class.requests) for x in each.read().cluster.pods} for each in (lean, full))
+    assert before == after
 
 
 def test_a_plan_carried_out_leaves_a_snapshot_with_new_names():
