@@ -90,6 +90,7 @@ class Search:
         """Whether these priorities are sure to do as well."""
         if not (options := self._options(position)):
             return self._at_the_end(position) <= bar
+        self._estimator.work += 20 + 4 * len(options)  # many ties lead through the same few positions
         top = max(priorities[each.entry.name] for each in options)
         tied = [(self._waste(each), each) for each in options if priorities[each.entry.name] == top]
         least = min(waste for waste, _ in tied)

@@ -49,10 +49,10 @@ def _first_of_gpus(entries: Sequence[Entry]) -> list[Entry]:
 
 
 def _first_tier(entries: Sequence[Entry]) -> list[Entry]:
-    tier, least = list[Entry](), dict[Resources, float]()
+    tier, least = list[Entry](), dict[tuple[str, Resources], float]()
     near = entries[0].unit_price * (1 + _TIE_BETWEEN_SHAPES)
     for entry in entries:
-        if entry.unit_price <= least.setdefault(entry.shape, entry.unit_price) * (1 + _TIE):
+        if entry.unit_price <= least.setdefault((entry.group.kin, entry.shape), entry.unit_price) * (1 + _TIE):
             larger = [other for other in tier if other.size > entry.size]
             if entry.unit_price <= near or (larger and all(_undercuts(entry, other, _CHEAPER) for other in larger)):
                 tier.append(entry)
