@@ -94,7 +94,9 @@ def test_without_spot_prices_the_static_order_is_published(pending):
 
 def test_rank_prints_the_order_with_its_reasons_in_80_columns(tmp_path, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
-    saved = files(groups=[group("[bold]" + "long-" * 16, "4", 0.07), group("dear", "4", 0.09)], pending=pods(3))
+    saved = files(
+        groups=[group("[bold]" + "long-" * 16, "4", {"m5.xlarge": 0.07}), group("dear", "4", 0.09)], pending=pods(3)
+    )
     ranks = eks_spot_json("rank", saved.write(tmp_path))["groups"]
     expected = live_ranking(saved.read())
     assert [(each["name"], each["priority"], each["reason"]) for each in ranks] == [

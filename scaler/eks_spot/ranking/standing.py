@@ -56,7 +56,8 @@ def _first_tier(entries: Sequence[Entry]) -> list[Entry]:
             larger = [other for other in tier if other.size > entry.size]
             if entry.unit_price <= near or (larger and all(_undercuts(entry, other, _CHEAPER) for other in larger)):
                 tier.append(entry)
-    others = _without(entries, tier)
+    present = {(entry.group.kin, entry.group.zones, entry.shape) for entry in tier}
+    others = [entry for entry in entries if (entry.group.kin, entry.group.zones, entry.shape) not in present]
     while held := [entry for entry in tier if any(_comes_first_in_zone(other, entry) for other in others)]:
         if len(held) == len(tier):
             return [min(tier, key=lambda entry: entry.size)]
