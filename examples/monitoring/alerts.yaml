@@ -61,7 +61,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The scaler's writes of kind {{ $labels.kind }} keep failing.
-          description: Its log has each refusal. A missing right or an admission webhook is the usual cause.
+          description: Its log has each refusal. Look for a missing right, an admission webhook or a budget.
 
   - name: eks-spot-autoscaler
     rules:
