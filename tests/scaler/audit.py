@@ -3,13 +3,14 @@
 The rules go by the simulated world's truth, and use none of the scaler's own judgements.
 """
 
+import math
 from collections import Counter
 from contextlib import contextmanager
 from dataclasses import replace
 
 import msgspec
 
-from eks_spot.controller.actions import Restore
+from eks_spot.controller.actions import Expel, Restore
 from eks_spot.model import keys
 from eks_spot.model.cluster import Mark
 from eks_spot.model.errors import BadInput
@@ -25,6 +26,8 @@ class Audit:
     def __init__(self, simulation):
         self.simulation, self.counts, self.trail = simulation, Counter(), []
         self.users_cordons, self.paused_at, self.pause_lag_seconds = set(), None, 0
+        self.deadlines = {}
+        """Of the instances that AWS has given notice of."""
         self._cordoned_sources = set()
         self._ended = set()
         simulation.around_write = self._watching
@@ -48,6 +51,8 @@ class Audit:
         orphan = isinstance(write, Restore) and before.pod_with_uid[write.uid].owner not in before.workload_of
         departures = [] if orphan else [*kubernetes.evicted[evictions:], *released]
         late = decided_at < self.simulation.clock.now
+        if isinstance(write, Expel) and all(map(self._is_out_of_time, departures)):
+            return
         for fault in (
             *self._outages(before, after),
             *(fault for pod in departures for fault in self._of_departure(pod, decided_at)),
@@ -55,6 +60,13 @@ class Audit:
             *self._of_marks(before, after, late),
         ):
             raise Violation(f"{fault}, by {_brief(write)}")
+
+    def _is_out_of_time(self, pod):
+        return self._seconds_left(pod.node) <= pod.grace_seconds + 15
+
+    def _seconds_left(self, name):
+        instance_id = self.simulation.kubernetes.nodes[name].instance_id
+        return self.deadlines.get(instance_id, math.inf) - self.simulation.clock.now
 
     def _outages(self, before, after):
         was, now = _serving(before), _serving(after)
@@ -76,6 +88,8 @@ class Audit:
             yield f"a protected pod was moved: {pod.key}"
         if simulation.kubernetes.nodes[pod.node].opt_out:
             yield f"a pod was moved off a node that opts out: {pod.key}"
+        if self._seconds_left(pod.node) < math.inf:
+            return
         if pod.node in self.users_cordons:
             yield f"a pod was moved off a node that a user has cordoned: {pod.key}"
         # No scaler can know of a pause that its watch has yet to bring.
@@ -89,9 +103,12 @@ class Audit:
             yield f"an instance was terminated twice: {instance_id}"
         self._ended.add(instance_id)
         if node := cluster.node_of_instance.get(instance_id):
-            if any(pod.owner is None or pod.owner.kind != "DaemonSet" for pod in cluster.pods_on(node.name)):
+            held = [pod for pod in cluster.pods_on(node.name) if pod.owner is None or pod.owner.kind != "DaemonSet"]
+            if self._seconds_left(node.name) <= 10 and all(pod.terminating for pod in held):
+                return
+            if held:
                 yield f"a node that holds a pod was terminated: {node.name}"
-            if node.opt_out or node.name in self.users_cordons:
+            if node.opt_out or (node.name in self.users_cordons and instance_id not in self.deadlines):
                 yield f"a node that a user keeps was terminated: {node.name}"
 
     def _of_marks(self, before, after, late):
@@ -104,7 +121,7 @@ class Audit:
             if not new.cordoned:
                 self._cordoned_sources.discard(new.name)
             # Kubernetes has no precondition that could stop a stalled process's cordon. The next holder lifts it.
-            elif Mark.CORDONED in gained and not late and not self._is_a_spare(new):
+            elif Mark.CORDONED in gained and not (late or self._is_a_spare(new) or new.instance_id in self.deadlines):
                 self._cordoned_sources.add(new.name)
                 self._cordoned_sources &= {each.name for each in after.nodes if self._is_closed_by_us(each)}
                 if len(self._cordoned_sources) > self.simulation.settings.max_nodes_per_move:
@@ -112,7 +129,7 @@ class Audit:
 
     def _is_closed_by_us(self, node):
         members = (each.id for group in self.simulation.cloud.groups.values() for each in group.members)
-        return node.cordoned and Mark.CORDONED in node.marks and node.instance_id in members
+        return node.cordoned and Mark.CORDONED in node.marks and node.instance_id in {*members} - {*self.deadlines}
 
     def _is_a_spare(self, node):
         """A node that the scaler bought, and is discarding unused."""

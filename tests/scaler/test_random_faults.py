@@ -15,7 +15,8 @@ def test_no_seed_breaks_an_invariant():
     assert {each.seed: each.failure for each in outcomes if each.failure} == {}, f"For a log: {_REPLAY}"
     # A run in which the scaler does nothing would pass too.
     counts = sum((each.counts for each in outcomes), Counter())
-    for what in ("moves finished", "moves undone", "Release", "Restore", "rollouts in mid-surge", "nodes run dry"):
+    of_moves = ("moves finished", "moves undone", "Release", "Restore", "rollouts in mid-surge", "nodes run dry")
+    for what in (*of_moves, "Expel", "Defer", "CompleteHook"):
         assert counts[what], what
 
 

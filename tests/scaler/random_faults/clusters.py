@@ -91,6 +91,7 @@ def _set_pace(draw, simulation):
     kubernetes.start_seconds = draw.choice([2, 20, 60, 60, 200] if simulation.settings.windows.windows else [2, 20, 60])
     kubernetes.stop_seconds, kubernetes.detach_seconds = draw.choice([1, 5, 30]), draw.choice([5, 60])
     cloud.pending_seconds, cloud.shutdown_seconds = 15, draw.choice([10, 30, 90])
+    cloud.has_hooks, simulation.autoscaler_loop.counts_others_requests = draw.random() < 0.7, draw.random() < 0.5
     simulation.autoscaler.unneeded_seconds = draw.choice([60, 120, 600])
     simulation.autoscaler_loop.cache_seconds, simulation.autoscaler_loop.cleans_up = 60, True
 

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from eks_spot.model import keys
 from eks_spot.model.cluster import Mark
+from eks_spot.model.notices import Cause
 from eks_spot.model.pods import Owner, Plea
 from eks_spot.model.prices import Prices
 from eks_spot.model.settings import OptOut
@@ -35,6 +36,10 @@ class Load:
             self.no_capacity: 1,
             self.no_joining: 1,
             self.reclaim: 0.5,
+            self.interruption: 2,
+            self.maintenance: 0.5,
+            self.termination: 0.5,
+            self.hint: 0.5,
         }
 
     def happen(self):
@@ -66,7 +71,7 @@ class Load:
         if workload := self._deployment():
             self._count_if_surging(workload, "deletions")
             self._kubernetes.delete(workload.parent)
-            # Until its budget goes too, a released pod cannot be evicted, and the scaler has no right to delete it.
+            # Until its budget goes too, a released pod cannot be evicted, and the scaler does not delete it.
             self._after(self._duration(), partial(self._delete_budgets, self._kubernetes.templates[workload.id]))
         return workload and workload.parent
 
@@ -144,6 +149,31 @@ class Load:
         if node := self._node():
             self._cloud.reclaim(node.instance_id)
         return node and node.name
+
+    def interruption(self):
+        seconds = self._draw.choice([120, 120, 45])
+        return self._doom(seconds, lambda instance_id: self._cloud.interrupt(instance_id, seconds))
+
+    def maintenance(self):
+        seconds = self._draw.choice([300, 1500])
+        return self._doom(seconds, lambda instance_id: self._cloud.tell(Cause.MAINTENANCE, instance_id, seconds))
+
+    def termination(self):
+        refill = self._draw.random() < 0.5
+        seconds = keys.TERMINATION_HOOK_SECONDS if self._cloud.has_hooks else 0
+        return self._doom(seconds, partial(self._cloud.terminate, refill=refill))
+
+    def hint(self):
+        if node := self._node():
+            self._cloud.tell(Cause.REBALANCE, node.instance_id)
+        return node and node.name
+
+    def _doom(self, seconds, tell):
+        if (node := self._node()) and node.instance_id not in self._audit.deadlines:
+            self._audit.deadlines[node.instance_id] = self._simulation.clock.now + seconds
+            tell(node.instance_id)
+            return f"{node.name} in {seconds} s"
+        return None
 
     def any_type(self, group):
         return self._draw.choice(group.types)

@@ -65,7 +65,7 @@ class Trouble:
 
     def failing_writes(self):
         kind = self._draw.choice(
-            ["MarkNode", "MarkNode", "Evict", "Release", "Restore", "Resize", "Terminate", "State"]
+            ["MarkNode", "MarkNode", "Evict", "Release", "Restore", "Resize", "Terminate", "State", "Expel", "Defer"]
         )
         self._failing.add(kind)
         self._simulation.clock.after(seconds := self._duration(), partial(self._failing.discard, kind))
