@@ -50,13 +50,13 @@ def path(tmp_path):
     return tmp_path / "prices.csv"
 
 
-def test_aws_is_asked_every_five_minutes_and_at_once_for_a_new_type(aws):
+def test_aws_is_asked_once_a_minute_and_at_once_for_a_new_type(aws):
     source = price_source(aws, None)
-    for minute in range(60):
-        source(GROUPS, START + 60 * minute)
-    assert aws.calls == {"describe_spot_price_history": 12, "get_products": 1}
+    for seconds in range(0, HOUR, 30):
+        source(GROUPS, START + seconds)
+    assert aws.calls == {"describe_spot_price_history": 60, "get_products": 1}
     more = snapshot(groups=[group("new", "2", {"c5.large": 1})]).groups
-    assert source([*GROUPS, *more], START + HOUR - 59).spot_as_of == START + HOUR - 59
+    assert source([*GROUPS, *more], START + HOUR - 29).spot_as_of == START + HOUR - 29
 
 
 def test_in_an_outage_spot_lasts_an_hour_and_on_demand_three_days_and_their_age_stays_known(aws):

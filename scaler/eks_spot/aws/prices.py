@@ -26,8 +26,8 @@ class _Pace(NamedTuple):
     stale: float
 
 
-# A spot price changes a few times a day, and an on-demand price hardly ever.
-_SPOT = _Pace(refresh=290, retry=50, stale=3600)
+# Just under a minute, so that a caller who comes every minute is never early. On-demand prices hardly ever change.
+_SPOT = _Pace(refresh=50, retry=50, stale=3600)
 _ON_DEMAND = _Pace(refresh=12 * 3600, retry=600, stale=3 * 24 * 3600)
 _PRICE_LIST_REGIONS = {"eu": "eu-central-1", "ap": "ap-south-1", "cn": "cn-northwest-1"}
 _PLAIN_LINUX = {
