@@ -1,5 +1,6 @@
 import logging
 import signal
+import time
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -12,6 +13,7 @@ from eks_spot.model.errors import BadInput
 from eks_spot.model.names import check_namespace
 from eks_spot.model.settings import Mode, Preset
 from eks_spot.monitoring import LogFormat, configure_logs
+from eks_spot.price_file import read_prices
 
 
 def run(
@@ -51,6 +53,8 @@ def run(
         raise BadInput("--mode is 'off', in which there is no scaler to run; use on or observe")
     check_namespace("--autoscaler-namespace", autoscaler_namespace)
     settings = replace(chosen_settings(preset, assignments, mode), standalone=standalone, launches_unprotected=False)
+    if prices:
+        read_prices(prices, time.time())  # a mistake in what was typed is named before one in the environment
     api, session = Api.from_environment(), new_session()
     source, notices = price_source(session, prices), Queue(session, queue) if queue else None
     priority_map = PriorityMap(api, autoscaler_namespace, creates=not standalone)

@@ -36,6 +36,8 @@ log = logging.getLogger(__name__)
 # A busy cluster changes all the time; this gathers its changes into a few steps a second.
 _GATHER_SECONDS = 0.2
 _LONGEST_SLEEP_SECONDS = 30
+# A tick whose many writes each run into a time limit takes minutes.
+_HUNG_SECONDS = 1800
 
 
 class Runtime:
@@ -58,7 +60,7 @@ class Runtime:
         self._ledger, self._adviser = Ledger(StateStore(api), settings), Adviser(settings, threads)
         write = partial(carry_out, api=api, auto_scaling=auto_scaling, priority_map=priority_map)
         self._writer = Writer(write, self._may_act, monitor.wrote, threads)
-        self._status = ""
+        self._status, self._ticked_at = "", time.monotonic()
 
     def run(self) -> None:
         """Until stop is called. Whatever is under way is left in the state for the next holder of the Lease."""
@@ -101,7 +103,8 @@ class Runtime:
             self._threads.stopping.wait(max(0, began + _GATHER_SECONDS - time.monotonic()))
 
     def _react(self) -> float:
-        self._monitor.beat(leading=self._lease.held)
+        if time.monotonic() - self._ticked_at < _HUNG_SECONDS:
+            self._monitor.beat(leading=self._lease.held)
         with self._ledger.lock:
             if not (seen := self._look()):
                 return RETRY_SECONDS
@@ -123,7 +126,7 @@ class Runtime:
         return max(0, step.wake_at - time.time())
 
     def _tick(self) -> float:
-        changes = self._outlook.cluster_changes
+        self._ticked_at, changes = time.monotonic(), self._outlook.cluster_changes
         if not (seen := self._look()):
             return RETRY_SECONDS
         (view, state), now = seen, time.time()
