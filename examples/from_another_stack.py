@@ -14,4 +14,11 @@ cluster = ExistingCluster(
     security_group_ids=[platform.require_output("securityGroupId")],
     zones=config.require_object("zones"),  # they decide which groups exist, so they cannot be an Output
 )
-SpotNodePool("builds", cluster=cluster, like="c6i.2xlarge", max_nodes=10, taints={"ci": "true:NoSchedule"})
+SpotNodePool(
+    "builds",
+    cluster=cluster,
+    like="c6i.2xlarge",
+    max_nodes=10,
+    taints={"ci": "true:NoSchedule"},
+    termination_hook=True,  # the other stack's scaler completes it
+)
