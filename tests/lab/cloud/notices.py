@@ -12,7 +12,7 @@ from tests.lab.cloud import backends
 def put_on_bus(event):
     """As one of AWS's services would. PutEvents refuses their sources on AWS, and moto's makes up its own envelope."""
     for rule in backends.events().describe_event_bus("default").rules.values():
-        rule.send_to_targets(event)
+        rule.send_to_targets(event, transform_input=False)
 
 
 def termination_hooks(group_name):
