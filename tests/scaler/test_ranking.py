@@ -111,3 +111,12 @@ def test_a_node_that_is_ready_but_still_tainted_as_not_is_room_on_its_way():
     not_ready = {"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}
     joining = node("n", SHAPES[0], created=NOW.isoformat(), taints=[not_ready])
     assert not any("pending" in rank.reason for rank in live_ranking(snapshot(joining, groups=SHAPES, pending=pods(1))))
+
+
+def test_a_running_pod_that_repels_a_pending_one_keeps_it_off_its_node():
+    def needs_a_node(repelled):
+        guard = pods(1, "guard", **placement.one_per_node({"app": repelled}).spec)
+        running = node("n", SHAPES[0], guard, labels={"kubernetes.io/hostname": "n"})
+        return "pending" in live_ranking(snapshot(running, groups=SHAPES, pending=pods(1, "web")))[0].reason
+
+    assert (needs_a_node("web"), needs_a_node("other")) == (True, False)

@@ -1,7 +1,7 @@
 """Which pods are on which nodes, kept so that a rule's pods are always counted and never searched for."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -123,6 +123,19 @@ class Census:
     def terms_on(self, pod: Pod) -> frozenset[Term]:
         """Those, of any pod, that select this one."""
         return self.kin_of(pod).terms
+
+    def bearing_on(self, pending: Sequence[Pod]) -> Callable[[Pod], bool]:
+        """Tells whether a pod's place counts in a required rule of theirs, or in one of its own that selects them."""
+        own = {term for pod in pending for term in pod.required.terms()}
+        selecting = frozenset[Term]().union(*map(self.terms_on, pending))
+        selected: dict[tuple[int, str], bool] = {}
+
+        def bears(pod: Pod) -> bool:
+            if (verdict := selected.get(key := (id(pod.labels), pod.namespace)) if own else False) is None:
+                verdict = selected[key] = not own.isdisjoint(self.terms_on(pod))
+            return verdict or not selecting.isdisjoint(pod.required.repels)
+
+        return bears
 
     def is_under_required_rules(self, pod: Pod) -> bool:
         """Its own, or another pod's."""

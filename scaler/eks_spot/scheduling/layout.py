@@ -1,6 +1,6 @@
 """The nodes with their pods, in a form that can be changed to see what would fit."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from functools import cached_property, partial
 
@@ -29,15 +29,17 @@ class _Trials:
 
 
 class Layout:
-    def __init__(self, cluster: Cluster, groups: Iterable[Group] = ()) -> None:
+    def __init__(self, cluster: Cluster, groups: Iterable[Group] = (), *, only_for: Sequence[Pod] = ()) -> None:
+        """With `only_for`, it is quicker to make, and can only say where those pending pods are allowed."""
         self.hosts: dict[str, Host] = {}
         self.census = Census(cluster.namespaces, [*cluster.pods, *(daemon.pod for daemon in cluster.daemon_sets)])
         self.topology = Topology(self.census)
         self._maker, self._groups = Hosts(cluster), groups
         self._trials = _Trials()
+        bearing_on = self.census.bearing_on(only_for) if only_for else None
         for node in cluster.nodes:
             self.add(self._maker.of_node(node))
-            for pod in cluster.pods_on(node.name):
+            for pod in filter(bearing_on, cluster.pods_on(node.name)):
                 self.census.count(pod, node.name, +1)
 
     @cached_property
