@@ -128,7 +128,7 @@ def cloud(tmp_path, monkeypatch):
 
 def test_a_message_is_deleted_once_its_notices_are_settled_and_a_bad_one_at_once(cloud):
     threads = Threads()
-    inbox = Inbox(Queue(new_session(), cloud.queue.url), threads, threads.changed)
+    inbox = Inbox(Queue(new_session(), cloud.queue.url), threads, threads.changed.set)
     for _ in range(12):
         cloud.recommend_rebalance("i-a")
     cloud.queue.send("<html>")

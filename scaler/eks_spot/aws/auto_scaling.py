@@ -10,6 +10,7 @@ import boto3
 from msgspec.structs import replace
 
 from eks_spot.aws.group_descriptions import read_groups
+from eks_spot.aws.launch_versions import LaunchVersions
 from eks_spot.aws.session import READING, WRITING, aws_errors
 from eks_spot.model import keys
 from eks_spot.model.errors import Unavailable
@@ -29,6 +30,7 @@ class AutoScaling:
             self._writer = session.client("autoscaling", config=WRITING)
         self._tags = (keys.ENABLED_TAG, keys.cluster_tag(cluster))
         self._clock, self._found_at = clock, -math.inf
+        self._versions = LaunchVersions(session, clock)
         self._were_short: set[str] = set()
 
     def groups(self) -> list[Group]:
@@ -37,6 +39,7 @@ class AutoScaling:
             self._found_at = self._clock()
         elif self._clock() - self._found_at < _DOUBT_SECONDS:
             raise Unavailable("AWS lists none of the cluster's groups, where it listed some a moment ago")
+        groups = self._versions.applied_to(groups)
         # Once more for one that was short, since the autoscaler may have cancelled its request since.
         short = {group.name for group in groups if group.desired > len(group.members)}
         suspects, self._were_short = short | self._were_short, short

@@ -91,7 +91,8 @@ def tick(view: View, state: State, now: float, settings: Settings) -> Step:
     status = progress.status
     if status and not state.move:
         status += _unprotected(view.groups, settings) + ("" if view.may_publish(settings) else _NO_CONFIG_MAP)
-    return Step(state, tuple(actions), now if changed_phase else min(next_read_at, progress.wake_at), status)
+    news = tuple(f"{event.name}: {event.message}" for event in overdue)
+    return Step(state, tuple(actions), now if changed_phase else min(next_read_at, progress.wake_at), status, news)
 
 
 def _unprotected(groups: Sequence[Group], settings: Settings) -> str:

@@ -27,7 +27,7 @@ def _evict_orphan(api: Api, pod: Pod) -> None:
     try:
         evict_pod(api, pod)
     except TryLater as error:
-        # The garbage collector would have paid no heed to a budget, but the scaler has no right to delete.
+        # The garbage collector would have paid no heed to a budget, but the scaler only bypasses one on a doomed node.
         raise TryLater(
             f"{pod.key} was released and its ReplicaSet has gone, but its eviction is refused ({error}). "
             f"Delete its disruption budget, or run: kubectl delete -n {pod.namespace} pod {pod.name}"

@@ -105,7 +105,7 @@ class Settings:
     move_during_rollouts: Annotated[bool, PerPool(flag)] = False
     """Also covers workloads that are short of ready replicas."""
     wait_for_budgets: Annotated[bool, PerPool(flag)] = False
-    """Start a move although a disruption budget is spent, and wait up to the drain's limit. None is ever bypassed."""
+    """Start a move although a disruption budget is spent, and wait up to the drain's limit. No move bypasses one."""
     ignore_opt_outs: Annotated[tuple[OptOut, ...], PerPool(any_of(OptOut))] = ()
     """On pods only; a node's annotations always hold."""
     single_replicas: Annotated[SingleReplicas, PerPool(choice(SingleReplicas))] = SingleReplicas.SURGE

@@ -1,7 +1,7 @@
 """The sidecar's next move. Outdated nodes come first. Other empty nodes are left to the autoscaler."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from eks_spot.model.pods import Pod
@@ -23,10 +23,17 @@ from eks_spot.planner.survey import Survey
 _WORK = 4000
 
 
-def advise(snapshot: Snapshot, settings: Settings, earlier: Advice | None = None) -> Advice:
-    """It goes on with the plan behind its earlier advice for as long as that holds."""
+def advise(
+    snapshot: Snapshot, settings: Settings, earlier: Advice | None = None, give_way: Callable[[], bool] = lambda: False
+) -> Advice:
+    """It goes on with the plan behind its earlier advice for as long as that holds.
+
+    `give_way` is called often, and may block while more urgent work is done. It returns False.
+    """
     survey, sequel = Survey(snapshot, settings), earlier.sequel if earlier else None
+    give_way()
     headroom = ghosts(survey.snapshot, settings)
+    give_way()
     fleet = Fleet(survey, headroom)
     spare = tuple(name for name in fleet.ghosts if name in fleet.nodes and not fleet.nodes[name].evictions)
     if snapshot.state.move:
@@ -39,13 +46,16 @@ def advise(snapshot: Snapshot, settings: Settings, earlier: Advice | None = None
         move, sequel = sequels.resumed(sequel, _without_headroom(survey, spare) if headroom else fleet, len(headroom))
     if move is None:
         fleet.reserved.update(sequels.nodes_of(sequel) if sequel else ())
-        move, fresh = _searched(fleet, headroom)
+        move, fresh = _searched(fleet, headroom, give_way)
         sequel = sequel or fresh
     advice = Advice(as_of=snapshot.now, move=None, spare=spare, sequel=sequel, unrenewed=renewals.held)
     if move:
         return replace(advice, move=renumbered([move], snapshot)[0])
     # The log shows the first node of each reason.
-    kept = sorted(why_they_stay(fleet, renewals.held), key=lambda each: _urgency(survey.outdated.get(each.node)))
+    kept = sorted(
+        why_they_stay(fleet, renewals.held, out_of_time=give_way),
+        key=lambda each: _urgency(survey.outdated.get(each.node)),
+    )
     return replace(advice, kept=tuple(kept))
 
 
@@ -72,9 +82,9 @@ def _without_headroom(survey: Survey, spare: Iterable[str]) -> Fleet:
     return fleet
 
 
-def _searched(fleet: Fleet, headroom: Sequence[Pod]) -> tuple[Move | None, Sequel | None]:
+def _searched(fleet: Fleet, headroom: Sequence[Pod], give_way: Callable[[], bool]) -> tuple[Move | None, Sequel | None]:
     draft = Draft(fleet)
-    Search(draft, lambda work: work > _WORK and bool(draft.turns)).run()
+    Search(draft, lambda work: give_way() or (work > _WORK and bool(draft.turns))).run()
     if not draft.turns:
         return None, None
     move = next(replayed(draft, Fleet(fleet.survey, headroom))) if draft.revised else draft.unrevised[0]

@@ -18,7 +18,7 @@ _LONGEST_PAUSE_SECONDS = 15
 
 
 class Inbox:
-    def __init__(self, queue: Queue, threads: Threads, arrived: Event) -> None:
+    def __init__(self, queue: Queue, threads: Threads, arrived: Callable[[], None]) -> None:
         self._queue, self._threads, self._arrived = queue, threads, arrived
         self._lock, self._delete_wanted = Lock(), Event()
         self._held: dict[str, Message] = {}
@@ -65,7 +65,7 @@ class Inbox:
                 # Only its latest receipt deletes a message that has come again.
                 self._held[message.id] = self._held.get(message.id, message)._replace(receipt=message.receipt)
         if messages:
-            self._arrived.set()
+            self._arrived()
 
     def _delete(self) -> None:
         with self._lock:

@@ -45,7 +45,7 @@ class Outlook:
         self._every_watch: list[Watch[Any]] = [*self._watches, self._priorities, self._pause]
         self._groups_wanted, self._prices_wanted = Event(), Event()
         self._groups_lock, self._cluster_lock = Lock(), Lock()
-        self._groups_asked_at = -math.inf
+        self._groups_asked_at, self._group_changes = -math.inf, 0
         self._prices: Prices | None = None
         self._cluster, self._cluster_as_of = Cluster(), -1
 
@@ -80,8 +80,9 @@ class Outlook:
         )
 
     @property
-    def cluster_changes(self) -> int:
-        return self._cluster_changed.rings
+    def changes(self) -> int:
+        """How many the cluster and the groups have had."""
+        return self._cluster_changed.rings + self._group_changes
 
     def ask_for_groups(self) -> None:
         if time.monotonic() - self._groups_asked_at > _LEAST_SECONDS_BETWEEN_READS:
@@ -99,6 +100,7 @@ class Outlook:
             before, read_at = self.groups
             if began > read_at:
                 self.groups = groups, began
+                self._group_changes += groups != before
         if self._prices is None or {group.types for group in groups} != {group.types for group in before}:
             self._prices_wanted.set()
         self._threads.changed.set()
@@ -106,7 +108,7 @@ class Outlook:
     def _current_cluster(self) -> Cluster:
         """The same object until something changes, so that its indexes are built once."""
         with self._cluster_lock:
-            if (changes := self.cluster_changes) != self._cluster_as_of:
+            if (changes := self._cluster_changed.rings) != self._cluster_as_of:
                 self._cluster = cluster_of(each for watch in self._watches for each in watch.objects())
                 self._cluster_as_of = changes
             return self._cluster

@@ -56,7 +56,7 @@ class Runtime:
         self._react_wanted, self._tick_wanted = threads.changed.listener(), threads.changed.listener()
         self._lease = Lease(api, f"{socket.gethostname()}_{uuid.uuid4().hex[:8]}")
         self._outlook = Outlook(api, auto_scaling, priority_map, price_source, threads)
-        self._inbox = Inbox(queue, threads, self._react_wanted) if queue else None
+        self._inbox = Inbox(queue, threads, self._on_notices) if queue else None
         self._ledger, self._adviser = Ledger(StateStore(api), settings), Adviser(settings, threads)
         write = partial(carry_out, api=api, auto_scaling=auto_scaling, priority_map=priority_map)
         self._writer = Writer(write, self._may_act, monitor.wrote, threads)
@@ -109,6 +109,8 @@ class Runtime:
             if not (seen := self._look()):
                 return RETRY_SECONDS
             view, state = seen
+            if any(time.time() - pod.created_at < RETRY_SECONDS for pod in view.cluster.pending_pods):
+                self._adviser.stand_aside()
             if not self._ledger.commit(state, (step := react(view, state, time.time(), self._settings)).state):
                 return 0
         self._writer.side_by_side(each for each in step.actions if not isinstance(each, ReadGroups | Replan))
@@ -126,7 +128,7 @@ class Runtime:
         return max(0, step.wake_at - time.time())
 
     def _tick(self) -> float:
-        self._ticked_at, changes = time.monotonic(), self._outlook.cluster_changes
+        self._ticked_at, changes = time.monotonic(), self._outlook.changes
         if not (seen := self._look()):
             return RETRY_SECONDS
         (view, state), now = seen, time.time()
@@ -139,6 +141,8 @@ class Runtime:
         if not self._ledger.commit(state, (step := tick(view, state, now, self._settings)).state):
             return 0
         self._say(step.status)
+        for line in step.news:
+            log.warning("%s", line)
         snapshot = view.snapshot(step.state, now).as_paid(self._settings)
         self._monitor.ticked(snapshot, view.advice, groups_read_at=view.groups_read_at, paused=view.pause is not None)
         if ReadGroups() in step.actions:
@@ -149,6 +153,10 @@ class Runtime:
             # Before the next tick, which must not take a node that we ended for one that has failed.
             logging_failure(self._outlook.read_groups)
         return max(0, step.wake_at - time.time())
+
+    def _on_notices(self) -> None:
+        self._adviser.stand_aside()
+        self._react_wanted.set()
 
     def _look(self) -> tuple[View, State] | None:
         if not self._lease.held:
