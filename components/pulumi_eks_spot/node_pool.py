@@ -53,7 +53,7 @@ class SpotNodePool(pulumi.ComponentResource):
     :param priority: The autoscaler grows a pool of higher priority first, whatever it costs.
     :param taints: From key to "VALUE:EFFECT".
     :param max_pods: For each node. By default, the most that each type of a shape holds without prefix delegation.
-    :param ami_id: By default EKS's recommended image, as of each update. A change only reaches new nodes.
+    :param ami_id: By default EKS's recommended image, as of each update. A change makes nodes outdated.
     :param device_plugin: With False, a GPU pool counts on an NVIDIA device plugin that the cluster already runs.
     :param settings: Overrides of the scaler's settings for this pool's nodes, such as {"movable_kinds": ["Job"]}.
     :param termination_hook: Holds each instance that a group ends until the scaler has drained it. By default only if

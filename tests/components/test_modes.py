@@ -113,6 +113,7 @@ def test_a_scaler_may_watch_the_autoscalers_status_and_read_failed_launches(side
             if keys.AUTOSCALER_STATUS_CONFIG_MAP in rule.get("resourceNames", [keys.AUTOSCALER_STATUS_CONFIG_MAP])
         )
         assert {"autoscaling:DescribeScalingActivities", "ec2:DescribeLaunchTemplates"} <= aws_rights(declared).keys()
+        assert "autoscaling:DescribeInstanceRefreshes" in aws_rights(declared)
 
 
 def test_only_a_scaler_that_acts_may_complete_a_hook_and_only_on_its_clusters_groups(sidecar, standalone):

@@ -9,7 +9,12 @@ from eks_spot.model.settings import Mode
 
 _RBAC = "rbac.authorization.k8s.io"
 _READ = ("get", "list", "watch")
-_SCALERS_READING = ("ec2:DescribeLaunchTemplates", "ec2:DescribeSpotPriceHistory", "pricing:GetProducts")
+_SCALERS_READING = (
+    "autoscaling:DescribeInstanceRefreshes",
+    "ec2:DescribeLaunchTemplates",
+    "ec2:DescribeSpotPriceHistory",
+    "pricing:GetProducts",
+)
 _RESIZING = ("autoscaling:SetDesiredCapacity", "autoscaling:TerminateInstanceInAutoScalingGroup")
 _COMPLETING = "autoscaling:CompleteLifecycleAction"
 
