@@ -19,14 +19,14 @@ from eks_spot.controller.actions import (
     Terminate,
     Write,
 )
-from eks_spot.kube.api import Api, NotFound, ServerError, TryLater
+from eks_spot.kube.api import Api, NotFound
 from eks_spot.kube.events import record_event
 from eks_spot.kube.nodes import get_node, list_nodes, mark_node
 from eks_spot.kube.pause import is_paused
 from eks_spot.kube.pod_calls import delay_scale_up, delete_pod, evict_pod, get_pod, list_pods, release_pod
 from eks_spot.kube.priority_map import PriorityMap
 from eks_spot.kube.released_pods import give_back
-from eks_spot.model.errors import Unavailable
+from eks_spot.model.errors import Conflict, Unavailable
 
 log = logging.getLogger(__name__)
 
@@ -85,7 +85,9 @@ def _expel(expel: Expel, api: Api) -> Outcome:
         return Outcome.SKIPPED
     try:
         evict_pod(api, pod)
-    except (TryLater, ServerError) as refusal:
+    except (NotFound, Conflict):
+        return Outcome.SKIPPED
+    except Unavailable as refusal:  # by a budget, by two of them, or by an admission webhook
         delete_pod(api, pod)
         record = expel.record_of_bypass(str(refusal))
         log.warning("Deleted %s: %s", pod.key, record.message)

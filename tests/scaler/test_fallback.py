@@ -24,8 +24,8 @@ def pool(spot=3, name="general", on_demand=True, price=0.06):
     return groups + [group(f"{name}-on-demand", "3920m", 0.19, market="on-demand", tags=tags)] * on_demand
 
 
-def without_spot(groups, count=1, settings=EAGER, nodes=()):
-    simulation = Simulation(snapshot(*nodes, groups=groups, pending=pods(count, cpu="3")), settings)
+def without_spot(groups, count=1, settings=EAGER, **spec):
+    simulation = Simulation(snapshot(groups=groups, pending=pods(count, cpu="3", **spec)), settings)
     simulation.autoscaler_loop.cache_seconds, simulation.autoscaler_loop.cleans_up = 60, True
     simulation.cloud.choose_type = lambda of: of.types[0] if of.market is Market.ON_DEMAND else None
     simulation.cloud.boot_seconds = 100
@@ -238,3 +238,27 @@ def test_an_old_nodes_interruption_is_no_shortage():
         simulation.cloud.interrupt(f"i-{name}")
     simulation.run(5 * MINUTE)
     assert markets(simulation) == ["spot"] * 3
+
+
+@pytest.mark.parametrize(("count", "spec"), [(20, {}), (1, {"schedulerName": "other"})])
+def test_a_failed_request_is_moved_once_whatever_else_is_pending(count, spec):
+    simulation = without_spot(pool(2), count, **spec)
+    simulation.autoscaler.max_nodes_total = 1
+    simulation.run(50)
+    assert len(simulation.cloud.launched) == 1
+
+
+def test_pods_that_the_next_group_has_no_room_for_go_to_a_further_one():
+    small = group("one-only", "3920m", 0.1, market="on-demand", MaxSize=1)
+    simulation = without_spot([small, *pool(1)], count=3)
+    seconds_to_a_launch(simulation)
+    simulation.run(1)
+    assert sorted(each.type for each in simulation.cloud.launched) == ["general-on-demand.type"] * 2 + ["one-only.type"]
+
+
+def test_a_group_that_may_not_be_raised_keeps_its_failed_request():
+    exposed = group("exposed", "3920m", 0.06, NewInstancesProtectedFromScaleIn=False)
+    simulation = without_spot([exposed, *pool(0)], settings=replace(EAGER, launches_unprotected=False))
+    simulation.run(50)
+    assert simulation.cloud.groups["exposed"].desired == 1
+    assert first(simulation) == "general-on-demand"

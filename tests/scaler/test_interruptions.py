@@ -11,26 +11,14 @@ from eks_spot.model.pods import Owner
 from eks_spot.model.prices import Prices
 from eks_spot.model.settings import Mode
 from eks_spot.model.state import Phase, State
-from eks_spot.sim import Simulation
 from eks_spot.sim.faults import Fate
-from tests.builders import BALANCED, BIG, EAGER, MEDIUM, NOW, SMALL, budget, group, node, pod, pods, snapshot
+from tests.builders import BALANCED, BIG, EAGER, MEDIUM, NOW, SMALL, budget, group, node, pod, pods
 from tests.scaler import apps, objects
+from tests.scaler.doomed import DAY, STILL, assert_replaced, cluster, full
 from tests.scaler.simulated import MINUTE, assert_tidy, homes, recorded, run_to, run_until, said
 
-START, DAY = NOW.timestamp(), 24 * 60 * MINUTE
+START = NOW.timestamp()
 KEEP = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}
-# No move is worth it, so whatever happens is the interruption's doing.
-STILL = replace(EAGER, min_saving_usd_per_hour=100)
-
-
-def cluster(*nodes, settings=STILL, groups=(MEDIUM,), **rest):
-    simulation = Simulation(snapshot(*nodes, groups=groups, **rest), settings)
-    simulation.autoscaler_loop.cache_seconds, simulation.cloud.has_hooks = 60, True
-    return simulation
-
-
-def full(count=5, of=MEDIUM, **rest):
-    return cluster(*(node(f"n{number}", of, pods(3, cpu="1200m")) for number in range(count)), **rest)
 
 
 def first_times(simulation, kinds):
@@ -40,12 +28,6 @@ def first_times(simulation, kinds):
 
 def reasons(simulation):
     return sorted((event.reason, event.name) for event in simulation.events.values() if event.warning)
-
-
-def assert_replaced(simulation, nodes, launched=1):
-    assert (len(simulation.kubernetes.nodes), len(simulation.cloud.launched)) == (nodes, launched), said(simulation)
-    assert not simulation.kubernetes.killed
-    assert_tidy(simulation)
 
 
 def test_a_pod_is_told_to_stop_in_time_whatever_protects_it():  # R25

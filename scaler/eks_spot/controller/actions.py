@@ -211,4 +211,11 @@ class Pacer:
 
 def subject_of(write: Write) -> object:
     """Going back to the priorities or the marks of a moment ago is a change, not a repeat."""
-    return write.node if isinstance(write, MarkNode) else None if isinstance(write, PublishPriorities) else write
+    match write:
+        case MarkNode(node):
+            return node
+        case PublishPriorities():
+            return None
+        case Defer():
+            return Defer, write.uid
+    return write

@@ -14,7 +14,7 @@ _REPLACEMENT_SECONDS = 30
 
 
 def must_wait(pod: Pod, snapshot: Snapshot, settings: Settings, blockers: Blockers) -> str:
-    settings = snapshot.settings_on(pod.node, settings)
+    """With the settings of the pod's pool."""
     surging = surges(pod, snapshot.cluster, settings)
     return (
         blockers.of_pods.budget_refusal(pod, surging)

@@ -104,7 +104,7 @@ def _first_free(
         pod = hop.mover.pod
         if (alike := (pod.owner or pod.uid, pod.ready, pod.node, hop.node)) in reasons:
             continue
-        why = must_wait(pod, snapshot, settings, blockers)
+        why = must_wait(pod, snapshot, snapshot.settings_on(pod.node, settings), blockers)
         if not why and route.may_come_next(hop):
             return hop, ""
         reasons[alike] = f"Waiting to evict {pod.key}: {why or 'other pods must go first'}"

@@ -4,6 +4,8 @@ import dataclasses
 import math
 from collections.abc import Iterator, Set
 
+from msgspec.structs import replace
+
 from eks_spot.controller.actions import Announce, Evict, Expel, Release, Terminate, Write
 from eks_spot.controller.departures import eviction, must_wait
 from eks_spot.controller.losses import doomed_nodes, why
@@ -13,11 +15,13 @@ from eks_spot.model.notices import Cause
 from eks_spot.model.pods import Pod
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
-from eks_spot.model.state import Loss
+from eks_spot.model.state import Loss, State
 from eks_spot.planner import Blockers, surges
 
 _MARGIN_SECONDS = 10
 """For the calls, and for clocks that differ."""
+_LEAD_SECONDS = 300
+"""How long before a pod is forced out its room is seen to."""
 _LAST_CALL_SECONDS = 5
 """Before AWS ends an instance itself, after which its group would launch a second replacement."""
 
@@ -30,16 +34,26 @@ class Evacuation:
 
     def leavers(self) -> dict[Loss, list[Pod]]:
         """The pods that will soon need room elsewhere. A pod with no controller has no replacement."""
-        soon = self._now + self._settings.launch_timeout_seconds
         return {
             loss: [
                 pod
                 for pod in self._cluster.pods_to_rehome(node.name)
-                if pod.owner and (_expelled_at(pod, loss) <= soon or not self._stays_to_the_end(pod, loss))
+                if pod.owner and (_expelled_at(pod, loss) <= self._now + _LEAD_SECONDS or self._may_go_early(pod, loss))
             ]
             for loss, node in self._nodes.items()
             if loss.instance_id in self._snapshot.members
         }
+
+    def with_lapsed_replacements(self) -> State:
+        """One that came long before the last pods must go may have been removed since. They get one more chance."""
+
+        def renewed(loss: Loss) -> Loss:
+            pods = self._holdouts(self._nodes[loss]) if loss in self._nodes else ()
+            soon = min((_expelled_at(pod, loss) for pod in pods), default=math.inf) - _LEAD_SECONDS
+            lapsed = loss.replacement and loss.replacement.delivered and loss.replacement.at < soon <= self._now
+            return replace(loss, replacement=None) if lapsed else loss
+
+        return replace(self._snapshot.state, losses=tuple(map(renewed, self._snapshot.state.losses)))
 
     def departures(self, have_room: Set[str]) -> Iterator[Write]:
         """One pod of a workload at a time, and the same one until the view shows that it has gone."""
@@ -66,7 +80,8 @@ class Evacuation:
             if not (member and member.instance.counts and loss.node) or loss.cause in (Cause.STOPPED, Cause.HOOK):
                 continue
             last_call = loss.cause is Cause.RECLAIM and self._now >= _last_call(loss) and loss.emptied_at is not None
-            if (lost := last_call or loss.cause is Cause.TERMINATED) or (node and self.is_done_with(loss)):
+            lost = last_call or loss.cause is Cause.TERMINATED
+            if lost or (node and not node.opt_out and self.is_done_with(loss)):
                 refills = member.group.desired <= member.group.min_size
                 yield Terminate(member.group.name, loss.instance_id, loss.node, lost=lost, refills=refills)
 
@@ -101,17 +116,21 @@ class Evacuation:
             return Release(write.pod, write.uid, write.node, write.seen, write.pleas, involuntary=True)
         return write
 
+    def _may_go_early(self, pod: Pod, loss: Loss) -> bool:
+        surging = surges(pod, self._cluster, self._settings_of(loss))
+        return not (self._stays_to_the_end(pod, loss) or self._blockers.of_pods.budget_refusal(pod, surging))
+
     def _stays_to_the_end(self, pod: Pod, loss: Loss) -> bool:
         """No move would take it, so it is given all the time that there is: a Job may yet finish."""
         return bool(self._nodes[loss].opt_out) or any(self._blockers.of_pods.lasting(pod, self._settings_of(loss)))
 
     def _let_go_at(self, loss: Loss, node: Node) -> float:
-        if loss.emptied_at is None:
+        if loss.emptied_at is None or loss.vacated_at is None:
             return math.inf
         settings = self._settings_of(loss)
         for_volumes = settings.volume_wait_seconds if self._cluster.undetached(node.name) else 0
         for_load_balancers = settings.load_balancer_wait_seconds if self._cluster.has_load_balancers else 0
-        return min(loss.emptied_at + max(for_volumes, for_load_balancers), _last_call(loss))
+        return min(max(loss.vacated_at + for_volumes, loss.emptied_at + for_load_balancers), _last_call(loss))
 
     def _settings_of(self, loss: Loss) -> Settings:
         member = self._snapshot.members.get(loss.instance_id)

@@ -2,12 +2,13 @@
 
 import dataclasses
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from eks_spot.controller import purchases
-from eks_spot.controller.actions import RETRY_SECONDS, Resize, Write
+from eks_spot.controller.actions import Resize, Write
 from eks_spot.controller.shortages import RECENT_SECONDS
 from eks_spot.model.groups import Group, Market
 from eks_spot.model.pods import Pod
@@ -18,28 +19,39 @@ from eks_spot.ranking import live_ranking
 from eks_spot.scheduling.demand import Demand
 from eks_spot.scheduling.packing import size_of
 
+# On an older read, the autoscaler may have moved the request itself.
+_FRESH_SECONDS = 15
+
+
+class _Choice(NamedTuple):
+    group: Group
+    nodes: int
+    pods: Sequence[Pod]
+
 
 def shifted(
     snapshot: Snapshot, demand: Demand, settings: Settings, groups_read_at: float
 ) -> tuple[State, list[Write], list[str]]:
     """The new request comes first and the failed one is withdrawn after it, so that a crash between loses nothing."""
-    state, writes = snapshot.state, list[Write]()
-    # On an older read, the autoscaler may have moved the request itself.
-    if purchases.raises(state) or snapshot.now - groups_read_at > RETRY_SECONDS:
+    state, stuck, writes = snapshot.state, stuck_groups(snapshot, settings), list[Write]()
+    if purchases.must_wait(snapshot) or snapshot.now - groups_read_at > _FRESH_SECONDS:
         return state, writes, []
-    for group in stuck_groups(snapshot):
-        if not (stranded := _stranded_by(group, demand)).movers:
+    taken_over = {each.instead_of for each in state.fallbacks} & {group.name for group in stuck}
+    fallbacks = [each if each.instead_of in taken_over else replace(each, instead_of="") for each in state.fallbacks]
+    news: list[str] = []
+    for group in stuck:
+        if group.name in taken_over or not (stranded := _stranded_by(group, demand)).movers:
             writes.append(Resize(group.name, group.desired, max(len(group.members), group.min_size)))
-        elif choice := _next_best(stranded, snapshot, settings):
-            other, count, pods = choice
-            purchase = Purchase(other.name, other.desired, other.desired + count, snapshot.now)
-            news = f"Asking {other.name} for {count} in place of {group.name}, for {len(pods)} pending pods"
-            writes += purchases.deferred(pods, snapshot.now)
-            return replace(state, fallbacks=(*state.fallbacks, purchase)), writes, [news]
-    return state, writes, []
+        elif not news:
+            for other, count, pods in _successors(stranded, snapshot, settings):
+                bought = Purchase(other.name, other.desired, other.desired + count, snapshot.now, instead_of=group.name)
+                fallbacks.append(bought)
+                writes += purchases.deferred(pods, snapshot.now)
+                news.append(f"Asking {other.name} for {count} in place of {group.name}, for {len(pods)} pending pods")
+    return replace(state, fallbacks=tuple(fallbacks)), writes, news
 
 
-def stuck_groups(snapshot: Snapshot) -> list[Group]:
+def stuck_groups(snapshot: Snapshot, settings: Settings) -> list[Group]:
     """With a request that has failed. A move withdraws its own."""
     state = snapshot.state
     ordered = {order.group for order in state.move.orders} if state.move else ()
@@ -47,6 +59,7 @@ def stuck_groups(snapshot: Snapshot) -> list[Group]:
         group
         for group in snapshot.groups
         if group.desired > max(len(group.members), group.min_size) and group.name not in ordered
+        if purchases.may_raise(group, settings)
         if snapshot.failed_launch(group) and snapshot.now - state.failures_seen.get(group.name, 0) < RECENT_SECONDS
     ]
 
@@ -61,7 +74,18 @@ def _stranded_by(group: Group, demand: Demand) -> Demand:
     return dataclasses.replace(demand, movers=[mover for mover in waiting if mover.pod.uid in uids])
 
 
-def _next_best(stranded: Demand, snapshot: Snapshot, settings: Settings) -> tuple[Group, int, Sequence[Pod]] | None:
+def _successors(stranded: Demand, snapshot: Snapshot, settings: Settings) -> Iterator[_Choice]:
+    """More than one, if the best cannot take all the pods."""
+    bought = Counter[str]()
+    while stranded.movers and (choice := _next_best(stranded, bought, snapshot, settings)):
+        yield choice
+        bought[choice.group.name], placed = choice.nodes, {pod.uid for pod in choice.pods}
+        stranded = dataclasses.replace(
+            stranded, movers=[each for each in stranded.movers if each.pod.uid not in placed]
+        )
+
+
+def _next_best(stranded: Demand, bought: Counter[str], snapshot: Snapshot, settings: Settings) -> _Choice | None:
     assert stranded.layout
     priority = {rank.name: rank.priority for rank in live_ranking(snapshot, stranded, settings=settings)}
     spot_failures = sum(
@@ -69,12 +93,12 @@ def _next_best(stranded: Demand, snapshot: Snapshot, settings: Settings) -> tupl
     )
     options = []
     for group in snapshot.groups:
-        if purchases.may_raise(group, settings) and not snapshot.failed_launch(group):
+        if purchases.may_raise(group, settings) and not (snapshot.failed_launch(group) or group.name in bought):
             host = stranded.layout.launchable[group.name]
-            count, pods = stranded.copies_needed(host, purchases.nodes_allowed(group, snapshot, Counter()))
+            count, pods = stranded.copies_needed(host, purchases.nodes_allowed(group, snapshot, bought))
             if count:
                 # Or each further pool that the pods could use would be given two tries.
                 a_third_try = spot_failures > 1 and group.market is not Market.ON_DEMAND
                 waste = count * host.allocatable.size / size_of(pods)
-                options.append(((a_third_try, -priority[group.name], waste), (group, count, pods)))
+                options.append(((a_third_try, -priority[group.name], waste), _Choice(group, count, pods)))
     return min(options, key=lambda option: option[0])[1] if options else None

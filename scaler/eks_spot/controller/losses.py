@@ -31,16 +31,21 @@ def noted(snapshot: Snapshot, notices: Sequence[Notice]) -> State:
     """The notices are about the groups' instances. Any may come twice."""
     state = snapshot.state
     losses = {loss.instance_id: loss for loss in state.losses}
+    called_off = {each: at for each, at in state.called_off.items() if snapshot.now - at < _NEAR_SECONDS}
     for notice in sorted([*_missed_hooks(snapshot), *notices], key=lambda notice: notice.at):
         known = losses.get(notice.instance_id)
-        if notice.cause is Cause.CALLED_OFF and known and known.cause is Cause.MAINTENANCE:
-            del losses[notice.instance_id]
+        if notice.cause is Cause.CALLED_OFF:
+            called_off[notice.instance_id] = notice.at
+            if known and known.cause is Cause.MAINTENANCE:
+                del losses[notice.instance_id]
+        elif notice.cause is Cause.MAINTENANCE and notice.at <= called_off.get(notice.instance_id, 0):
+            continue
         elif notice.cause in _WORDS and known:
             losses[notice.instance_id] = _revised(known, notice)
         elif notice.cause in _WORDS and (new := _new(notice, snapshot)):
             losses[notice.instance_id] = new
     current = (each for loss in losses.values() if (each := _followed(loss, snapshot)))
-    return replace(state, losses=tuple(sorted(current, key=_most_urgent_first)[:_MOST_KEPT]))
+    return replace(state, losses=tuple(sorted(current, key=_most_urgent_first)[:_MOST_KEPT]), called_off=called_off)
 
 
 def doomed_nodes(snapshot: Snapshot) -> Iterator[tuple[Loss, Node]]:
@@ -118,7 +123,12 @@ def _followed(loss: Loss, snapshot: Snapshot) -> Loss | None:
         return replace(loss, ended_at=now)
     if node is None:
         return loss
-    return replace(loss, node=node.name, emptied_at=None if holds_pods else loss.emptied_at or now)
+    return replace(
+        loss,
+        node=node.name,
+        emptied_at=None if holds_pods else loss.emptied_at or now,
+        vacated_at=loss.vacated_at or now if cluster.is_empty(node.name) else None,
+    )
 
 
 def _most_urgent_first(loss: Loss) -> tuple[bool, float, str]:

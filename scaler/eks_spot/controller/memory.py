@@ -104,12 +104,14 @@ def backed_off(
     now: float,
     settings: Settings,
     for_price: bool = False,
+    *,
+    last_resort: bool = False,
 ) -> dict[str, Backoff]:
     result = dict(backoffs)
     for name in names:
         earlier = backoffs[name].failures if name in backoffs else 0
         wait = min(settings.backoff_seconds * 2 ** min(earlier, 16), _LONGEST_BACKOFF_SECONDS)
-        result[name] = Backoff(now + wait, earlier + 1, why[:200], for_price)
+        result[name] = Backoff(now + wait, earlier + 1, why[:200], for_price, last_resort)
     return result
 
 

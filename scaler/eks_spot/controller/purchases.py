@@ -6,7 +6,9 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from eks_spot.controller.actions import Defer, Resize
+from eks_spot.controller.actions import RETRY_SECONDS, Defer, Resize
+from eks_spot.controller.memory import backed_off
+from eks_spot.model.durations import duration_text
 from eks_spot.model.groups import Group
 from eks_spot.model.pods import Pod
 from eks_spot.model.settings import Settings
@@ -14,20 +16,25 @@ from eks_spot.model.snapshot import Snapshot
 from eks_spot.model.state import Purchase, State
 from eks_spot.scheduling.demand import Demand
 
-_ACCEPTANCE_SECONDS = 30
+_ACCEPTANCE_SECONDS = 15
 _CLOCK_SKEW_SECONDS = 5
 # A deferral is not taken back. So it is short until there is an instance, in case the launch fails.
 _DEFERRAL_SECONDS, _BOOTING_DEFERRAL_SECONDS = 20, 90
 
 
-def noted(snapshot: Snapshot, settings: Settings) -> State:
+def noted(snapshot: Snapshot, settings: Settings, groups_read_at: float) -> State:
     """A purchase that has come to nothing is forgotten, and its pods are then decided on afresh."""
     state = snapshot.state
     if not snapshot.groups:
         return state
-    followed = {each: _followed(each, snapshot, settings) for each in under_way(state)}
+    followed, backoffs = {each: _followed(each, snapshot) for each in under_way(state)}, state.group_backoffs
+    for key, each in followed.items():
+        if each and (why := _overdue(each, snapshot.now, groups_read_at, settings)):
+            followed[key] = None
+            backoffs = backed_off(backoffs, [each.group], why, snapshot.now, settings, last_resort=not each.accepted)
     return replace(
         state,
+        group_backoffs=backoffs,
         fallbacks=tuple(each for each in map(followed.get, state.fallbacks) if each and not each.delivered),
         losses=tuple(
             replace(loss, replacement=followed[loss.replacement]) if loss.replacement in followed else loss
@@ -42,8 +49,14 @@ def under_way(state: State) -> list[Purchase]:
 
 
 def raises(state: State) -> list[Resize]:
-    """While there are any, the groups do not show what is on its way, so nothing more is bought."""
     return [Resize(each.group, each.before, each.after) for each in under_way(state) if not each.accepted]
+
+
+def must_wait(snapshot: Snapshot) -> bool:
+    """Until the groups show our last raise or termination, a capacity could not be told from another's."""
+    just_ended = (each for each, at in snapshot.state.terminations.items() if snapshot.now - at < RETRY_SECONDS)
+    members = filter(None, map(snapshot.members.get, just_ended))
+    return bool(raises(snapshot.state)) or any(member.instance.counts for member in members)
 
 
 def may_raise(group: Group, settings: Settings) -> bool:
@@ -68,11 +81,15 @@ def nodes_allowed(group: Group, snapshot: Snapshot, bought: Counter[str]) -> int
 
 def deferrals(snapshot: Snapshot, demand: Demand) -> list[Defer]:
     """For the pods that our nodes will take. The autoscaler learns of those a minute late, and from 1.36 never."""
-    writes = []
-    for name in {each.group for each in under_way(snapshot.state)} & demand.booked.keys():
-        group = snapshot.group_named[name]
-        seconds = _BOOTING_DEFERRAL_SECONDS if group.desired <= len(group.members) else _DEFERRAL_SECONDS
-        writes += deferred(demand.booked[name], snapshot.now, seconds)
+    writes: list[Defer] = []
+    # It is never sure that a node will take these, so none is booked for them.
+    unjudged = [mover.pod for mover in demand.movers if mover.pod.pod_class.unjudged]
+    for name in sorted({each.group for each in under_way(snapshot.state)}):
+        if demand.layout and (host := demand.layout.launchable.get(name)):
+            group = snapshot.group_named[name]
+            seconds = _BOOTING_DEFERRAL_SECONDS if group.desired <= len(group.members) else _DEFERRAL_SECONDS
+            pods = [*demand.booked.get(name, ()), *(pod for pod in unjudged if host.takes(pod.pod_class))]
+            writes += deferred(pods, snapshot.now, seconds)
     return writes
 
 
@@ -86,16 +103,24 @@ def deferred(pods: Iterable[Pod], now: float, seconds: float = _DEFERRAL_SECONDS
     ]
 
 
-def _followed(purchase: Purchase, snapshot: Snapshot, settings: Settings) -> Purchase | None:
-    group, age = snapshot.group_named.get(purchase.group), snapshot.now - purchase.at
-    if group is None or age > settings.launch_timeout_seconds:
+def _followed(purchase: Purchase, snapshot: Snapshot) -> Purchase | None:
+    if (group := snapshot.group_named.get(purchase.group)) is None:
         return None
     if not purchase.accepted:
         if group.desired < purchase.after:
-            return purchase if group.desired == purchase.before and age < _ACCEPTANCE_SECONDS else None
+            return purchase if group.desired == purchase.before else None
         return replace(purchase, accepted=True)
     if snapshot.nodes_to_come(group):
         return purchase
     nodes = filter(None, (snapshot.cluster.node_of_instance.get(each.id) for each in group.members))
     joined = sum(node.created_at >= purchase.at - _CLOCK_SKEW_SECONDS for node in nodes)
     return replace(purchase, delivered=True) if joined >= purchase.after - purchase.before else None
+
+
+def _overdue(purchase: Purchase, now: float, groups_read_at: float, settings: Settings) -> str:
+    if purchase.delivered:
+        return ""
+    if now - purchase.at > settings.launch_timeout_seconds:
+        return f"{purchase.group} gave no Ready node in {duration_text(settings.launch_timeout_seconds)}"
+    refused = not purchase.accepted and groups_read_at - purchase.at > _ACCEPTANCE_SECONDS
+    return f"{purchase.group} could not be raised" if refused else ""

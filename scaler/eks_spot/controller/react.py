@@ -47,7 +47,13 @@ def react(view: View, state: State, now: float, settings: Settings) -> Step:
         news += (event.message for event in events)
         return Step(snapshot.state, (*cordons, ReadGroups(), *events), now, news=tuple(news))
 
-    snapshot = replace(snapshot, state=purchases.noted(snapshot, settings))
+    if view.awaits_groups:
+        evacuation = Evacuation(snapshot, settings)
+        wake_at = min(now + RETRY_SECONDS, evacuation.next_deadline())
+        return Step(snapshot.state, (*cordons, *evacuation.departures(set())), wake_at, news=tuple(news))
+
+    snapshot = replace(snapshot, state=purchases.noted(snapshot, settings, view.groups_read_at))
+    snapshot = replace(snapshot, state=Evacuation(snapshot, settings).with_lapsed_replacements())
     demand, evacuation = unmet_demand(snapshot), Evacuation(snapshot, settings)
     ranking = _ranking(view, snapshot, demand, settings)
     state, have_room = replacements.arranged(evacuation.leavers(), snapshot, demand, settings)
@@ -64,7 +70,7 @@ def react(view: View, state: State, now: float, settings: Settings) -> Step:
     state, actions = terminations.guarded([*writes, *departures], snapshot, state, view.groups_read_at)
 
     unread = any(notice.instance_id in view.cluster.node_of_instance for notice in strange)
-    busy = actions or unread or purchases.under_way(state) or losses.pressing(snapshot)
+    busy = ends or completions or shifts or unread or purchases.under_way(state) or losses.pressing(snapshot)
     if busy and now - view.groups_read_at >= RETRY_SECONDS:
         actions.append(ReadGroups())
     next_try = min((at for at in state.hooks.values() if at > now), default=math.inf)

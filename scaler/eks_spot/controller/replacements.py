@@ -41,7 +41,7 @@ def arranged(
             if loss.replacement:
                 seating.seat(loss)
                 free.update(pod.uid for pod in leavers[loss] if loss.replacement.delivered)
-            elif purchases.raises(state) or _may_be_refilled(loss, snapshot) or seating.seat_all(loss):
+            elif purchases.must_wait(snapshot) or _may_be_refilled(loss, snapshot) or seating.seat_all(loss):
                 continue
             elif group := seating.buy_for(loss):
                 chosen[loss.instance_id] = group

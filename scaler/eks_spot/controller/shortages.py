@@ -41,9 +41,10 @@ def noted(snapshot: Snapshot, reclaimed: Sequence[Interruption], settings: Setti
     for mishap in _mishaps(snapshot, reclaimed):
         seen |= {group.name: max(mishap.at, seen.get(group.name, 0)) for group in mishap.groups}
         # AWS tries a standing request again and again, which is one failure.
-        running = (name for name, each in backoffs.items() if each.until > now and not each.for_price)
+        live = {name: each for name, each in backoffs.items() if each.until > now and not each.for_price}
+        running = (name for name, each in live.items() if mishap.reclaimed or not each.last_resort)
         if fresh := sorted({group.name for group in mishap.groups}.difference(running)):
-            backoffs = backed_off(backoffs, fresh, mishap.why, now, settings)
+            backoffs = backed_off(backoffs, fresh, mishap.why, now, settings, last_resort=mishap.reclaimed)
             names = fresh[0] if len(fresh) == 1 else f"{len(fresh)} groups"
             news.append(f"Ranking {names} last: {mishap.why}")
         for kin in sorted({group.kin for group in mishap.groups if group.market is Market.SPOT}):

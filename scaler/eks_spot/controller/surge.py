@@ -49,8 +49,8 @@ def sweep(snapshot: Snapshot, state: State) -> list[Restore]:
     """A released pod has no owner to end it, so one that no move or doomed node counts on is never left."""
     wanted = state.move.released if state.move else ()
     strays = (pod for pod in snapshot.cluster.pods if pod.released and not pod.terminating and pod.uid not in wanted)
-    doomed = {node.name for _, node in doomed_nodes(snapshot)}
-    return [Restore(pod.key, pod.uid) for pod in strays if pod.node not in doomed]
+    doomed, workloads = {node.name for _, node in doomed_nodes(snapshot)}, snapshot.cluster.workload_of
+    return [Restore(pod.key, pod.uid) for pod in strays if pod.node not in doomed or pod.owner not in workloads]
 
 
 def has_successor(pod: Pod, snapshot: Snapshot) -> bool:

@@ -24,6 +24,8 @@ class View:
     groups: Sequence[Group]
     groups_read_at: float
     """When that read began."""
+    awaits_groups: bool = False
+    """That was before the state was loaded, and an earlier holder of the Lease may have resized one since."""
     prices: Prices
     awaits_prices: bool = False
     """The first answer has yet to come. A ranking would have to be rewritten in a moment."""

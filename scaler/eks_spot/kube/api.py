@@ -34,11 +34,7 @@ class TryLater(Unavailable):
     """To an eviction, this is a disruption budget's refusal."""
 
 
-class ServerError(Unavailable):
-    """To an eviction, this may be the answer for a pod under two budgets."""
-
-
-_ERRORS = {500: ServerError, 404: NotFound, 409: Conflict, 410: Expired, 429: TryLater}
+_ERRORS = {404: NotFound, 409: Conflict, 410: Expired, 429: TryLater}
 
 
 class _Status(Struct):

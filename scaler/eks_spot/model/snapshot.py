@@ -89,12 +89,13 @@ class Snapshot:
             return Setback(2, failed.why)
         if group.market is Market.SPOT and (shortage := self.shortage(group)):
             return Setback(1, f"its pool is short of spot: {shortage.why}")
-        return None
+        backoff = self.group_backoff(group)
+        return Setback(1, backoff.why) if backoff and backoff.last_resort else None
 
     def failed_launch(self, group: Group) -> Backoff | None:
         """One that only launched something too dear has that in its price by now."""
         backoff = self.group_backoff(group)
-        return None if backoff and backoff.for_price else backoff
+        return None if backoff and (backoff.for_price or backoff.last_resort) else backoff
 
     def shortage(self, group: Group) -> Shortage | None:
         shortage = self.state.shortages.get(group.kin)

@@ -110,6 +110,8 @@ class Backoff(Struct, frozen=True):
     why: str
     for_price: bool = False
     """The group did launch, but something too dear. That is no reason to rank it last."""
+    last_resort: bool = False
+    """No launch of the group has failed, so it still serves where no other will."""
 
 
 class Launch(Struct, frozen=True, order=True):
@@ -137,6 +139,8 @@ class Purchase(Struct, frozen=True):
     accepted: bool = False
     """The raised capacity has been seen."""
     delivered: bool = False
+    instead_of: str = ""
+    """The group whose failed request it takes over, until that has been withdrawn."""
 
 
 class Loss(Struct, frozen=True, kw_only=True):
@@ -150,6 +154,8 @@ class Loss(Struct, frozen=True, kw_only=True):
     replacement: Purchase | None = None
     emptied_at: float | None = None
     """When the last of its pods was told to stop."""
+    vacated_at: float | None = None
+    """When that had gone."""
     ended_at: float | None = None
     """After that it is only remembered while its Node may linger, or a surplus node appear."""
 
@@ -209,6 +215,8 @@ class State(Struct, frozen=True, kw_only=True):
     hints: tuple[Interruption, ...] = ()
     """Rebalance recommendations, oldest first."""
     losses: tuple[Loss, ...] = ()
+    called_off: Mapping[str, float] = {}
+    """When each instance's maintenance was, for as long as an older notice may come again."""
     shortages: Mapping[str, Shortage] = {}
     """By the groups' `kin`."""
     failures_seen: Mapping[str, float] = {}

@@ -62,15 +62,14 @@ class Outlook:
         patient = time.time() - leading_since <= GROUPS_STALE_SECONDS
         if behind := [watch.path for watch in self._every_watch if not watch.current]:
             return f"Doing nothing until {behind[0]} is in sync"
-        # An earlier holder of the Lease may have resized a group since our last read.
-        if groups_read_at < leading_since and patient:
+        if awaits_groups := groups_read_at < leading_since and patient:
             self.ask_for_groups()
-            return "Reading the groups"
         priorities = next(iter(self._priorities.objects()), None)
         return View(
             cluster=self._current_cluster(),
             groups=groups,
             groups_read_at=groups_read_at,
+            awaits_groups=awaits_groups,
             prices=self._prices or Prices(),
             awaits_prices=self._prices is None and patient,
             priorities=priorities.text if priorities else None,

@@ -132,8 +132,8 @@ class Runtime:
         if not (seen := self._look()):
             return RETRY_SECONDS
         (view, state), now = seen, time.time()
-        if view.awaits_prices:
-            self._say("Reading prices")
+        if view.awaits_groups or view.awaits_prices:
+            self._say("Reading the groups" if view.awaits_groups else "Reading prices")
             return RETRY_SECONDS
         if view.pause is not None:
             self._adviser.wake()

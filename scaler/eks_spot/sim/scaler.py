@@ -48,12 +48,11 @@ class Scaler:
             self._watches = Watches()
             return now + RETRY_SECONDS
         state = self._load() if self._state is None else self._state
-        if not (view := self._view()):
-            return now + RETRY_SECONDS
+        view = self._view()
         if (view, world.settings) == self._last_seen and now < self._wake_at:
             return min(self._wake_at, self._watches.next_change_at)
         self._last_seen, self._ticked_at, self._wake_at, acted = (view, world.settings), now, math.inf, False
-        for decide in (react, tick):
+        for decide in (react,) if view.awaits_groups else (react, tick):
             self._take(step := decide(view, state, now, world.settings), view)
             if self._state is None or self.replaced_at is not None:
                 return now + _ACTION_SECONDS
@@ -84,15 +83,15 @@ class Scaler:
         self._stored = self._state
         return self._state
 
-    def _view(self) -> View | None:
+    def _view(self) -> View:
         world, now = self._world, self._world.clock.now
         cluster, pause = self._watches.see(world.kubernetes.cluster(), world.pause, now, world.faults.lag_seconds)
-        if self._groups_read_at < self._loaded_at >= now - GROUPS_STALE_SECONDS and not self._read_groups():
-            return None
+        unread = self._groups_read_at < self._loaded_at >= now - GROUPS_STALE_SECONDS and not self._read_groups()
         return View(
             cluster=cluster,
             groups=self._groups,
             groups_read_at=self._groups_read_at,
+            awaits_groups=unread,
             prices=world.prices,
             priorities=world.priorities,
             advice=self._advice,
