@@ -40,7 +40,7 @@ class _FilePrices:
         if self._history.has_spot:
             return prices
         live = self._live(groups, now)
-        return replace(prices, spot=live.spot, spot_as_of=live.spot_as_of)
+        return replace(prices, spot=live.spot, spot_as_of=live.spot_as_of, complete=live.complete)
 
     @cached_property
     def _live(self) -> LiveSpotPrices:

@@ -59,6 +59,20 @@ def test_aws_is_asked_once_a_minute_and_at_once_for_a_new_type(aws):
     assert source([*GROUPS, *more], START + HOUR - 29).spot_as_of == START + HOUR - 29
 
 
+def test_types_that_aws_has_no_price_for_are_not_offered_but_a_file_may_just_lack_them(aws, path):
+    types = dict.fromkeys(["m5.large", "m6i.large", "m7i.large"], 1)
+    groups = snapshot(groups=[group("a", "2", types), group("b", "2", types, market="on-demand")]).groups
+
+    def launches(file):
+        return [price_source(aws, file)(groups, START).of_launch(each) for each in groups]
+
+    assert launches(None) == [0.03, 0.096]
+    path.write_text(HEADER + ON_DEMAND_ROW)
+    assert launches(path) == [0.03, None]
+    path.write_text(HEADER + ON_DEMAND_ROW + SPOT_ROW)
+    assert launches(path) == [None, None]
+
+
 def test_in_an_outage_spot_lasts_an_hour_and_on_demand_three_days_and_their_age_stays_known(aws):
     source = price_source(aws, None)
     fresh, aws.is_down = source(GROUPS, START), True

@@ -71,6 +71,26 @@ def test_missing_prices_never_put_on_demand_first():
     assert priorities_text(live_ranking(cluster)) == priorities_text(static_ranking(cluster.groups))
 
 
+PARTLY_PRICED = group("part", "4", {"cheap": 0.01, "x": None, "y": None, "z": None})
+
+
+def test_a_group_has_no_price_unless_most_of_its_types_do():
+    whole = group("whole", "4", 0.07)
+    assert live(PARTLY_PRICED, whole, ON_DEMAND, pending=pods(1)) == [["whole"], ["part"], ["on-demand"]]
+    assert live(group("most", "4", {"x": 0.01, "y": 0.02, "z": None}), whole)[0] == ["most"]
+
+
+def test_types_that_are_priced_in_other_zones_only_are_not_missed():
+    elsewhere = group("elsewhere", "4", dict.fromkeys("xyz", 0.07), zone="us-east-1b")
+    assert live(PARTLY_PRICED, elsewhere) == [["part"], ["elsewhere"]]
+
+
+@pytest.mark.parametrize(("launched", "price"), [(["cheap", "cheap", "x"], 0.01), (["cheap", "x", "x"], None)])
+def test_a_partly_priced_group_goes_by_its_launches_if_most_of_those_have_a_price(launched, price):
+    cluster = snapshot(groups=[PARTLY_PRICED])
+    assert cluster.prices.of_launch(cluster.groups[0], launched) == price
+
+
 @given(
     st.lists(st.text(min_size=1, max_size=8) | st.text("a.-*'\\$ #", min_size=1, max_size=3), unique=True, min_size=1)
 )

@@ -76,7 +76,7 @@ class LiveSpotPrices:
             return Prices()
         has_new_types, self._asked = not types <= self._asked, types
         prices = self._feed.at(now, lambda: self._read(types, now), afresh=has_new_types)
-        return Prices(spot=prices, spot_as_of=self._feed.read_at)
+        return Prices(spot=prices, spot_as_of=self._feed.read_at, complete=frozenset({Market.SPOT}))
 
     def _read(self, types: set[str], now: float) -> dict[SpotPool, float]:
         # A start time of now gives each pool's latest change.
@@ -109,7 +109,7 @@ class LivePrices:
         if not any(group.market is Market.ON_DEMAND for group in groups):
             return prices
         on_demand = self._feed.at(now, self._read_on_demand)
-        return replace(prices, on_demand=on_demand, on_demand_as_of=self._feed.read_at)
+        return replace(prices, on_demand=on_demand, on_demand_as_of=self._feed.read_at, complete=frozenset(Market))
 
     def _read_on_demand(self) -> dict[str, float]:
         terms = {"regionCode": self._region, **_PLAIN_LINUX}

@@ -20,6 +20,8 @@ class Prices(Struct, frozen=True):
     spot_as_of: float | None = None
     """When they were last read from AWS, or the time of a file's newest row. It stays once they are dropped."""
     on_demand_as_of: float | None = None
+    complete: frozenset[Market] = frozenset()
+    """The markets read from AWS, where a type with no price is not offered. A file may just lack it."""
 
     def of_type(self, instance_type: str, zone: str, market: Market | None) -> float | None:
         if market is None:
@@ -45,7 +47,21 @@ class Prices(Struct, frozen=True):
         if group.launches_cheapest:
             return members[:1]
         median = members[(len(members) - 1) // 2 : len(members) // 2 + 1]
-        return known([name for name in recent_types if name in group.types]) or median
+        recent = [name for name in recent_types if name in group.types]
+        if (launched := known(recent)) and self._speak_for(recent, group):
+            return launched
+        return median if self._speak_for(group.types, group) else []
+
+    def _speak_for(self, types: Sequence[str], group: Group) -> bool:
+        """Whether most of these types have a price, leaving out those that the group's zones do not offer."""
+        if group.market in self.complete:
+            return True
+        priced = [name for name in types if any(self.of_type(name, zone, group.market) for zone in group.zones)]
+        if 2 * len(priced) > len(types):
+            return True
+        # A type that is priced in other zones only is taken not to be offered in this one.
+        listed = {name for name, _ in self.spot} if group.market is Market.SPOT else self.on_demand
+        return len(priced) > sum(name not in listed for name in types)
 
 
 class Terms(NamedTuple):
