@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 
 from benchmarks.bursts import best_bill, bill_under, burst
-from eks_spot.model.state import Backoff, State
-from eks_spot.ranking import live_ranking, priorities_text
-from eks_spot.scheduling.demand import Demand
+from eks_spot.model.state import Backoff, Shortage, State
+from eks_spot.ranking import live_ranking, priorities_text, text_to_publish
+from eks_spot.scheduling.demand import Demand, unmet_demand
 from eks_spot.sim.autoscaler import Autoscaler
 from tests.builders import BALANCED, EAGER, NOW, group, node, pod, pods, snapshot
 
@@ -101,7 +101,7 @@ def test_nor_for_one_that_is_bound_to_the_zone_where_huge_nodes_are_cheapest():
 
 
 def in_zones(nodes_in_a, nodes_in_b, pending=()):
-    a, b = group("a", "4", 0.01), group("b", "4", 0.07, zone="us-east-1b")
+    a, b = group("a", "4", 0.03), group("b", "4", 0.07, zone="us-east-1b")
     homes = [a] * nodes_in_a + [b] * nodes_in_b
     nodes = [node(f"n{number}", home, pods(1, "full", "4")) for number, home in enumerate(homes)]
     return snapshot(
@@ -122,3 +122,89 @@ def test_a_zone_gives_way_if_the_burst_would_take_it_over_its_share():
 
 def test_a_small_pool_stays_in_the_cheapest_zone():
     assert order(in_zones(1, 0, pods(1)), BALANCED)[0] == "a"
+
+
+def in_pool(name, price, cpu="4", *, zone="b", pool="general", **rest):
+    return group(name, cpu, price, zone=f"us-east-1{zone}", tags={"eks-spot/pool": pool}, **rest)
+
+
+def crowding(*others, pending=(), gpus=0):
+    """All of the pool's nodes are of the group "crowded"."""
+    crowded = in_pool("crowded", 0.05, zone="a", gpus=gpus)
+    nodes = [node(f"n{number}", crowded, pods(1, "full", "4")) for number in range(6)]
+    return snapshot(*nodes, groups=[crowded, *others], pending=pending)
+
+
+@pytest.mark.parametrize(
+    "others",
+    [
+        [in_pool("dear", 0.16)],
+        [in_pool("huge", 0.6, "64", memory="224Gi")],
+        [in_pool("full", 0.06, MaxSize=0), in_pool("elsewhere", 0.06, pool="other")],
+        [in_pool("on-demand", 0.06, market="on-demand")],
+        [in_pool("on-demand", 0.06, market="on-demand"), in_pool("spot", 0.07)],
+        [in_pool("tainted", 0.06, taints={"ci": "true:NoSchedule"}), in_pool("other", 0.055, pool="other")],
+        [in_pool("tiny", 0.02, "1900m"), in_pool("other", 0.055, pool="other")],
+    ],
+    ids=lambda others: "+".join(each["name"] for each in others),
+)
+def test_a_crowded_group_stays_first_if_none_can_stand_in_for_it(others):
+    first = live_ranking(crowding(*others, pending=pods(1, cpu="2")), settings=BALANCED)[0]
+    assert (first.name, "gives way" in first.reason) == ("crowded", False)
+
+
+def test_nor_does_it_give_way_to_more_gpus_or_to_a_group_that_has_failed():
+    assert order(crowding(in_pool("two", 0.06, gpus=2), pending=pods(1, gpus=1), gpus=1), BALANCED)[0] == "crowded"
+    cluster = crowding(in_pool("failed", 0.07), in_pool("other", 0.06, pool="other"), pending=pods(1))
+    failed = State(group_backoffs={"failed": Backoff(NOW.timestamp() + 60, 1, "no capacity")})
+    assert order(replace(cluster, state=failed), BALANCED)[0] == "crowded"
+
+
+@pytest.mark.parametrize("pending", [[], pods(1)], ids=["standing", "pending"])
+def test_a_crowded_group_sinks_no_further_than_its_stand_in_and_shows_its_own_price(pending):
+    cluster = crowding(in_pool("twin", 0.07), in_pool("other", 1.5, zone="a", pool="other"), pending=pending)
+    twin, crowded, other = live_ranking(cluster, settings=BALANCED)
+    assert (twin.name, crowded.name, other.name, crowded.price) == ("twin", "crowded", "other", 0.05)
+    assert "so it gives way to twin; " in crowded.reason
+    assert "$0.0500 an hour" in crowded.reason
+    assert "with the rest" not in crowded.reason
+
+
+def test_a_pod_that_is_bound_to_the_crowded_zone_buys_the_cheapest_node_there():
+    bound = pods(1, nodeSelector={"topology.kubernetes.io/zone": "us-east-1a"})
+    cluster = crowding(in_pool("twin", 0.07), in_pool("other", 0.06, zone="a", pool="other"), pending=bound)
+    assert first_purchase(cluster, settings=BALANCED) == ("crowded", 1)
+
+
+def test_another_shape_can_stand_in():
+    cluster = crowding(in_pool("double", 0.12, "8", memory="28Gi"), pending=pods(1))
+    assert order(cluster, BALANCED) == ["double", "crowded"]
+
+
+@pytest.mark.parametrize("pending", [[], pods(1)], ids=["standing", "pending"])
+def test_the_order_is_rewritten_when_a_zone_gets_crowded_and_then_stays(pending):
+    def rewritten(price, published, settings=BALANCED):
+        cluster = crowding(in_pool("twin", price), pending=pending)
+        return text_to_publish(cluster, unmet_demand(cluster), published, settings)
+
+    assert (giving_way := rewritten(0.07, rewritten(0.07, None, EAGER)))
+    assert rewritten(0.071, giving_way) is None
+
+
+def test_plain_pods_try_the_rest_of_a_pool_that_is_short_of_spot_before_a_gpu_node():
+    def when_short(*groups):
+        cluster = snapshot(groups=[in_pool("failed", 0.05), in_pool("short", 0.07), *groups])
+        shortage = Shortage(since=cluster.now, until=cluster.now + 60, failures=2, why="no capacity")
+        state = State(
+            group_backoffs={"failed": Backoff(shortage.until, 1, "no capacity")},
+            shortages={"general": shortage, "gpu": shortage},
+        )
+        return order(replace(cluster, state=state))
+
+    gpu_pool = [
+        in_pool("gpu-short", 0.2, pool="gpu", gpus=1),
+        in_pool("gpu", 0.5, pool="gpu", gpus=1, market="on-demand"),
+    ]
+    assert when_short(*gpu_pool) == ["short", "gpu", "gpu-short", "failed"]
+    favoured = group("favoured", "4", 0.5, gpus=1, tags={"eks-spot/priority": "1"})
+    assert when_short(favoured, SMALL) == ["favoured", "small", "short", "failed"]

@@ -17,14 +17,13 @@ from eks_spot.ranking.zones import crowded_zones
 class Band(NamedTuple):
     """Lower is better, and money only counts within a band."""
 
-    setback: int
+    health: int
     less_wanted: int
     gpus: int
     """Never 0 for a GPU group, so that a plain pod finds any other group first."""
     pool_is_full: bool = False
     after_spot: bool = False
     unpriced: bool = False
-    crowded: bool = False
 
 
 @dataclass(frozen=True)
@@ -34,6 +33,11 @@ class Entry:
     price: float | None
     notes: tuple[str, ...]
     """Why it is in that band."""
+    crowding: str = ""
+    """Why its zone should be given no more, if so."""
+    stand_in: str = ""
+    surcharge: float = 0
+    """What puts it behind its stand-in. It counts in the order, and is never paid."""
 
     @cached_property
     def name(self) -> str:
@@ -52,20 +56,25 @@ class Entry:
         return max(self.group.max_size - self.group.desired, 0)
 
     @cached_property
+    def weighed(self) -> float:
+        return (self.price or 0) + self.surcharge
+
+    @cached_property
     def unit_price(self) -> float:
-        return (self.price or 0) / max(self.size, 0.001)
+        return self.weighed / max(self.size, 0.001)
 
     def ranked(self, reason: str) -> Rank:
-        return Rank(self.name, 0, "; ".join((*self.notes, reason)), self.price)
+        zone = [f"{self.crowding}, so it gives way to {self.stand_in}"] if self.stand_in else []
+        return Rank(self.name, 0, "; ".join((*self.notes, *zone, reason)), self.price)
 
 
 def shape_of(group: Group) -> Resources:
     return group.template.allocatable if group.template else Resources()
 
 
-def static_band(group: Group, setback: int = 0) -> Band:
+def static_band(group: Group, health: int = 0) -> Band:
     after_spot = group.market is not Market.SPOT
-    return Band(setback, -group.priority, shape_of(group).gpus, after_spot=after_spot, unpriced=True)
+    return Band(health, -group.priority, shape_of(group).gpus, after_spot=after_spot, unpriced=True)
 
 
 def pools_of(groups: Sequence[Group]) -> dict[str, list[Group]]:
@@ -90,36 +99,49 @@ def banded(snapshot: Snapshot, coming: Mapping[str, float], settings: Settings) 
     is_static = not priced if spot else all(price is None for price in prices.values())
     full = {kin for kin, pool in pools.items() if nodes_left(pool) == 0}
     zones = {kin: crowded_zones(pool, coming.get(kin, 0), settings) for kin, pool in pools.items()}
-    crowded = {each.name for each in groups if len(each.zones) == 1 and each.zones[0] in zones[each.kin]}
-    # A spot group that sinks for its zone, or for want of a price, must not sink below on-demand.
-    spot_first = {bool(shape_of(each).gpus) for each in spot if prices[each.name] is None or each.name in crowded}
+    health = _health(snapshot)
+    # A spot group that sinks for want of a price must not sink below on-demand.
+    spot_first = {bool(shape_of(each).gpus) for each in spot if prices[each.name] is None}
     fewer_gpus_first = any(shape_of(group).gpus not in {0, *priced} for group in spot)
 
     entries = []
     for group in groups:
-        depth, why = snapshot.setback(group) or (0, "")
-        notes = [why] if why else []
+        setback = snapshot.setback(group)
+        notes = [setback.why] if setback else []
         if group.priority:
             notes.append(f"your priority {group.priority}")
         if is_static:
-            entries.append(Entry(group, static_band(group, depth), None, tuple(notes)))
+            entries.append(Entry(group, static_band(group, health[group.name]), None, tuple(notes)))
             continue
         gpus, price = shape_of(group).gpus, prices[group.name]
         band = Band(
-            depth,
+            health[group.name],
             -group.priority,
             gpus if fewer_gpus_first or price is None else min(gpus, 1),
             pool_is_full=group.kin in full,
             after_spot=group.market is not Market.SPOT and (bool(gpus) in spot_first or price is None),
             unpriced=price is None,
-            crowded=price is not None and group.name in crowded,
         )
         if band.pool_is_full:
             notes.append("its pool is at max_nodes")
-        if band.crowded:
-            notes.append(f"{group.zones[0]} has {zones[group.kin][group.zones[0]]:.0%} of its pool")
-        entries.append(Entry(group, band, price, tuple(notes)))
+        share = zones[group.kin].get(group.zones[0]) if len(group.zones) == 1 and price is not None else None
+        crowding = "" if share is None else f"{group.zones[0]} has {share:.0%} of its pool"
+        entries.append(Entry(group, band, price, tuple(notes), crowding))
     return entries
+
+
+def _health(snapshot: Snapshot) -> dict[str, int]:
+    """Lower is better. A plain pod tries the rest of a pool that is short of spot before it buys a GPU node."""
+    depths = {group.name: setback.depth if (setback := snapshot.setback(group)) else 0 for group in snapshot.groups}
+    short = [group.priority for group in snapshot.groups if depths[group.name] == 1 and not shape_of(group).gpus]
+
+    def health(group: Group) -> int:
+        depth, has_gpus = depths[group.name], bool(shape_of(group).gpus)
+        if depth == 0:
+            return int(has_gpus and any(priority >= group.priority for priority in short))
+        return depth + (has_gpus or depth > 1)
+
+    return {group.name: health(group) for group in snapshot.groups}
 
 
 def by_band(entries: Sequence[Entry]) -> list[list[Entry]]:

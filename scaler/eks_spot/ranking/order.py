@@ -15,6 +15,7 @@ from eks_spot.ranking.estimator import Estimator
 from eks_spot.ranking.lots import Lot, lots_of
 from eks_spot.ranking.ranks import Rank, numbered
 from eks_spot.ranking.search import Choice, Position, Search
+from eks_spot.ranking.stand_ins import giving_way
 from eks_spot.ranking.standing import standing_reason, standing_tiers
 from eks_spot.scheduling.demand import Demand, unmet_demand
 
@@ -63,8 +64,12 @@ class Order:
         if demand.layout and (hosts := [host for host in growing if host]):
             self._lots = lots_of(pods, demand.layout, hosts)
             self.bands = by_band(banded(snapshot, self._coming(), settings))
+        self.bands = [self.weighed(band) for band in self.bands]
         self.takers = frozenset[str]().union(*(lot.groups for lot in self._lots))
         """The groups that hold any pending pod."""
+
+    def weighed(self, band: Sequence[Entry]) -> list[Entry]:
+        return giving_way(band, self._lots)
 
     def ranks(self) -> list[Rank]:
         return numbered(
@@ -127,9 +132,9 @@ class Order:
 def _reason(choice: Choice, comes_later: bool) -> str:
     purchase, outcome = choice
     pods = f"{purchase.pods} {'more ' * comes_later}pending pod{'s' * (purchase.pods > 1)}"
-    reason = f"{pods} would cost ${purchase.dollars:.4f} an hour on {purchase.nodes} of its nodes"
-    if outcome and outcome.dollars > purchase.dollars + 1e-6:
-        reason += f", and ${outcome.dollars:.4f} with the rest"
+    reason = f"{pods} would cost ${purchase.paid:.4f} an hour on {purchase.nodes} of its nodes"
+    if outcome and outcome.paid > purchase.paid + 1e-6:
+        reason += f", and ${outcome.paid:.4f} with the rest"
     if outcome and outcome.excess:
         reason += f", {outcome.excess} over max_nodes"
     return reason

@@ -56,7 +56,7 @@ def _will_do(published: str, order: Order) -> bool:
         return False
     prices = _prices_in(published, names)
     for band in order.bands:
-        tiers = standing_tiers([_steadied(entry, prices.get(entry.name, 0)) for entry in band])
+        tiers = standing_tiers(order.weighed([_steadied(entry, prices.get(entry.name, 0)) for entry in band]))
         # The groups that hold pending pods are judged below, by what would be bought.
         ignored = () if band[0].band.unpriced else order.takers
         idle = [[priorities[each.name] for each in tier if each.room and each.name not in ignored] for tier in tiers]

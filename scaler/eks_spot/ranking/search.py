@@ -28,6 +28,8 @@ class Outcome(NamedTuple):
     excess: int = 0
     """Nodes beyond a pool's max_nodes."""
     dollars: float = 0
+    """With the surcharges for crowded zones."""
+    paid: float = 0
 
 
 class Position(NamedTuple):
@@ -46,6 +48,10 @@ class Purchase(NamedTuple):
     dollars: float
     worth: float
     """What its pods would cost if each had its best group, and nothing were wasted."""
+
+    @property
+    def paid(self) -> float:
+        return self.nodes * (self.entry.price or 0)
 
     @property
     def pods(self) -> int:
@@ -139,7 +145,7 @@ class Search:
                     self._estimator.work += 8 + len(placed) // 2
                     excess = max(nodes - nodes_left.get(entry.group.kin, nodes), 0)
                     worth = sum([(worths[index] or 0) * count for index, count in placed])
-                    options.append(Purchase(entry, nodes, placed, excess, nodes * (entry.price or 0), worth))
+                    options.append(Purchase(entry, nodes, placed, excess, nodes * entry.weighed, worth))
         options.sort(key=lambda each: (each.excess, each.dollars / (each.worth or 1)))
         self._known_options[position] = options
         return options
@@ -167,7 +173,10 @@ class Search:
 
 def _with(purchase: Purchase, rest: Outcome, sign: int = 1) -> Outcome:
     return Outcome(
-        rest.stranded, rest.excess + sign * purchase.excess, round(rest.dollars + sign * purchase.dollars, 9)
+        rest.stranded,
+        rest.excess + sign * purchase.excess,
+        round(rest.dollars + sign * purchase.dollars, 9),
+        round(rest.paid + sign * purchase.paid, 9),
     )
 
 
@@ -180,5 +189,5 @@ def _least_cost(lot: Lot, entries: Sequence[Entry], hosts: Mapping[str, Host]) -
         if entry.name in lot.groups:
             if (room := hosts[entry.name].free) not in rooms:
                 rooms[room] = max(lot.requests.share_of(room), least_share)
-            costs.append((entry.price or 0) * rooms[room])
+            costs.append(entry.weighed * rooms[room])
     return min(costs, default=None)

@@ -35,12 +35,12 @@ def standing_reason(entry: Entry) -> str:
         return f"at its maximum size of {entry.group.max_size}"
     if gpus:
         return f"{price} for {gpus} GPU{'s' * (gpus > 1)}"
-    return f"{price}, or ${entry.unit_price:.4f} for a vCPU's worth"
+    return f"{price}, or ${entry.price / max(entry.size, 0.001):.4f} for a vCPU's worth"
 
 
 def _cost(entry: Entry) -> tuple[int, float]:
     """A GPU pod takes its GPU whole, so more vCPUs beside it make no bargain."""
-    return entry.shape.gpus, (entry.price or 0) if entry.shape.gpus else entry.unit_price
+    return entry.shape.gpus, entry.weighed if entry.shape.gpus else entry.unit_price
 
 
 def _first_of_gpus(entries: Sequence[Entry]) -> list[Entry]:
@@ -71,7 +71,7 @@ def _comes_first_in_zone(entry: Entry, other: Entry) -> bool:
 
 
 def _undercuts(entry: Entry, other: Entry, share: float) -> bool:
-    return entry.group.market is other.group.market and (entry.price or 0) < (other.price or 0) * share
+    return entry.group.market is other.group.market and entry.weighed < other.weighed * share
 
 
 def _without(entries: Sequence[Entry], some: Sequence[Entry]) -> list[Entry]:
