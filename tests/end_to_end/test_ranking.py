@@ -14,7 +14,9 @@ GROUPS = [
     group("wide", "15900m", {"r5.4xlarge": 0.25}, memory="120Gi"),
     group("compute", "7900m", {"c5.2xlarge": 0.12}, memory="14Gi"),
     group("memory", "3100m", {"x1e.xlarge": 0.1}, memory="60Gi"),
-    group("one-gpu", "3900m", {"g5.xlarge": 0.5}, gpus=1),
+    # Tainted as a pool's are, or the real autoscaler counts a plain pod onto it while it boots, and buys a second.
+    group("one-gpu", "3900m", {"g5.xlarge": 0.5}, gpus=1, taints={"nvidia.com/gpu": "true:NoSchedule"}),
+    # Open to every pod, and large enough for the whole burst.
     group("four-gpus", "47000m", {"g5.12xlarge": 1.6}, memory="180Gi", gpus=4),
 ]
 
