@@ -14,6 +14,7 @@ from eks_spot.controller.progress import (
     node_event,
     purpose,
     running_sources,
+    with_others_noted,
 )
 from eks_spot.controller.route import Route, pods_to_move
 from eks_spot.model.durations import duration_text
@@ -39,7 +40,7 @@ def drain(move: ActiveMove, snapshot: Snapshot, settings: Settings, blockers: Bl
             node_event(move, each.node, event_reason(move), f"Draining: {purpose(move)}") for each in move.sources
         )
         return Progress(move, "Cordoning", notices, wake_at=move.progress_at + _BINDING_SECONDS)
-    move = _with_grace(move, snapshot, settings)
+    move = _with_grace(with_others_noted(move, snapshot), snapshot, settings)
     progress = _next(surge.without_the_departed(move, snapshot), snapshot, settings, blockers)
     if progress.move is None or progress.move.phase is not Phase.DRAINING:
         return progress

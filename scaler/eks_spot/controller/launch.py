@@ -8,7 +8,14 @@ from msgspec.structs import replace
 
 from eks_spot.controller.actions import Resize
 from eks_spot.controller.bargains import is_above_its_price, undercut_by_on_demand
-from eks_spot.controller.progress import Progress, give_up, is_running, running_sources, with_arrivals
+from eks_spot.controller.progress import (
+    Progress,
+    give_up,
+    is_running,
+    running_sources,
+    with_arrivals,
+    with_others_noted,
+)
 from eks_spot.model.durations import duration_text
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
@@ -51,6 +58,7 @@ def begin(move: Move, snapshot: Snapshot) -> ActiveMove:
 def launch(move: ActiveMove, snapshot: Snapshot, settings: Settings) -> Progress:
     now = snapshot.now
     move = replace(move, orders=tuple(with_arrivals(order, snapshot) for order in move.orders))
+    move = with_others_noted(move, snapshot)
     for order in move.orders:
         if why := _thwarted(order, move, snapshot):
             return give_up(move, now, why, failed_groups=(order.group,) if order.accepted else ())

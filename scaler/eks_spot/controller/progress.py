@@ -18,6 +18,8 @@ _DEMAND_SECONDS = 900
 _AWAY_SECONDS = 30
 # Long enough for a few tries at a termination.
 _LAST_CHANCE_SECONDS = 120
+WARM_UP_SECONDS = 180
+"""A Ready node may still carry start-up taints, or lack its GPUs and volumes until their drivers run."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,6 +98,21 @@ def with_arrivals(order: Order, snapshot: Snapshot) -> Order:
     arrived = (*order.arrived, *new)[: order.count]
     last_arrival_at = order.last_arrival_at if arrived == order.arrived else snapshot.now
     return replace(order, accepted=True, arrived=arrived, last_arrival_at=last_arrival_at)
+
+
+def with_others_noted(move: ActiveMove, snapshot: Snapshot) -> ActiveMove:
+    """Keeps up with what others have asked of its groups, so that the refill of a new instance can be told from it."""
+    return replace(move, orders=tuple(_with_others_noted(order, snapshot) for order in move.orders))
+
+
+def _with_others_noted(order: Order, snapshot: Snapshot) -> Order:
+    group, ending = snapshot.group_named.get(order.group), snapshot.state.terminations
+    alive = sum(is_running(snapshot, each) and each not in ending for each in order.arrived)
+    if not (group and 0 < alive == order.count and group.desired >= len(group.members)):
+        return order
+    others = dict.fromkeys([*order.instances_before, *(each.id for each in group.members)])
+    instances = tuple(each for each in others if each not in order.arrived)
+    return replace(order, desired_before=group.desired - order.count, instances_before=instances)
 
 
 def objection(move: ActiveMove, snapshot: Snapshot, blockers: Blockers, *, but_for_jobs: bool = False) -> str:

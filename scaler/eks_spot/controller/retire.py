@@ -2,7 +2,14 @@
 
 from msgspec.structs import replace
 
-from eks_spot.controller.progress import Progress, against_deadline, give_up, running_sources, termination
+from eks_spot.controller.progress import (
+    Progress,
+    against_deadline,
+    give_up,
+    running_sources,
+    termination,
+    with_others_noted,
+)
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.model.state import ActiveMove
@@ -12,7 +19,7 @@ def retire(move: ActiveMove, snapshot: Snapshot, settings: Settings) -> Progress
     now, sources = snapshot.now, running_sources(move, snapshot)
     # The marks are in place by now, however long the scaler was away after deciding on them.
     since = now if move.unlisted_at is None else move.unlisted_at
-    move = replace(move, unlisted_at=since)
+    move = replace(with_others_noted(move, snapshot), unlisted_at=since)
     waits = {source: _wait(source.node, snapshot, snapshot.settings_on(source.node, settings)) for source in sources}
     longest = max(seconds for seconds, _ in waits.values())
     move, too_late = against_deadline(move, now, since + longest + settings.drain_timeout_seconds)

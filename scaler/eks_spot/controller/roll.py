@@ -1,4 +1,4 @@
-"""Keeping the record of outdated nodes: how long they have been so, and whether their replacements join."""
+"""Keeping the record of outdated nodes: how long they have been so, and whether their replacements work."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Set
@@ -6,15 +6,15 @@ from itertools import islice
 
 from msgspec.structs import replace
 
+from eks_spot.controller import first_nodes
 from eks_spot.controller.actions import Announce
 from eks_spot.controller.memory import within
-from eks_spot.controller.progress import is_running
 from eks_spot.model.durations import duration_text
-from eks_spot.model.roll import Cohort, Roll, Stop
+from eks_spot.model.roll import Cohort, Roll, Stop, Trial
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
-from eks_spot.model.state import Phase, State
-from eks_spot.planner import Advice, Kept, Outdated, Reason, outdated_nodes, proven_versions
+from eks_spot.model.state import State
+from eks_spot.planner import Advice, Kept, Outdated, Reason, is_steady, outdated_nodes, proven_versions
 
 # One `pulumi up` changes its groups within this.
 _TOGETHER_SECONDS = 1800
@@ -37,13 +37,24 @@ def noted(snapshot: Snapshot, settings: Settings, advice: Advice | None) -> tupl
     cohorts = _cohorts(outdated, [each for each in before.cohorts if each.group in unread and each.launched_from])
     stop = _still_standing(before.stop, snapshot, proven, unread) if cohorts else None
     warnings = list(islice(_newly_overdue(outdated, snapshot, settings, advice), _MOST_EVENTS))
-    if cohorts and state.move and (new := _new_stop(snapshot, settings, untried, stop)):
-        stop, node = new, state.move.sources[0].node
-        kept = Kept(node, Reason.ROLL_STOPPED, new.why)
-        message = f"No more outdated nodes are replaced: {kept.detail}. Nothing was evicted. Fix: {kept.fix}"
-        warnings.append(_warning(node, "RollStopped", message, state.move.started_at))
+    verdicts = first_nodes.judged(snapshot, settings, untried)
+    for trial, failing in verdicts.failed:
+        if cohorts and not (stop and trial.version in stop.versions):
+            stop = _new_stop(trial, failing, untried, stop, snapshot.now)
+            kept = Kept(trial.replaces, Reason.ROLL_STOPPED, stop.why)
+            message = f"No more outdated nodes are replaced: {kept.detail}. Nothing was evicted. Fix: {kept.fix}"
+            warnings.append(_warning(trial.replaces, "RollStopped", message, trial.at))
+    rolling = filter(None, map(snapshot.group_named.get, {each.group for each in cohorts}))
+    resizing = sorted(group.name for group in rolling if not is_steady(snapshot, group))
     roll = Roll(
-        cohorts=cohorts, stop=stop, proven=tuple(sorted(proven)), untried=untried, fresh=_fresh(snapshot, settings)
+        cohorts=cohorts,
+        stop=stop,
+        proven=tuple(sorted(proven)),
+        untried=untried,
+        trials=tuple(verdicts.pending),
+        lost=tuple(sorted(verdicts.lost)),
+        resizing={name: before.resizing.get(name, snapshot.now) for name in resizing},
+        fresh=_fresh(snapshot, settings),
     )
     return (state if roll == before else replace(state, roll=roll)), warnings
 
@@ -91,27 +102,11 @@ def _still_standing(stop: Stop | None, snapshot: Snapshot, proven: Set[str], unr
     return replace(stop, versions=tuple(version for version in stop.versions if version not in proven))
 
 
-def _new_stop(snapshot: Snapshot, settings: Settings, untried: Mapping[str, float], stop: Stop | None) -> Stop | None:
-    """At the tick in which the move is given up. A launch that brought no instance says nothing of the template."""
-    move, now, limit = snapshot.state.move, snapshot.now, settings.launch_timeout_seconds
-    if not (move and move.renews and move.phase is Phase.LAUNCHING and now - move.progress_at > limit):
-        return None
-    # Nor does an instance that came so late that it had no time to join.
-    for instance_id in (
-        each for order in move.orders if now - order.last_arrival_at > limit / 2 for each in order.arrived
-    ):
-        if not is_running(snapshot, instance_id):
-            continue
-        group, instance = snapshot.members[instance_id]
-        earlier = stop.versions if stop else ()
-        if (failed := instance.launched_from) in untried and failed not in earlier:
-            together = sorted(each for each, at in untried.items() if abs(at - untried[failed]) <= _TOGETHER_SECONDS)
-            versions = dict.fromkeys([failed, *together, *(each for each in earlier if each in untried)])
-            why = (
-                f"{instance_id} of {group.name}, the first node from {failed}, was not Ready in {duration_text(limit)}"
-            )
-            return Stop(group=group.name, versions=tuple(versions), at=now, why=why)
-    return None
+def _new_stop(trial: Trial, failing: str, untried: Mapping[str, float], stop: Stop | None, now: float) -> Stop:
+    together = sorted(each for each, at in untried.items() if abs(at - untried[trial.version]) <= _TOGETHER_SECONDS)
+    earlier = (each for each in (stop.versions if stop else ()) if each in untried)
+    why = f"{trial.instance_id} of {trial.group}, the first node from {trial.version}, {failing}"
+    return Stop(group=trial.group, versions=tuple(dict.fromkeys([trial.version, *together, *earlier])), at=now, why=why)
 
 
 def _fresh(snapshot: Snapshot, settings: Settings) -> dict[str, float]:

@@ -11,12 +11,14 @@ from eks_spot.controller.progress import (
     termination,
     waiting_pods,
     with_arrivals,
+    with_others_noted,
 )
 from eks_spot.model import keys
 from eks_spot.model.cluster import Mark
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.model.state import ActiveMove, Order
+from eks_spot.planner import is_stopped
 
 
 def undo(move: ActiveMove, snapshot: Snapshot, settings: Settings, groups_read_at: float) -> Progress:
@@ -30,11 +32,12 @@ def undo(move: ActiveMove, snapshot: Snapshot, settings: Settings, groups_read_a
     if groups_read_at <= move.progress_at or not snapshot.groups:
         return Progress(move, status)
 
-    withdrawals = [_withdraw(with_arrivals(order, snapshot), snapshot) for order in move.orders]
+    withdrawals = [_taken_back(order, snapshot) for order in move.orders]
     move = replace(move, orders=tuple(order for order, _ in withdrawals))
     if resizes := tuple(resize for _, resize in withdrawals if resize):
         return Progress(move, status, resizes)
 
+    move = with_others_noted(move, snapshot)
     if not (spare := spare_newcomers(move, snapshot)):
         return Progress(None, f"Undid the move: {move.failure}")
     overdue = snapshot.now - max(order.last_arrival_at for order in move.orders) > settings.launch_timeout_seconds
@@ -49,7 +52,7 @@ def undo(move: ActiveMove, snapshot: Snapshot, settings: Settings, groups_read_a
     writes = tuple(
         termination(snapshot, instance_id)
         for instance_id, node in nodes.items()
-        if (Mark.CORDONED in node.marks if node else overdue)
+        if (Mark.CORDONED in node.marks if node else overdue or _is_hopeless(instance_id, snapshot))
     )
     return Progress(move, status, writes)
 
@@ -64,6 +67,32 @@ def spare_newcomers(move: ActiveMove, snapshot: Snapshot) -> list[str]:
         if is_running(snapshot, instance_id)
         and (node is None or (snapshot.cluster.is_empty(node.name) and not node.opt_out and not node.being_deleted))
     ]
+
+
+def _is_hopeless(instance_id: str, snapshot: Snapshot) -> bool:
+    group, instance = snapshot.members[instance_id]
+    return is_stopped(snapshot, group) and not group.has_outgrown(instance)
+
+
+def _taken_back(order: Order, snapshot: Snapshot) -> tuple[Order, Resize | None]:
+    order, resize = _withdraw(with_arrivals(order, snapshot), snapshot)
+    if resize or all(is_running(snapshot, each) for each in order.arrived):
+        return order, resize
+    # A refill gets no time of its own, or instances that keep dying would outlast the move.
+    refilled = with_arrivals(_reopened(order, snapshot), snapshot)
+    return _withdraw(replace(refilled, last_arrival_at=order.last_arrival_at), snapshot)
+
+
+def _reopened(order: Order, snapshot: Snapshot) -> Order:
+    """Its group refills an instance that has ended, unless the capacity went with it. That is asked for, and unmet."""
+    running = tuple(each for each in order.arrived if is_running(snapshot, each))
+    # One that was interrupted under its pods, and replaced, is settled with that loss.
+    replaced = (loss.instance_id for loss in snapshot.state.losses if loss.replacement)
+    settled = {*running, *snapshot.state.terminations, *replaced}
+    group = snapshot.group_named.get(order.group)
+    beyond_others = max(0, group.desired - order.desired_before - len(running)) if group else 0
+    unmet = min(len(set(order.arrived) - settled), beyond_others)
+    return replace(order, arrived=running, count=len(running) + unmet, withdraw_from=None)
 
 
 def _withdraw(order: Order, snapshot: Snapshot) -> tuple[Order, Resize | None]:

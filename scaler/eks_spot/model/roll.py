@@ -17,7 +17,7 @@ class Cohort(Struct, frozen=True, kw_only=True):
 
 
 class Stop(Struct, frozen=True, kw_only=True):
-    """The first node of a new version did not join."""
+    """The first node of a new version was of no use."""
 
     group: str
     versions: tuple[str, ...]
@@ -26,13 +26,30 @@ class Stop(Struct, frozen=True, kw_only=True):
     why: str
 
 
+class Trial(Struct, frozen=True, kw_only=True):
+    """An instance of an untried version that the roll has launched."""
+
+    instance_id: str
+    group: str
+    version: str
+    replaces: str
+    desired: int
+    """Its group's capacity when it came."""
+    at: float
+
+
 class Roll(Struct, frozen=True, kw_only=True):
     cohorts: tuple[Cohort, ...] = ()
     stop: Stop | None = None
     proven: tuple[str, ...] = ()
-    """The groups' present versions of which a node has been seen Ready."""
+    """The groups' present versions of which a node has been seen usable."""
     untried: Mapping[str, float] = {}
     """The others, and when each was first seen."""
+    trials: tuple[Trial, ...] = ()
+    lost: tuple[str, ...] = ()
+    """Untried versions whose first instance was taken away."""
+    resizing: Mapping[str, float] = {}
+    """Since when each group with outdated nodes has been changing size."""
     fresh: Mapping[str, float] = {}
     """Instances that moves have launched, and when. A hint that came soon after is no reason for another move."""
 

@@ -3,8 +3,9 @@
 from eks_spot.planner.advice import advise, still_holds
 from eks_spot.planner.answers import NodeAnswer, NodeFacts, NodeFate, PodAnswer, PodFate, PodMove, answer
 from eks_spot.planner.blockers import Blockers
-from eks_spot.planner.offers import can_launch
-from eks_spot.planner.outdated import outdated_nodes, proven_versions
+from eks_spot.planner.flaws import flaw
+from eks_spot.planner.offers import can_launch, is_steady
+from eks_spot.planner.outdated import is_stopped, outdated_nodes, proven_versions
 from eks_spot.planner.planning import plan
 from eks_spot.planner.records import Advice, Blocker, GivenUp, Kept, Move, NewNode, Outdated, Plan, Reason
 from eks_spot.planner.routes import movers_of, open_nodes
@@ -33,7 +34,10 @@ __all__ = [
     "advise",
     "answer",
     "can_launch",
+    "flaw",
     "full_quota",
+    "is_steady",
+    "is_stopped",
     "movers_of",
     "open_nodes",
     "outdated_nodes",

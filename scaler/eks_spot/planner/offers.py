@@ -73,12 +73,19 @@ def _slot_price(offers: Sequence[Offer], demand: Resources) -> float:
 
 
 def can_launch(snapshot: Snapshot, group: Group, settings: Settings) -> bool:
+    return is_steady(snapshot, group) and can_launch_once_steady(snapshot, group, settings)
+
+
+def is_steady(snapshot: Snapshot, group: Group) -> bool:
     """While a group is changing size, the instance that a move asked for could not be told from the others."""
+    return group.desired == len(group.members) and not snapshot.nodes_to_come(group)
+
+
+def can_launch_once_steady(snapshot: Snapshot, group: Group, settings: Settings) -> bool:
     try:
         settings.with_pool(group.settings)
     except BadInput:
         return False
-    steady = group.desired == len(group.members) and not snapshot.nodes_to_come(group)
     allowed = group.max_size > 0 and (group.is_protected or settings.launches_unprotected)
     failing = snapshot.group_backoff(group) or snapshot.setback(group) or is_stopped(snapshot, group)
-    return steady and allowed and len(group.zones) == 1 and not failing
+    return allowed and len(group.zones) == 1 and not failing

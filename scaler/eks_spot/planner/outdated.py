@@ -6,6 +6,8 @@ from eks_spot.model import keys
 from eks_spot.model.groups import Group
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
+from eks_spot.model.state import Phase
+from eks_spot.planner.flaws import flaw
 from eks_spot.planner.records import Outdated
 
 
@@ -41,12 +43,12 @@ def outdated_nodes(snapshot: Snapshot, settings: Settings) -> dict[str, Outdated
 
 
 def proven_versions(snapshot: Snapshot) -> set[str]:
-    """Those of the groups' present versions of which a node is Ready, or has been."""
+    """Those of the groups' present versions of which a node is usable, or has been."""
     remembered = set(snapshot.state.roll.proven)
     return {
         version
         for group in snapshot.groups
-        if (version := group.launches_from) and (version in remembered or _has_a_ready_node(snapshot, group))
+        if (version := group.launches_from) and (version in remembered or _has_a_usable_node(snapshot, group))
     }
 
 
@@ -68,9 +70,12 @@ def awaiting_the_roll(outdated: Iterable[Outdated], snapshot: Snapshot) -> froze
     return frozenset(each.node for each in wanted if each.group in rolling)
 
 
-def _has_a_ready_node(snapshot: Snapshot, group: Group) -> bool:
+def _has_a_usable_node(snapshot: Snapshot, group: Group) -> bool:
+    """A move's new node has yet to show that it stays so."""
+    move = snapshot.state.move
+    too_new = move.newcomers if move and move.phase in (Phase.LAUNCHING, Phase.OPENING) else ()
     current = (each.id for each in group.instances if each.launched_from == group.launches_from)
-    return any(node and node.ready for node in map(snapshot.cluster.node_of_instance.get, current))
+    return any(each not in too_new and not flaw(snapshot, group, each) for each in current)
 
 
 def _is_in_a_full_pool(snapshot: Snapshot, group: Group) -> bool:

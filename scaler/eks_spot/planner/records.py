@@ -80,8 +80,8 @@ _FIXES = {
     Reason.RISK: "give the cheaper groups more instance types, or lower interruption_premium or few_types_premium",
     Reason.ROLL_OFF: "set replace_outdated=true, or drain the node yourself",
     Reason.ROLL_STOPPED: (
-        "correct the launch template or go back to the old one. To try it again as it is, raise that group's desired "
-        "capacity by one: the roll goes on once such a node is Ready"
+        "correct the launch template. To try it again as it is, raise that group's desired capacity by one: the roll "
+        "goes on once such a node is usable"
     ),
     Reason.AT_MAXIMUM: "raise that maximum by at least one",
     Reason.OUT_OF_TIME: "plan again with a longer --time-limit",
@@ -101,7 +101,7 @@ _CAUSES = {
     Reason.HEADROOM: "room kept for peaks, rollouts and spare capacity",
     Reason.EXPOSURE: "the caps on a zone and a spot pool",
     Reason.RISK: "the premiums on risky spot pools",
-    Reason.ROLL_STOPPED: "a launch template whose first node did not join",
+    Reason.ROLL_STOPPED: "a launch template whose first node was of no use",
     Reason.OUT_OF_TIME: "the time limit",
     Reason.SAVING_TOO_SMALL: "the least saving",
 }

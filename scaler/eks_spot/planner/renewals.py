@@ -7,13 +7,13 @@ from itertools import islice
 from eks_spot.model.groups import Group
 from eks_spot.planner.fleet import Fleet
 from eks_spot.planner.limits import stocks_of
-from eks_spot.planner.offers import Offer
+from eks_spot.planner.offers import Offer, can_launch_once_steady, is_steady
 from eks_spot.planner.outdated import is_stopped, proven_versions
 from eks_spot.planner.proposals import holds_all
 from eks_spot.planner.records import Kept, Move, Reason
 from eks_spot.planner.replacements import repacked, route_for, swapped
 from eks_spot.planner.survey import Standing
-from eks_spot.planner.unrenewed import described, why_no_replacement
+from eks_spot.planner.unrenewed import described, waiting_for_its_group, why_no_replacement
 
 # Groups that are tried in turn for one node. Each try is a rehearsal.
 _MOST_STAND_INS = 4
@@ -30,6 +30,8 @@ class Renewals:
         self._fleet, self._snapshot, self._outdated = fleet, fleet.snapshot, fleet.survey.outdated
         self._proven = proven_versions(fleet.snapshot) if self._outdated else set()
         self._hinted_groups = {each.group for each in self._outdated.values() if each.hinted}
+        groups = (self._snapshot.group_named[name] for name in {each.group for each in self._outdated.values()})
+        self._awaited_groups = {group.name for group in groups if self._is_worth_waiting_for(group)}
         self._failures = Counter[str]()
 
     def moves(self, out_of_time: Callable[[], bool] = lambda: False) -> Iterator[Move]:
@@ -74,7 +76,18 @@ class Renewals:
             return Kept(node.name, Reason.ROLL_STOPPED, f"the roll has stopped: {stop.why}")
         survey, real = self._fleet.survey, snapshot.cluster.node_named[node.name]
         kept = survey.blockers.before_a_renewal(real) if node.name in survey.blocked else None
-        return kept or self._fleet.claimed.get(node.name)
+        if kept := kept or self._fleet.claimed.get(node.name):
+            return kept
+        waits = node.group.name in self._awaited_groups and not self._outdated[node.name].hinted
+        return waiting_for_its_group(node) if waits else None
+
+    def _is_worth_waiting_for(self, group: Group) -> bool:
+        """It is only changing size. Another group may be far dearer, and the pods would then move twice."""
+        snapshot, settings = self._snapshot, self._fleet.settings
+        if is_steady(snapshot, group) or not (group.template and group.market):
+            return False
+        waited = snapshot.now - snapshot.state.roll.resizing.get(group.name, snapshot.now)
+        return waited <= settings.launch_timeout_seconds and can_launch_once_steady(snapshot, group, settings)
 
     def _is_proven(self, group: Group) -> bool:
         """In a plan, every launch is taken to have joined."""

@@ -8,6 +8,7 @@ from eks_spot.model.snapshot import Snapshot
 from eks_spot.planner.fleet import Fleet
 from eks_spot.planner.limits import stocks_of
 from eks_spot.planner.objections import ends_in, pool_of
+from eks_spot.planner.offers import is_steady
 from eks_spot.planner.records import NOTHING_TO_DO, Kept, Outdated, Reason
 from eks_spot.planner.survey import Standing
 
@@ -34,6 +35,15 @@ def why_no_replacement(fleet: Fleet, node: Standing) -> Kept:
     return Kept(node.name, Reason.NO_ROOM, detail)
 
 
+def waiting_for_its_group(node: Standing) -> Kept:
+    reason, detail, fix = _changing_size(node.group)
+    return Kept(node.name, reason, detail, cause=f"group {node.group.name}", fix=fix)
+
+
+def _changing_size(group: Group) -> tuple[Reason, str, str]:
+    return Reason.SCALED_UP, f"{group.name} is changing size", f"{NOTHING_TO_DO}it ends once its nodes have joined"
+
+
 def _why_no_launch(group: Group, snapshot: Snapshot) -> tuple[Reason, str, str]:
     if backoff := snapshot.group_backoff(group):
         return Reason.BACKED_OFF, f"a launch has failed: {backoff.why}", ends_in(backoff.until - snapshot.now)
@@ -44,6 +54,6 @@ def _why_no_launch(group: Group, snapshot: Snapshot) -> tuple[Reason, str, str]:
     if not group.template:
         fix = "give the group the autoscaler's template tags for cpu, memory and pods"
         return Reason.NO_ROOM, f"the tags of {group.name} do not describe its nodes", fix
-    if group.desired != len(group.members) or snapshot.nodes_to_come(group):
-        return Reason.SCALED_UP, f"{group.name} is changing size", f"{NOTHING_TO_DO}it ends once its nodes have joined"
+    if not is_steady(snapshot, group):
+        return _changing_size(group)
     return Reason.NO_ROOM, f"{group.name} has no scale-in protection", "protect the group's instances from scale-in"
