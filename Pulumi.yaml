@@ -10,6 +10,12 @@ config:
     type: string
     default: "1.36"
     description: The cluster's Kubernetes version. The Cluster Autoscaler's follows it.
+  amiRelease:
+    type: string
+    default: ""
+    description: >-
+      A release of EKS's node image, such as v20260930, or `latest` to follow EKS at each update. A new image replaces
+      the pools' nodes. Empty means that they keep their image until kubernetesVersion changes.
   zones:
     type: array
     items:

@@ -17,6 +17,7 @@ try:
     cluster = SpotCluster(
         name,
         kubernetes_version=config.require("kubernetesVersion"),
+        ami_release=config.get("amiRelease") or None,
         zones=config.get_object("zones"),
         vpc_cidr=config.require("vpcCidr"),
         nat_gateways=config.require_int("natGateways"),

@@ -26,6 +26,7 @@ from pulumi_eks_spot.image import require_docker
 from pulumi_eks_spot.inputs import derive
 from pulumi_eks_spot.kubeconfig import chosen_profile, with_identity
 from pulumi_eks_spot.network import Network
+from pulumi_eks_spot.node_images import checked_release
 from pulumi_eks_spot.node_pool import DEFAULT_MAX_NODES, MOST_NODES, SpotNodePool
 from pulumi_eks_spot.scaler_settings import ScalerSettings
 from pulumi_eks_spot.setting_arguments import SettingsInput, setting_tags
@@ -36,6 +37,7 @@ from pulumi_eks_spot.system_nodes import SYSTEM_NODE_COUNT, system_nodes, zones_
 class SpotCluster(Cluster):
     """A VPC, an EKS cluster with its add-ons, two on-demand system nodes, a general spot pool, and the autoscaler.
 
+    :param ami_release: As a SpotNodePool's, for each pool that names no image itself. Not for the system nodes.
     :param zones: By default, the region's first three that EKS supports. Zones can be added later, and not removed.
     :param nat_gateways: One is cheapest. With one for each zone, the cluster keeps its way out when a zone fails.
     :param general_pool: With False, the only pools are those that the program adds.
@@ -58,6 +60,7 @@ class SpotCluster(Cluster):
         name: str,
         *,
         kubernetes_version: pulumi.Input[str] = DEFAULT_KUBERNETES_VERSION,
+        ami_release: pulumi.Input[str] | None = None,
         zones: Sequence[str] | None = None,
         vpc_cidr: pulumi.Input[str] = "10.0.0.0/16",
         nat_gateways: int = 1,
@@ -79,6 +82,7 @@ class SpotCluster(Cluster):
         check_flag("general_pool", general_pool)
         check_flag("autoscaler", autoscaler)
         self.kubernetes_version = derive(checked_version, kubernetes_version)
+        self.ami_release = None if ami_release is None else derive(checked_release, ami_release)
         cidr, asked_zones = derive(parse_vpc_cidr, vpc_cidr), as_list("zones", zones, str)
         cidrs = None if public_access_cidrs is None else derive(checked_cidrs, public_access_cidrs)
         # The children check these too, but only after the network and the control plane are registered.

@@ -51,6 +51,8 @@ class Cluster(pulumi.ComponentResource, ABC):
     kubeconfig: pulumi.Output[str]
     kubernetes_version: pulumi.Input[str]
     system_architecture: pulumi.Input[Architecture]
+    ami_release: pulumi.Input[str] | None = None
+    """For the pools that name no image themselves."""
     system_node_count: int | None = None
     """The nodes that belong to no pool, if that is known."""
     usual_scaler_mode = Mode.OBSERVE

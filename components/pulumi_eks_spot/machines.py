@@ -32,19 +32,6 @@ def latest_version(template: aws.ec2.LaunchTemplate) -> pulumi.Output[str]:
     return template.latest_version.apply(lambda number: f"{number:.0f}")
 
 
-def recommended_ami(
-    kubernetes_version: pulumi.Input[str], architecture: Architecture, *, nvidia: bool, parent: pulumi.Resource
-) -> pulumi.Output[str]:
-    variant = f"amazon-linux-2023/{architecture}/{'nvidia' if nvidia else 'standard'}"
-    parameter = aws.ssm.get_parameter_output(
-        name=pulumi.Output.concat(
-            "/aws/service/eks/optimized-ami/", kubernetes_version, f"/{variant}/recommended/image_id"
-        ),
-        opts=pulumi.InvokeOutputOptions(parent=parent),
-    )
-    return parameter.insecure_value
-
-
 def offered_types(zone: str, options: pulumi.InvokeOptions) -> frozenset[str]:
     filters: list[aws.ec2.GetInstanceTypeOfferingsFilterArgsDict] = [{"name": "location", "values": [zone]}]
     offerings = aws.ec2.get_instance_type_offerings(location_type="availability-zone", filters=filters, opts=options)

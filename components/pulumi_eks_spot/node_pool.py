@@ -3,7 +3,7 @@
 import base64
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 
 import pulumi
 import pulumi_aws as aws
@@ -20,6 +20,7 @@ from pulumi_eks_spot.cluster_base import Cluster, check_cluster, in_account_of
 from pulumi_eks_spot.device_plugin import nvidia_device_plugin
 from pulumi_eks_spot.iam import node_role
 from pulumi_eks_spot.inputs import derive
+from pulumi_eks_spot.node_images import NodeImages, checked_release
 from pulumi_eks_spot.node_kinds import (
     NodeKind,
     NodeSettings,
@@ -53,7 +54,9 @@ class SpotNodePool(pulumi.ComponentResource):
     :param priority: The autoscaler grows a pool of higher priority first, whatever it costs.
     :param taints: From key to "VALUE:EFFECT".
     :param max_pods: For each node. By default, the most that each type of a shape holds without prefix delegation.
-    :param ami_id: By default EKS's recommended image, as of each update. A change makes nodes outdated.
+    :param ami_release: A release of EKS's image, such as "v20260930", or "latest" for the one recommended at each
+        update. By default the cluster's. With neither, the pool keeps its image until the Kubernetes version changes.
+    :param ami_id: An image of your own choosing instead. Any change of image makes nodes outdated.
     :param device_plugin: With False, a GPU pool counts on an NVIDIA device plugin that the cluster already runs.
     :param settings: Overrides of the scaler's settings for this pool's nodes, such as {"movable_kinds": ["Job"]}.
     :param termination_hook: Holds each instance that a group ends until the scaler has drained it. By default only if
@@ -82,6 +85,7 @@ class SpotNodePool(pulumi.ComponentResource):
         taints: pulumi.Input[Mapping[str, pulumi.Input[str]]] | None = None,
         disk_gib: pulumi.Input[int] = DEFAULT_DISK_GIB,
         max_pods: pulumi.Input[int] | None = None,
+        ami_release: pulumi.Input[str] | None = None,
         ami_id: pulumi.Input[str] | None = None,
         device_plugin: bool = True,
         settings: SettingsInput | None = None,
@@ -96,6 +100,9 @@ class SpotNodePool(pulumi.ComponentResource):
         user_labels = derive(checked_labels, {} if labels is None else labels)
         user_taints = derive(checked_taints, {} if taints is None else taints)
         overrides = derive(setting_tags, "settings", settings)
+        if ami_release is not None and ami_id is not None:
+            raise BadInput("ami_release and ami_id are given, and each says which image to run; keep one")
+        release = cluster.ami_release if ami_release is None else derive(checked_release, ami_release)
         check_flag("on_demand_fallback", on_demand_fallback)
         check_flag("device_plugin", device_plugin)
         if termination_hook is not None:
@@ -133,11 +140,18 @@ class SpotNodePool(pulumi.ComponentResource):
 
         self.launch_templates: dict[str, aws.ec2.LaunchTemplate] = {}
         self.groups: dict[str, aws.autoscaling.Group] = {}
-        recommended_ami = cache(partial(machines.recommended_ami, cluster.kubernetes_version, parent=self))
+        images = NodeImages(
+            f"{name}-image",
+            kubernetes_version=cluster.kubernetes_version,
+            region=cluster.region,
+            release=release,
+            after=self._site.after,
+            parent=self,
+        )
         described = []
         for (market, shape), kind, types_by_zone in zip(shapes, kinds, offered, strict=True):
             kind_name = f"{name}-{market}-{shape.name}"
-            image_id = ami_id or recommended_ami(shape.architecture, nvidia=bool(shape.gpus))
+            image_id = ami_id or images.id_for(shape.architecture, nvidia=bool(shape.gpus))
             self.launch_templates[kind_name] = template = self._launch_template(kind_name, kind, image_id)
             for zone, types in types_by_zone.items():
                 group = Group(

@@ -36,6 +36,7 @@ class Declared:
     inputs: dict[str, Any]
     depends_on: list[str]
     ignore_changes: list[str]
+    replacement_trigger: Any
     retain_on_delete: bool
     deleted_with: str
     provider: str
@@ -110,6 +111,7 @@ class _Recorder(MockMonitor):
                 inputs=json_format.MessageToDict(request.object),
                 depends_on=list(request.dependencies),
                 ignore_changes=list(request.ignoreChanges),
+                replacement_trigger=json_format.MessageToDict(request.replacement_trigger),
                 retain_on_delete=request.retainOnDelete,
                 deleted_with=request.deletedWith,
                 provider=request.provider,

@@ -41,6 +41,7 @@ def system_nodes(
     return aws.eks.NodeGroup(
         name,
         cluster_name=cluster_name,
+        # With no release_version, EKS picks an image when the version or the template changes, and keeps it.
         version=kubernetes_version,
         node_role_arn=granted.role.arn,
         subnet_ids=subnet_ids,

@@ -18,9 +18,11 @@ config = pulumi.Config()
 cluster = SpotCluster(
     "lab",
     kubernetes_version="1.35",
+    ami_release=config.get("amiRelease") or None,
     zones=["us-east-1b", "us-east-1c"],
     nat_gateways=2,
     sizes=["2x8", "8x32"],
+    general_pool_settings={"replace_outdated": False},
     priorities=config.get_object("priorities"),
     scaler=ScalerSettings(
         mode=config.require("scalerMode"), preset="eager", image="scaler:1", price_file=config.get("prices")
@@ -35,8 +37,18 @@ SpotNodePool(
     labels={"team": "ci"},
     taints={"ci": "true:NoSchedule"},
     priority=5,
+    settings={"replace_outdated": False},
     opts=pulumi.ResourceOptions(depends_on=[cluster]),
 )
+"""
+# The lab's control plane cannot be upgraded, so this image has a version of its own.
+LONE_IMAGE = """
+from pulumi_eks_spot.node_images import NodeImages
+
+holder = pulumi.ComponentResource("lab:index:Holder", "lone", None, pulumi.ResourceOptions(protect=True))
+version = config.require("kubernetesVersion")
+images = NodeImages("lone", kubernetes_version=version, region=cluster.region, release=None, after=[], parent=holder)
+pulumi.export("loneImage", images.id_for("x86_64", nvidia=False))
 """
 
 
@@ -65,8 +77,8 @@ def test_a_type_that_the_table_lacks_is_described_by_aws(lab):
 
 
 def test_a_pool_is_added_a_killed_scalers_move_is_resumed_and_the_scaler_is_turned_off(lab, monkeypatch):
-    lab.stack.write(PROGRAM)
-    lab.stack.configure(prices=on_demand_price_file(lab))
+    lab.stack.write(PROGRAM + LONE_IMAGE)
+    lab.stack.configure(prices=on_demand_price_file(lab), kubernetesVersion="1.35")
     lab.cloud.market.spot_share = lambda instance_type, zone: 0.3 if instance_type.endswith(".2xlarge") else 0.4
     lab.stack.up()
     lab.deploy(workload("web", "700m", "1Gi", replicas=10, start_time="10s"))
@@ -83,9 +95,14 @@ def test_a_pool_is_added_a_killed_scalers_move_is_resumed_and_the_scaler_is_turn
     priorities_uid = lab.config_map("cluster-autoscaler-priority-expander")["metadata"]["uid"]
     monkeypatch.setenv("KUBECONFIG", str(lab.plane.kubeconfig))
     eks_spot("pause", "--reason", "an update")
-    lab.stack.write(PROGRAM + BUILDS_POOL)
-    lab.stack.configure(priorities='{"1": ["-8x32-"]}')
+    lab.cloud.images.publish("v20260202")
+    lab.stack.write(PROGRAM + LONE_IMAGE + BUILDS_POOL)
+    lab.stack.configure(priorities='{"1": ["-8x32-"]}', kubernetesVersion="1.36")
     lab.stack.pulumi("up", "--refresh", "--yes", "--skip-preview")
+    # R32 and R33: only a new pool and a new version take the new release.
+    assert lab.cloud.images.in_templates() == {"x86_64-standard-1.35-v20260101", "arm64-standard-1.35-v20260202"}
+    lone_image = lab.stack.pulumi("stack", "output", "loneImage").split()[-1]
+    assert lab.cloud.images.name_of(lone_image) == "x86_64-standard-1.36-v20260202"
     lab.wait_for("the new pool to be ranked", lambda: sum(map(len, lab.priorities())) == 13)
     order = [name for tier in lab.priorities() for name in tier]
     assert order[0].startswith("builds-spot")
@@ -102,20 +119,24 @@ def test_a_pool_is_added_a_killed_scalers_move_is_resumed_and_the_scaler_is_turn
     assert eks_spot("resume").startswith("Resumed")
 
     assert lab.complaints() == []
-    lab.stack.configure(scalerMode="off")
+    lab.cloud.images.publish("v20260303")
+    lab.stack.configure(scalerMode="off", amiRelease="v20260202")
     lab.stack.up()
+    assert lab.cloud.images.in_templates() == {"x86_64-standard-1.35-v20260202", "arm64-standard-1.35-v20260202"}
     lab.wait_for("the scalers to stop", lambda: len(lab.containers) == 1)
     assert [len(tier) for tier in lab.priorities()] == [2, 2, 2, 2, 1, 2, 2]
     assert lab.config_map("cluster-autoscaler-priority-expander")["metadata"]["uid"] == priorities_uid
     assert len(lab.group_nodes()) == 2
     assert not [each for each in lab.cloud.leftovers() if each.startswith(("queue", "rule"))]
     assert not any(lab.cloud.auto_scaling.termination_hooks(name) for name, _ in lab.cloud.auto_scaling.launches)
+    # Without the argument, the pools neither go back to their first image nor on to the recommended one.
+    lab.stack.configure(amiRelease="")
     lab.stack.pulumi("preview", "--refresh", "--expect-no-changes")
 
     # The new zone sorts first, which is the hard case.
     grown = PROGRAM.replace('"us-east-1b", "us-east-1c"', '"us-east-1c", "us-east-1a", "us-east-1b"')
     grown = grown.replace('"2x8", "8x32"', '"8x32", "4x16", "2x8"').replace("nat_gateways=2", "nat_gateways=3")
-    lab.stack.write(grown + BUILDS_POOL)
+    lab.stack.write(grown + LONE_IMAGE + BUILDS_POOL)
     printed = lab.stack.pulumi("preview", "--json")
     steps = json.loads(printed[printed.index("{") :])["steps"]
     changed = {

@@ -6,16 +6,15 @@ import logging
 import math
 import os
 import threading
-import time
 from urllib.parse import parse_qsl
 
 from moto.core.base_backend import BackendDict
 from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
-from moto.ssm.models import Parameter
 from werkzeug.serving import make_server
 from werkzeug.wrappers import Request, Response
 
 from tests.lab.cloud import auto_scaling, backends, eks, notices
+from tests.lab.cloud.images import Images
 from tests.lab.cloud.market import Market
 
 
@@ -35,7 +34,8 @@ class Cloud:
         self.longest_hook_seconds = math.inf
         """For a test that cannot wait for a hook's real timeout."""
         self.eks = eks.Eks(self.url, plane)
-        _publish_images()
+        self.images = Images(self.lock)
+        self.images.publish("v20260101")
         self._at_first = self._inventory()
         threading.Thread(target=self._server.serve_forever, daemon=True).start()
 
@@ -92,23 +92,3 @@ class Cloud:
             **self.eks.children,
         }
         return {f"{kind} {name}" for kind, names in kinds.items() for name in names}
-
-
-def _publish_images():
-    image = next(iter(backends.ec2().amis))
-    for version in ("1.34", "1.35", "1.36"):
-        for variant in ("x86_64/standard", "x86_64/nvidia", "arm64/standard", "arm64/nvidia"):
-            name = f"/aws/service/eks/optimized-ami/{version}/amazon-linux-2023/{variant}/recommended/image_id"
-            parameter = Parameter(
-                account_id=backends.ACCOUNT,
-                name=name,
-                value=image,
-                parameter_type="String",
-                description=None,
-                allowed_pattern=None,
-                keyid=None,
-                last_modified_date=time.time(),
-                version=1,
-                data_type="text",
-            )
-            backends.ssm()._parameters[name] = [parameter]  # PutParameter refuses names under /aws
