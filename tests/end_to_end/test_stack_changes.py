@@ -88,7 +88,7 @@ def test_a_pool_is_added_a_killed_scalers_move_is_resumed_and_the_scaler_is_turn
     for name, container in list(lab.containers.items()):
         if name.startswith("scaler-"):
             container.kill()
-    lab.wait_for("the move to end", lambda: '"message": "Removed' in lab.processes.logs("scaler-*"))
+    lab.wait_for("the move to end", lambda: "Removed i-" in lab.processes.logs("scaler-*"))
     assert availability.finish() == ({"web": 1}, 2)
     assert [name.split("-")[3] for name in lab.launched_groups()] == ["8x32", "2x8"]
 
