@@ -5,6 +5,7 @@ runtime:
   options:
     toolchain: uv
 main: infra
+requiredPulumiVersion: ">=3.226.0"
 config:
   kubernetesVersion:
     type: string
