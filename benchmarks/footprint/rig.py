@@ -1,10 +1,8 @@
 """A light lab that holds a large cluster at rest, with the writes that never stop in a real one."""
 
 import json
-import threading
 import time
-import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from itertools import cycle
@@ -27,6 +25,7 @@ from tests.lab.light.cloud import SCALER
 from tests.lab.light.machines import NODES, instance_of
 from tests.lab.light.scaler import Scaler
 from tests.lab.model_autoscaler import status_config_map
+from tests.lab.programs import repeating
 from tests.lab.workloads import PODS
 
 CONFIG_MAPS = f"/api/v1/namespaces/{keys.NAMESPACE}/configmaps"
@@ -107,27 +106,6 @@ def running_rig(folder: Path, nodes: int, pods: int) -> Iterator[Rig]:
         lab = cleanup.enter_context(running_light_lab(folder, snapshot, hook=True, load=store.load))
         rig = Rig(folder, lab)
         rig.report_the_autoscaler()
-        cleanup.enter_context(every(_HEARTBEAT_SECONDS / nodes, rig.report_a_node, lab.problems))
-        cleanup.enter_context(every(_STATUS_SECONDS, rig.report_the_autoscaler, lab.problems))
+        cleanup.enter_context(repeating(rig.report_a_node, lab.problems, _HEARTBEAT_SECONDS / nodes))
+        cleanup.enter_context(repeating(rig.report_the_autoscaler, lab.problems, _STATUS_SECONDS))
         yield rig
-
-
-@contextmanager
-def every(seconds: float, job: Callable[[], None], problems: list[str]) -> Iterator[None]:
-    """At that rate, however long the job takes, but with no burst to catch up."""
-    stopping = threading.Event()
-
-    def repeat() -> None:
-        while not stopping.wait(seconds - (time.monotonic() - began) % seconds):
-            try:
-                job()
-            except Exception:  # noqa: BLE001 - reported with the figures
-                problems.append(traceback.format_exc())
-
-    began, thread = time.monotonic(), threading.Thread(target=repeat, daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        stopping.set()
-        thread.join()

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import httpx2
 
-from benchmarks.footprint.rig import Rig, every
-from tests.lab.programs import free_port, python_module
+from benchmarks.footprint.rig import Rig
+from tests.lab.programs import free_port, python_module, repeating
 
 _SCRAPE_SECONDS = 30
 
@@ -58,7 +58,7 @@ def running_sidecar(rig: Rig, flags: Sequence[str]) -> Iterator[Sidecar]:
     """Afterwards the cluster is as it was loaded."""
     sidecar = Sidecar(rig, flags)
     try:
-        with every(_SCRAPE_SECONDS, sidecar.scrape, rig.lab.problems):
+        with repeating(sidecar.scrape, rig.lab.problems, _SCRAPE_SECONDS):
             yield sidecar
     finally:
         sidecar.process.kill()

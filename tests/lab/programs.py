@@ -45,18 +45,18 @@ def wait_for(what, condition, seconds=120):
 
 
 @contextmanager
-def repeating(job, problems):
-    """Twice a second, on a thread of its own."""
+def repeating(job, problems, seconds=0.5):
+    """On a thread of its own, at that rate however long the job takes, but with no burst to catch up."""
     stopping = threading.Event()
 
     def repeat():
-        while not stopping.wait(0.5):
+        while not stopping.wait(seconds - (time.monotonic() - began) % seconds):
             try:
                 job()
             except Exception:  # noqa: BLE001 - reported to the test
                 problems.append(traceback.format_exc())
 
-    thread = threading.Thread(target=repeat, daemon=True)
+    began, thread = time.monotonic(), threading.Thread(target=repeat, daemon=True)
     thread.start()
     try:
         yield
