@@ -53,6 +53,7 @@ def test_new_nodes_are_closed_until_all_have_come_unless_a_pod_waits():
         snapshot(node("a", BIG, pods(6)), groups=[group("quick", "1930m", 0.04, MaxSize=1), slow]), EAGER
     )
     simulation.cloud.choose_type = lambda of: "quick.type" if of.name == "quick" else None
+    simulation.cloud.failure_message = ""  # a failure that AWS reports would undo the move
     simulation.run(2 * MINUTE)
     assert marked(simulation, Mark.CLOSED) == ["node-sim00001"]
     simulation.kubernetes.scale(Owner("ReplicaSet", "shop", "web"), 16)
