@@ -7,10 +7,9 @@ from contextlib import suppress
 import httpx2
 import pytest
 
-from eks_spot.model import keys
 from tests.builders import BIG, files, node, pods
-from tests.lab.programs import REAL_AUTOSCALER, free_port
-from tests.scaler.monitored import samples, status_text
+from tests.lab.programs import free_port
+from tests.scaler.monitored import samples
 
 pytestmark = pytest.mark.lab
 
@@ -25,11 +24,7 @@ def test_a_scrape_shows_a_move_and_the_autoscalers_status(light_lab):
         with suppress(httpx2.ConnectError):
             return samples(get("/metrics").text).get(f"eks_spot_{name}")
 
-    if REAL_AUTOSCALER:
-        lab.start_autoscaler()
-    else:
-        status = {"metadata": {"name": keys.AUTOSCALER_STATUS_CONFIG_MAP}, "data": {"status": status_text(time.time())}}
-        lab.plane.create(f"/api/v1/namespaces/{keys.NAMESPACE}/configmaps", status)
+    lab.start_autoscaler()
     scaler = lab.start_scaler("--listen", f"127.0.0.1:{port}")
     lab.wait_for("the move to be counted", lambda: shown('moves_total{purpose="saving",result="done"}') == 1)
     lab.wait_for("the old node to go", lambda: shown('nodes{market="spot",pool="(other groups)"}') == 1)

@@ -6,7 +6,10 @@ It takes the real one's flags and refuses any other, and needs the rights that t
 import argparse
 import math
 import os
+import signal
+import sys
 import time
+from contextlib import suppress
 from datetime import UTC, datetime
 from threading import Event, Thread
 
@@ -188,6 +191,13 @@ def write_status(api, groups, snapshot):
         api.create(_CONFIG_MAPS, config_map, dict)
 
 
+def shut_down(api):
+    """As the real one, which takes its status with it."""
+    with suppress(Unavailable):
+        api.delete(f"{_CONFIG_MAPS}/{keys.AUTOSCALER_STATUS_CONFIG_MAP}")
+    sys.exit()
+
+
 def main():
     flags, api, changed = parse_flags(), Api.from_environment(), Event()
     enabled, cluster_tag = flags.node_group_auto_discovery.removeprefix("asg:tag=").split(",")
@@ -195,6 +205,7 @@ def main():
     cache_seconds, reported_at = _CACHE_SECONDS if os.environ.get(CACHES) else 0, -math.inf
     groups = Groups(cluster_tag.removeprefix("k8s.io/cluster-autoscaler/"), cache_seconds)
     check_rights(api)
+    signal.signal(signal.SIGTERM, lambda *_: shut_down(api))
     kinds = [kind for name, kind in KINDS.items() if name not in _ONLY_THE_SCALERS]
     watches = [Watch(api, kind.path, kind.wire_type, kind.read, changed) for kind in kinds]
     priorities = PriorityMap(api).watch(changed)
