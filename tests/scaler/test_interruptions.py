@@ -2,14 +2,16 @@
 
 from dataclasses import replace
 
+import msgspec
 import pytest
 
 from eks_spot.controller.actions import Evict, Expel, MarkNode, Release, Resize, Terminate
+from eks_spot.model import keys
 from eks_spot.model.cluster import Mark
 from eks_spot.model.notices import Cause
-from eks_spot.model.pods import Owner
+from eks_spot.model.pods import Owner, Plea
 from eks_spot.model.prices import Prices
-from eks_spot.model.settings import Mode
+from eks_spot.model.settings import Mode, OptOut
 from eks_spot.model.state import Phase, State
 from eks_spot.sim.faults import Fate
 from tests.builders import BALANCED, BIG, EAGER, MEDIUM, NOW, SMALL, budget, group, node, pod, pods
@@ -165,6 +167,23 @@ def test_a_single_replica_gets_its_successor_first():
     simulation.run(4 * MINUTE)
     assert released
     assert_replaced(simulation, nodes=1, launched=0)
+
+
+@pytest.mark.parametrize(("opts_out", "leaves_by"), [("", Evict), ("pod", Expel), ("node", Expel)])
+def test_a_single_replica_that_opts_out_while_its_successor_starts_is_left_to_run(opts_out, leaves_by):
+    held, owners = apps.deployment("api", 1)
+    simulation = cluster(node("a", MEDIUM, held), node("b", MEDIUM, pods(2)), objects=owners)
+    kubernetes, departures = simulation.kubernetes, recorded(simulation, Evict | Expel)
+    simulation.cloud.interrupt("i-a")
+    run_until(simulation, lambda: any(each.released for each in kubernetes.pods.values()))
+    (released,), text = (each for each in kubernetes.pods.values() if each.released), f"{keys.DO_NOT_DISRUPT}=true"
+    if opts_out == "pod":
+        kubernetes.pods[released.uid] = msgspec.structs.replace(released, pleas=(Plea(OptOut.KARPENTER, text),))
+    if opts_out == "node":
+        kubernetes.nodes["a"] = msgspec.structs.replace(kubernetes.nodes["a"], opt_out=text)
+    simulation.run(4 * MINUTE)
+    assert {type(action) for _, action in departures} == {leaves_by}
+    assert not kubernetes.went_dark
 
 
 def test_the_replacement_is_the_cheapest_that_holds_the_pods_in_their_zone():

@@ -103,6 +103,9 @@ class Evacuation:
     def _gently(self, pod: Pod, loss: Loss, have_room: Set[str]) -> Evict | Release | None:
         snapshot, settings = self._snapshot, self._settings_of(loss)
         if pod.released:
+            # Only an opt-out keeps it. No rollout would end it, so it must not outstay one.
+            if self._nodes[loss].opt_out or any(self._blockers.of_pods.pleas(pod, settings)):
+                return None
             if not has_successor(pod, snapshot) or self._blockers.of_pods.budget_refusal(pod, surging=False):
                 return None
         elif (
