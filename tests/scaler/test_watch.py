@@ -14,6 +14,7 @@ from eks_spot.kube.api import Api
 from eks_spot.kube.objects import KINDS
 from eks_spot.kube.watch import Watch
 from eks_spot.model.errors import BadInput, Unavailable
+from eks_spot.runtime.threads import Bell
 
 NO_USER = """
 current-context: c
@@ -42,7 +43,7 @@ class Impatient(Event):
         return self.is_set()
 
 
-def follow(*replies):
+def follow(*replies, changed=None):
     """The names that the watch ends with, and for each request its query and whether the copy counted as current."""
     replies, requests, stopping = list(replies), [], Impatient()
 
@@ -54,7 +55,7 @@ def follow(*replies):
 
     kind = KINDS["Pod"]
     api = Api(httpx2.Client(base_url="http://127.0.0.1", transport=httpx2.MockTransport(answer)))
-    watch = Watch(api, kind.path, kind.wire_type, kind.read, Event())
+    watch = Watch(api, kind.path, kind.wire_type, kind.read, changed or Event())
     watch.run(stopping)
     return sorted(each.name for each in watch.objects()), requests
 
@@ -70,6 +71,12 @@ def test_a_bookmark_moves_the_watch_on_without_a_new_list():
     bookmark = {"metadata": {"resourceVersion": "7", "creationTimestamp": None}, "spec": {"containers": None}}
     names, requests = follow(listing(pod("a")), stream(("BOOKMARK", bookmark)), stream())
     assert (names, requests[2][0]["resourceVersion"], requests[2][1]) == (["a"], "7", True)
+
+
+def test_neither_a_reopened_watch_nor_a_field_of_no_interest_counts_as_a_change():
+    touched = ("MODIFIED", pod("a", "2", annotations={"note": "new"}))
+    follow(listing(pod("a")), stream(), stream(touched), stream(), changed=(changed := Bell()))
+    assert changed.rings == 1
 
 
 @pytest.mark.parametrize(

@@ -61,8 +61,10 @@ class Watch(Generic[Modelled]):
     def _follow(self) -> None:
         for change, item in self._api.watch(self.path, self._wire_type, self._version, self._fields):
             if item is None:
-                self.current = True
-                self._changed.set()
+                # Every watch is reopened after a few minutes. That is no change, and must not prompt a plan.
+                if not self.current:
+                    self.current = True
+                    self._changed.set()
                 continue
             self._version = item.metadata.resource_version
             if change == "DELETED":
