@@ -58,7 +58,31 @@ debian_program() {
 
 build_kwok() {
   go get -tool "sigs.k8s.io/kwok/cmd/kwok@$KWOK"
-  go build -ldflags="-s -w" -o "$1" sigs.k8s.io/kwok/cmd/kwok
+  # Its controllers fill one unlocked cache of types on first use, so a start among nodes and pods can crash it.
+  # This fills the cache before they run.
+  cp "$(go list -f '{{.Dir}}' sigs.k8s.io/kwok/cmd/kwok)/main.go" .
+  cat >warm.go <<'GO'
+package main
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/kwok/pkg/utils/cel"
+)
+
+func init() {
+	_, err := cel.NewEnvironment(cel.EnvironmentConfig{
+		Types:       cel.DefaultTypes,
+		Conversions: cel.DefaultConversions,
+		Funcs:       cel.DefaultFuncs,
+		Methods:     cel.FuncsToMethods(cel.DefaultFuncs),
+		Vars:        map[string]any{"node": &corev1.Node{}, "pod": &corev1.Pod{}},
+	})
+	if err != nil {
+		panic(err)
+	}
+}
+GO
+  go build -ldflags="-s -w" -o "$1" .
 }
 
 build_pulumi() {
@@ -116,7 +140,7 @@ if ! command -v go >/dev/null; then
   [ -d "$home/go" ] || micromamba create --quiet --yes --prefix "$home/go" --override-channels --channel conda-forge go-nocgo
   PATH=$home/go/bin:$PATH
 fi
-go_program kwok "$KWOK" build_kwok
+go_program kwok "$KWOK-warm" build_kwok
 go_program pulumi "$PULUMI" build_pulumi
 go_program pulumi-resource-terraform-provider "$BRIDGE" build_bridge
 go_program pulumi-resource-kubernetes "$KUBERNETES_PROVIDER" build_kubernetes_provider
