@@ -27,7 +27,7 @@ def load(plane: ControlPlane, items: Sequence[Document], _scoring: str) -> None:
 def put(plane: ControlPlane, items: Iterable[Document]) -> None:
     """Creates or overwrites them, and returns once the API server's cache has the last of each kind."""
     # The control plane tells only the API server where etcd is.
-    flags = dict(flag.split("=", 1) for flag in plane._api_server.args[1:])
+    flags = dict(flag.split("=", 1) for flag in plane.programs["kube-apiserver"].args[1:])
     items, last = iter(items), {}
     with httpx2.Client(base_url=flags["--etcd-servers"], trust_env=False, timeout=120) as etcd:
         while batch := list(islice(items, _MOST_A_TRANSACTION)):

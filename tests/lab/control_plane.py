@@ -24,7 +24,7 @@ class ControlPlane:
         self._certificate = folder / "certificates" / "apiserver.crt"
         self.server = f"https://127.0.0.1:{self._port}"
         self.kubeconfig = folder / "kubeconfig"
-        self._resources = {}
+        self._resources, self.programs = {}, {}
 
     def start(self, scoring="default"):
         self.start_api_server()
@@ -34,15 +34,15 @@ class ControlPlane:
     def start_api_server(self):
         self.token = token = secrets.token_hex()
         self._start_api_server(token)
-        wait_for("the API server's certificate", self._certificate.with_suffix(".key").exists)
+        self.wait_for("the API server's certificate", self._certificate.with_suffix(".key").exists)
         self.api = self.client(headers={"Authorization": f"Bearer {token}"}, timeout=60)
-        wait_for("the API server", self._is_ready)
+        self.wait_for("the API server", self._is_ready)
         self.write_kubeconfig(self.kubeconfig, {"token": token})
 
     def start_kubelets(self):
         admin, stages = f"--kubeconfig={self.kubeconfig}", Path(__file__).with_name("kwok.yaml")
         # With node leases, kwok passes over for good whatever it sees before a node's new lease is in its cache.
-        self._processes.start(
+        self._run(
             "kwok",
             [installed("kwok"), admin, f"--config={stages}", "--manage-all-nodes", "--node-lease-duration-seconds=0"],
             {"HOME": str(self._folder)},
@@ -50,23 +50,30 @@ class ControlPlane:
 
     def start_controllers(self, scoring="default"):
         common = ["--leader-elect=false", "--secure-port=0", "--kube-api-qps=200", "--kube-api-burst=400"]
-        self._processes.start(
-            "scheduler", [installed("kube-scheduler"), f"--config={self._scheduler_config(scoring)}", *common]
-        )
+        self._run("scheduler", [installed("kube-scheduler"), f"--config={self._scheduler_config(scoring)}", *common])
         no_heartbeats = "--node-monitor-grace-period=24h"
-        self._processes.start(
+        self._run(
             "controllers",
             [installed("kube-controller-manager"), f"--kubeconfig={self.kubeconfig}", no_heartbeats, *common],
         )
-        wait_for("the controllers", lambda: self.get("/api/v1/namespaces/kube-public/serviceaccounts/default"))
+        self.wait_for("the controllers", lambda: self.get("/api/v1/namespaces/kube-public/serviceaccounts/default"))
 
     def restart_api_server(self):
-        self._api_server.kill()
-        self._api_server.wait()
+        (old := self.programs["kube-apiserver"]).kill()
+        old.wait()
         # A new cache starts with no history. From etcd, the record of availability can resume with no gap.
-        command = [*self._api_server.args, "--watch-cache-sizes=pods#0"]
-        self._api_server = self._processes.start("kube-apiserver", command)
-        wait_for("the API server", self._is_ready)
+        self._run("kube-apiserver", [*old.args, "--watch-cache-sizes=pods#0"])
+        self.wait_for("the API server", self._is_ready)
+
+    def check(self):
+        """Fails if one of its programs has exited, which a test would otherwise see only as a long wait."""
+        for name, child in self.programs.items():
+            assert child.poll() is None, (
+                f"{name} exited with {child.returncode}; see {self._processes.folder / name}.log"
+            )
+
+    def wait_for(self, what, condition, seconds=120):
+        return wait_for(what, lambda: self.check() or condition(), seconds)
 
     @property
     def authority(self):
@@ -172,10 +179,13 @@ class ControlPlane:
             "feature-gates": "SizeBasedListCostEstimate=false,WatchList=false",  # Debian's etcd is too old for these
         }
         self._start("etcd", etcd)
-        self._api_server = self._start("kube-apiserver", api_server)
+        self._start("kube-apiserver", api_server)
 
     def _start(self, name, flags):
-        return self._processes.start(name, [installed(name), *(f"--{flag}={value}" for flag, value in flags.items())])
+        self._run(name, [installed(name), *(f"--{flag}={value}" for flag, value in flags.items())])
+
+    def _run(self, name, command, environment=None):
+        self.programs[name] = self._processes.start(name, command, environment)
 
     def _is_ready(self):
         try:

@@ -13,7 +13,7 @@ from tests.lab.autoscaler_pods import AutoscalerPods
 from tests.lab.cloud.server import Cloud
 from tests.lab.control_plane import ControlPlane
 from tests.lab.machines import Machines
-from tests.lab.programs import Processes, repeating, wait_for
+from tests.lab.programs import Processes, repeating
 from tests.lab.stack import Stack
 from tests.lab.workloads import DEPLOYMENTS, PODS, is_ready
 
@@ -116,7 +116,7 @@ class Lab:
             return condition()
 
         try:
-            return wait_for(what, checked, seconds)
+            return self.plane.wait_for(what, checked, seconds)
         except TimeoutError as error:
             error.add_note(
                 f"The logs are in {self.processes.folder}. The scalers':\n{self.processes.logs('scaler-*')[-4000:]}"

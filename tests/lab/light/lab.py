@@ -130,6 +130,7 @@ class LightLab:
 
     def check(self):
         """Fails if a part of the lab has, or if a scaler has exited with an error."""
+        self.plane.check()
         assert not self.problems, self.problems
         for scaler in self.scalers:
             assert scaler.process.poll() in (None, 0, -signal.SIGKILL), scaler.log()[-4000:]

@@ -2,7 +2,6 @@
 
 from tests.lab.light.completion import CONTROLLERS, completed, identity, owner_identity, version_of
 from tests.lab.light.machines import NODES
-from tests.lab.programs import wait_for
 from tests.lab.workloads import ALL_PODS, is_daemon
 
 _ORDER = ("Namespace", "", *reversed(CONTROLLERS), "Pod")
@@ -23,9 +22,9 @@ def start_loaded(plane, items, scoring):
         if not existing:
             uids[identity(item)] = plane.add(_to_create(item, uids))["metadata"]["uid"]
     plane.start_kubelets()
-    wait_for("the pods to start", lambda: not _starting(plane), 300)
+    plane.wait_for("the pods to start", lambda: not _starting(plane), 300)
     plane.start_controllers(scoring)
-    wait_for("the controllers to catch up", lambda: _caught_up(plane), 300)
+    plane.wait_for("the controllers to catch up", lambda: _caught_up(plane), 300)
 
 
 def _implied(objects):
