@@ -1,6 +1,7 @@
 """When the priority ConfigMap is rewritten, and what `eks-spot rank` says of it."""
 
 from dataclasses import replace
+from datetime import timedelta
 from random import Random
 
 import pytest
@@ -10,6 +11,7 @@ from eks_spot.model.prices import Prices
 from eks_spot.model.state import Backoff, State
 from eks_spot.ranking import live_ranking, priorities_text, static_ranking, text_to_publish
 from eks_spot.scheduling.demand import unmet_demand
+from eks_spot.sim.autoscaler import Autoscaler
 from tests.builders import NOW, files, group, pods, snapshot
 from tests.command import eks_spot, eks_spot_json
 
@@ -66,6 +68,31 @@ def test_while_pods_are_pending_only_what_would_be_bought_matters():
 
 def test_a_pod_that_the_standing_order_serves_rewrites_nothing():
     assert rewrite(cluster(pending=pods(1, cpu="3")), first_text(cluster())) is None
+
+
+def burst_of_eight(late=0, held=0):
+    """All fit on one large node. Four or fewer would waste less on a small one, and two of those cost more."""
+    pending = pods(8, cpu="1900m", memory="2Gi")
+    for each in pending[:late]:
+        each["metadata"]["creationTimestamp"] = (NOW + timedelta(seconds=1)).isoformat()
+    for each in pending[:held]:
+        each["metadata"]["annotations"][keys.SCALE_UP_DELAY] = "20s"
+    groups = [group("small", "8", 0.154, memory="28Gi"), group("large", "16", 0.204, memory="28Gi")]
+    return snapshot(groups=groups, pending=pending), first_text(snapshot(groups=groups))
+
+
+@pytest.mark.parametrize("cause", ["late", "held"])
+@pytest.mark.parametrize("unseen", range(1, 8))
+def test_a_burst_that_the_autoscaler_sees_in_parts_is_not_left_to_least_waste(cause, unseen):
+    now, standing = burst_of_eight(**{cause: unseen})
+    published = rewrite(now, standing) or standing
+    scale_up = Autoscaler().scale_up(replace(now, now=now.now + 5), published)
+    assert (scale_up.group.name, scale_up.nodes) == ("large", 1)
+    assert rewrite(now, published) is None
+
+
+def test_a_burst_that_the_autoscaler_sees_whole_is_left_to_least_waste():
+    assert rewrite(*burst_of_eight()) is None
 
 
 def test_the_standing_order_returns_after_a_burst():

@@ -59,6 +59,8 @@ class Order:
         self.bands = by_band(banded(snapshot, {}, settings))
         soon = snapshot.now + _SOON_SECONDS
         pods = [each.pod for each in demand.movers if each.pod.created_at + each.pod.scale_up_delay <= soon]
+        self.in_parts = len({(pod.created_at, pod.scale_up_delay) for pod in pods}) > 1
+        """Whether the autoscaler may see some of the pods before the rest, as it waits for each by its age."""
         self._hosts = demand.layout.launchable if demand.layout and pods else {}
         growing = (self._hosts.get(entry.name) for band in self.bands for entry in band if entry.room)
         if demand.layout and (hosts := [host for host in growing if host]):

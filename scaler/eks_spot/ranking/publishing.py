@@ -63,7 +63,9 @@ def _will_do(published: str, order: Order) -> bool:
         if any(len(set(tier)) > 1 for tier in idle) or not _descend(idle):
             return False
     return all(
-        turn.search.comes_within(best._replace(dollars=best.dollars * (1 + _JITTER)), turn.start, priorities)
+        turn.search.comes_within(
+            best._replace(dollars=best.dollars * (1 + _JITTER)), turn.start, priorities, order.in_parts
+        )
         for turn in order.turns
         if turn and turn.purchases and (best := turn.purchases[0].outcome)
     )

@@ -92,18 +92,21 @@ class Search:
         chosen = {turn.purchase.entry.name for turn in turns}
         return turns, [choice for choice in first if choice.purchase.entry.name not in chosen], position
 
-    def comes_within(self, bar: Outcome, position: Position, priorities: Mapping[str, int]) -> bool:
-        """Whether these priorities are sure to do as well."""
+    def comes_within(self, bar: Outcome, position: Position, priorities: Mapping[str, int], in_parts: bool) -> bool:
+        """Whether these priorities are sure to do as well. For a part of the pods, any tied group may waste least."""
         if not (options := self._options(position)):
             return self._at_the_end(position) <= bar
         self._estimator.work += 20 + 4 * len(options)  # many ties lead through the same few positions
         top = max(priorities[each.entry.name] for each in options)
         tied = [(self._waste(each), each) for each in options if priorities[each.entry.name] == top]
         least = min(waste for waste, _ in tied)
-        likely = [each for waste, each in tied if waste <= least + _ABOUT_AS_WASTEFUL]
+        likely = [each for waste, each in tied if in_parts or waste <= least + _ABOUT_AS_WASTEFUL]
         if len(likely) > 1 and self._estimator.work > 2 * _MOST_WORK:
             return False
-        return all(self.comes_within(_with(each, bar, -1), self._after(position, each), priorities) for each in likely)
+        return all(
+            self.comes_within(_with(each, bar, -1), self._after(position, each), priorities, in_parts)
+            for each in likely
+        )
 
     def _choices(self, position: Position) -> list[Choice]:
         played, others = [], []
