@@ -127,7 +127,7 @@ def _checked_flags(flags: object, mode: Mode) -> dict[str, str]:
 
 
 def _every_node(system_nodes: int | None, pools: Sequence[PoolEntry]) -> int:
-    return 0 if system_nodes is None else system_nodes + sum(pool.max_nodes for pool in pools)
+    return 0 if system_nodes is None else system_nodes + sum(pool.limits.nodes for pool in pools)
 
 
 def _static_text(cluster_name: str, pools: Sequence[PoolEntry], tiers: Tiers) -> str:

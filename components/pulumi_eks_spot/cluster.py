@@ -27,7 +27,8 @@ from pulumi_eks_spot.inputs import derive
 from pulumi_eks_spot.kubeconfig import chosen_profile, with_identity
 from pulumi_eks_spot.network import Network
 from pulumi_eks_spot.node_images import checked_release
-from pulumi_eks_spot.node_pool import DEFAULT_MAX_NODES, MOST_NODES, SpotNodePool
+from pulumi_eks_spot.node_pool import SpotNodePool
+from pulumi_eks_spot.pool_limits import DEFAULT_MAX_NODES, MOST_NODES
 from pulumi_eks_spot.scaler_settings import ScalerSettings
 from pulumi_eks_spot.setting_arguments import SettingsInput, setting_tags
 from pulumi_eks_spot.subnet_plan import choose_zones, parse_vpc_cidr

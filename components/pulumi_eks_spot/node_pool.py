@@ -29,13 +29,11 @@ from pulumi_eks_spot.node_kinds import (
     real_group_name,
     with_gpu_taint,
 )
+from pulumi_eks_spot.pool_limits import DEFAULT_MAX_NODES, PoolLimits, checked_limits
 from pulumi_eks_spot.pool_registry import PoolEntry
 from pulumi_eks_spot.setting_arguments import SettingsInput, setting_tags
 from pulumi_eks_spot.termination_hooks import termination_hooks
 from pulumi_eks_spot.user_data import user_data
-
-DEFAULT_MAX_NODES = 50
-MOST_NODES = 10_000
 
 
 class SpotNodePool(pulumi.ComponentResource):
@@ -80,6 +78,8 @@ class SpotNodePool(pulumi.ComponentResource):
         include: str | Sequence[str] | None = None,
         on_demand_fallback: bool = True,
         max_nodes: pulumi.Input[int] = DEFAULT_MAX_NODES,
+        max_vcpus: pulumi.Input[int] | None = None,
+        max_gpus: pulumi.Input[int] | None = None,
         priority: pulumi.Input[int] = 0,
         labels: pulumi.Input[Mapping[str, pulumi.Input[str]]] | None = None,
         taints: pulumi.Input[Mapping[str, pulumi.Input[str]]] | None = None,
@@ -94,7 +94,6 @@ class SpotNodePool(pulumi.ComponentResource):
     ) -> None:
         check_name(name, longest=48)
         check_cluster(cluster)
-        self._max_nodes = derive(whole_number, "max_nodes", max_nodes, 1, MOST_NODES)
         self._priority = derive(whole_number, "priority", priority, -1_000_000, 1_000_000)
         self._disk_gib = derive(whole_number, "disk_gib", disk_gib, 20, 16_384)
         user_labels = derive(checked_labels, {} if labels is None else labels)
@@ -121,6 +120,7 @@ class SpotNodePool(pulumi.ComponentResource):
         )
         lookup = partial(machines.look_up_instance_type, options=pulumi.InvokeOptions(parent=cluster))
         shapes = pool_shapes(request, on_demand_fallback, lookup)
+        self._limits = derive(checked_limits, max_nodes, max_vcpus, max_gpus, [shape for _, shape in shapes])
         if max_pods is not None:
             max_pods = derive(
                 whole_number, "max_pods", max_pods, 8, min(250, *(shape.most_pods for _, shape in shapes))
@@ -172,7 +172,7 @@ class SpotNodePool(pulumi.ComponentResource):
             self._create_hooks()
         if has_gpus and device_plugin:
             nvidia_device_plugin(name, pulumi.ResourceOptions(parent=self, provider=cluster.provider_for(opts)))
-        cluster.pools.add(name, derive(PoolEntry.of, described, self._max_nodes, self._priority), self)
+        cluster.pools.add(name, derive(PoolEntry.of, described, self._limits, self._priority), self)
         self.group_names = pulumi.Output.all(*(self.groups[key].name for key in sorted(self.groups)))
         self.register_outputs({"group_names": self.group_names})
 
@@ -224,7 +224,7 @@ class SpotNodePool(pulumi.ComponentResource):
             vpc_zone_identifiers=self._site.subnet_ids[zone],
             # No desired capacity: an update would write it over the autoscaler's.
             min_size=0,
-            max_size=self._max_nodes,
+            max_size=derive(lambda limits, known: limits.nodes_of(known.shape), self._limits, kind),
             mixed_instances_policy={
                 "launch_template": {
                     "launch_template_specification": {
@@ -247,7 +247,7 @@ class SpotNodePool(pulumi.ComponentResource):
             wait_for_capacity_timeout="0",
             # The provider then lifts the instances' protection and empties the group, so that its hooks are honoured.
             force_delete=False,
-            tags=derive(_tags, kind, zone, cluster_name, self._max_nodes, self._priority),
+            tags=derive(_tags, kind, zone, cluster_name, self._limits, self._priority),
             opts=pulumi.ResourceOptions(
                 parent=self,
                 depends_on=self._needed_to_join,
@@ -260,14 +260,14 @@ class SpotNodePool(pulumi.ComponentResource):
 
 
 def _tags(
-    kind: NodeKind, zone: str, cluster_name: str, max_nodes: int, priority: int
+    kind: NodeKind, zone: str, cluster_name: str, limits: PoolLimits, priority: int
 ) -> list[aws.autoscaling.GroupTagArgsDict]:
     on_instances = {f"kubernetes.io/cluster/{cluster_name}": "owned", keys.POOL_TAG: kind.pool}
     tags = {
         **on_instances,
         keys.ENABLED_TAG: "true",
         keys.cluster_tag(cluster_name): "owned",
-        keys.POOL_MAX_NODES_TAG: str(max_nodes),
+        **limits.tags(),
         keys.PRIORITY_TAG: str(priority),
         **kind.settings.setting_tags,
         **kind.template_tags(zone),

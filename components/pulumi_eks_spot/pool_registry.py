@@ -10,17 +10,18 @@ import pulumi
 from msgspec.structs import replace
 
 from eks_spot.model.groups import Group
+from pulumi_eks_spot.pool_limits import PoolLimits
 
 
 @dataclass(frozen=True, slots=True)
 class PoolEntry:
-    max_nodes: int
+    limits: PoolLimits
     groups: Sequence[Group]
     """Under their names in the program."""
 
     @staticmethod
-    def of(groups: Sequence[Group], max_nodes: int, priority: int) -> "PoolEntry":
-        return PoolEntry(max_nodes, [replace(group, max_size=max_nodes, priority=priority) for group in groups])
+    def of(groups: Sequence[Group], limits: PoolLimits, priority: int) -> "PoolEntry":
+        return PoolEntry(limits, [replace(group, max_size=limits.nodes, priority=priority) for group in groups])
 
 
 class PoolRegistry:

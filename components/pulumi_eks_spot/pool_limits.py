@@ -1,0 +1,49 @@
+"""How large a whole pool may grow."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from eks_spot.catalog.shape import Shape
+from eks_spot.model import keys
+from eks_spot.model.errors import BadInput
+from pulumi_eks_spot.arguments import whole_number
+
+DEFAULT_MAX_NODES = 50
+MOST_NODES = 10_000
+
+
+@dataclass(frozen=True, slots=True)
+class PoolLimits:
+    nodes: int
+    vcpus: int | None = None
+    gpus: int | None = None
+
+    def nodes_of(self, shape: Shape) -> int:
+        """If the pool had no other. Each group may grow to this, so that no zone is starved."""
+        limits = ((self.nodes, 1), (self.vcpus, shape.vcpus), (self.gpus, shape.gpus))
+        return min(most // each for most, each in limits if most is not None and each)
+
+    def tags(self) -> dict[str, str]:
+        limits = {
+            keys.POOL_MAX_NODES_TAG: self.nodes,
+            keys.POOL_MAX_VCPUS_TAG: self.vcpus,
+            keys.POOL_MAX_GPUS_TAG: self.gpus,
+        }
+        return {tag: str(most) for tag, most in limits.items() if most is not None}
+
+
+def checked_limits(max_nodes: object, max_vcpus: object, max_gpus: object, shapes: Sequence[Shape]) -> PoolLimits:
+    if max_gpus is not None and not any(shape.gpus for shape in shapes):
+        raise BadInput(f"max_gpus is {max_gpus!r}, but the pool's nodes have no GPU; give gpus, or leave it out")
+    limits = PoolLimits(
+        whole_number("max_nodes", max_nodes, 1, MOST_NODES),
+        None if max_vcpus is None else whole_number("max_vcpus", max_vcpus, 1, 1_000_000),
+        None if max_gpus is None else whole_number("max_gpus", max_gpus, 1, 100_000),
+    )
+    for shape in shapes:
+        for field, most, each in (("max_vcpus", limits.vcpus, shape.vcpus), ("max_gpus", limits.gpus, shape.gpus)):
+            if most is not None and most < each:
+                raise BadInput(
+                    f"{field} is {most}, and one node of the shape {shape.name} has {each}; raise it, or drop the shape"
+                )
+    return limits
