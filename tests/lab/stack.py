@@ -50,9 +50,11 @@ class Stack:
                 command = [REAL_LANGUAGE_HOST]
             self._script(f"pulumi-{plugin}", f'exec {shlex.join(command)} "$@"')
         self._point_to_aws_provider()
+        self._stand_in_for_dynamic_launcher()
         self.set_docker(running=True)
         self._stand_in_for_get_token()
-        shutil.copytree(CHECKOUT / "infra", self.project / "infra")
+        shutil.copytree(CHECKOUT / "infra", self.project / "infra", symlinks=True)
+        (self.project / ".venv").symlink_to(sys.prefix)
         _copy_for_this_environment(CHECKOUT / "Pulumi.yaml", self.project)
         self.pulumi("stack", "init", "lab")
         self.configure(**config)
@@ -102,6 +104,12 @@ class Stack:
         started = f"until [ -s {port} ]; do kill -0 {self._aws_provider.pid} || exit 1; sleep 0.2; done"
         self._script("pulumi-resource-aws", f"{started}; cat {port}; while kill -0 $PPID; do sleep 0.2; done")
 
+    def _stand_in_for_dynamic_launcher(self):
+        """The script that ships with the CLI knows only the runtime's options, and its own working directory."""
+        usual = '[ "$PULUMI_RUNTIME_TOOLCHAIN" = uv ] && usual=.venv'
+        python = '"${PULUMI_RUNTIME_VIRTUALENV:-$usual}/bin/python"'
+        self._script("pulumi-resource-pulumi-python", f'{usual}; exec {python} -u -m pulumi.dynamic "$@"')
+
     def _stand_in_for_get_token(self):
         credential = {
             "apiVersion": "client.authentication.k8s.io/v1beta1",
@@ -119,7 +127,8 @@ class Stack:
 
 
 def _copy_for_this_environment(settings, folder):
-    """The copy has no project of uv's around it, so it names the environment instead."""
+    """The copy has no project of uv's around it, so the real language host is given the environment instead."""
     project = yaml.safe_load(settings.read_text())
-    project["runtime"]["options"] = {"toolchain": "pip", "virtualenv": sys.prefix}
+    if REAL_LANGUAGE_HOST:
+        project["runtime"]["options"] = {"toolchain": "pip", "virtualenv": sys.prefix}
     (folder / settings.name).write_text(json.dumps(project))

@@ -1,0 +1,113 @@
+"""The resource that looks for leftovers in a destroy."""
+
+import base64
+import json
+import pickle
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from botocore.client import BaseClient
+from pulumi.dynamic.dynamic import serialize_provider
+from pulumi.runtime.rpc import UNKNOWN
+
+from eks_spot.aws.leftovers import ClusterSite
+from eks_spot.aws.leftovers_report import Report
+from eks_spot.model.errors import BadInput
+from pulumi_eks_spot import dynamic_providers, leftovers
+from pulumi_eks_spot.leftovers import InTheWay, LeftoversProvider
+
+CHECKOUT = Path(__file__).parents[2]
+# As the first release stored them. Never change these: a destroy runs on a state of any age.
+PICKLED = "gASVNgAAAAAAAACMGXB1bHVtaV9la3Nfc3BvdC5sZWZ0b3ZlcnOUjBFMZWZ0b3ZlcnNQcm92aWRlcpSTlCmBlC4="
+INPUTS = {
+    "name": "prod",
+    "arn": "arn:aws:eks:eu-west-1:123456789012:cluster/prod",
+    "vpc_id": "vpc-1",
+    "security_group_id": "sg-1",
+    "owns_vpc": True,
+}
+STORED = {**INPUTS, "__provider": PICKLED}
+
+
+def test_the_state_of_the_first_release_can_be_destroyed(monkeypatch, capsys):
+    monkeypatch.setattr(leftovers, "clear_up", {ClusterSite(**INPUTS): Report("A volume stays.")}.get)
+    pickle.loads(base64.b64decode(PICKLED)).delete("prod", STORED)
+    assert capsys.readouterr().err == "A volume stays.\n"
+
+
+def test_the_state_holds_the_providers_name_and_none_of_its_code():
+    assert len(serialize_provider(LeftoversProvider())) <= len(PICKLED)
+
+
+def test_obstacles_fail_the_deletion(monkeypatch):
+    monkeypatch.setattr(leftovers, "clear_up", lambda _: Report("", "A load balancer."))
+    with pytest.raises(InTheWay, match="A load balancer"):
+        LeftoversProvider().delete("prod", STORED)
+
+
+@pytest.mark.parametrize(
+    ("news", "changes", "replaces"),
+    [
+        ({"__provider": "by another Python", "profile": None}, False, []),
+        ({"profile": "mine", "role_arn": "arn:aws:iam::123456789012:role/x"}, True, []),
+        ({"security_group_id": UNKNOWN}, True, []),
+        ({"name": "new", "arn": "arn:aws:eks:eu-west-1:123456789012:cluster/new"}, True, ["arn"]),
+    ],
+)
+def test_only_a_new_cluster_replaces_it(news, changes, replaces):
+    result = LeftoversProvider().diff("prod", STORED, STORED | news)
+    assert (result.changes, result.replaces) == (changes, replaces)
+
+
+def test_it_keeps_its_inputs_and_calls_aws_for_nothing_but_the_deletion(monkeypatch):
+    monkeypatch.setattr(BaseClient, "_make_api_call", lambda *_: pytest.fail("AWS was called"))
+    provider, later = LeftoversProvider(), STORED | {"profile": "mine"}
+    assert provider.read("prod", provider.create(STORED).outs).outs == STORED
+    assert provider.update("prod", STORED, later).outs == later
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """Call it with the runtime's options."""
+    monkeypatch.setattr(dynamic_providers, "get_root_directory", lambda: str(tmp_path))
+    monkeypatch.delenv("PULUMI_RUNTIME_VIRTUALENV", raising=False)
+    (tmp_path / "infra").mkdir()
+    (tmp_path / ".venv").symlink_to(sys.prefix)
+
+    def write(options, main):
+        settings = {"runtime": {"name": "python", "options": options} if options else "python", "main": main}
+        (tmp_path / "Pulumi.yaml").write_text(json.dumps(settings))
+
+    return write
+
+
+@pytest.mark.parametrize("options", [{"toolchain": "uv"}, {"virtualenv": ".venv"}])
+def test_an_environment_that_pulumi_would_miss_is_refused_with_a_command_that_mends_it(project, tmp_path, options):
+    project(options, "infra")
+    with pytest.raises(BadInput, match="check_leftovers=False") as refusal:
+        dynamic_providers.require_dynamic_providers()
+    subprocess.run(shlex.split(str(refusal.value).split("`")[1]), check=True)
+    dynamic_providers.require_dynamic_providers()
+    assert (tmp_path / "infra/.venv").samefile(sys.prefix)
+
+
+@pytest.mark.parametrize(
+    ("options", "main"),
+    [
+        ({"toolchain": "uv"}, "."),
+        ({"toolchain": "uv"}, "stack.py"),
+        ({"virtualenv": sys.prefix}, "infra"),
+        ({}, "infra"),
+    ],
+)
+def test_the_usual_layouts_need_no_link(project, tmp_path, options, main):
+    project(options, main)
+    assert dynamic_providers._expected_environment(tmp_path) in (None, tmp_path / ".venv", Path(sys.prefix))
+    dynamic_providers.require_dynamic_providers()
+
+
+def test_the_ready_stack_has_the_link():
+    assert dynamic_providers._expected_environment(CHECKOUT).resolve() == (CHECKOUT / ".venv").resolve()
