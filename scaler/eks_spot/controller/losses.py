@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from eks_spot.controller import dropped_groups
 from eks_spot.controller.actions import Announce
 from eks_spot.model import keys
 from eks_spot.model.cluster import Node
@@ -32,7 +33,7 @@ def noted(snapshot: Snapshot, notices: Sequence[Notice]) -> State:
     state = snapshot.state
     losses = {loss.instance_id: loss for loss in state.losses}
     called_off = {each: at for each, at in state.called_off.items() if snapshot.now - at < _NEAR_SECONDS}
-    for notice in sorted([*_missed_hooks(snapshot), *notices], key=lambda notice: notice.at):
+    for notice in sorted([*_unannounced(snapshot), *notices], key=lambda notice: notice.at):
         known = losses.get(notice.instance_id)
         if notice.cause is Cause.CALLED_OFF:
             called_off[notice.instance_id] = notice.at
@@ -74,23 +75,23 @@ def announcement(loss: Loss) -> Announce:
     return Announce("Node", loss.node, loss.node, "Interrupted", message, loss.noticed_at, warning=True)
 
 
-def _missed_hooks(snapshot: Snapshot) -> Iterator[Notice]:
-    """The event may have outlived the queue's retention. It is then not known when the hook's time is up."""
+def _unannounced(snapshot: Snapshot) -> Iterator[Notice]:
+    """The hook's event may have outlived the queue's retention, or be yet to come. Its deadline is then not known."""
     for group, instance in snapshot.members.values():
-        if instance.state == HOOKED and group.pool:
+        if (instance.state == HOOKED and group.pool) or dropped_groups.goes_with(group, instance):
             yield Notice(Cause.HOOK, instance.id, snapshot.now)
 
 
 def _new(notice: Notice, snapshot: Snapshot) -> Loss | None:
-    instance, node = (
-        snapshot.members[notice.instance_id].instance,
-        snapshot.cluster.node_of_instance.get(notice.instance_id),
-    )
+    group, instance = snapshot.members[notice.instance_id]
+    node = snapshot.cluster.node_of_instance.get(notice.instance_id)
     if node and keys.SYSTEM_LABEL in node.labels:
         return None
     leaving = notice.cause is Cause.HOOK or not instance.counts or instance.id in snapshot.state.terminations
+    # An empty node of a dropped group is open, and would draw the pods that leave the others.
+    needs_nothing = not node or (snapshot.cluster.is_empty(node.name) and not dropped_groups.is_dropped(group))
     # Most such notices are the echo of an ordinary removal. An instance in Standby is in its owner's hands.
-    if (leaving and (not node or snapshot.cluster.is_empty(node.name))) or "Standby" in instance.state:
+    if (leaving and needs_nothing) or "Standby" in instance.state:
         return None
     return Loss(
         instance_id=instance.id,

@@ -56,7 +56,7 @@ def react(view: View, state: State, now: float, settings: Settings) -> Step:
     snapshot = replace(snapshot, state=Evacuation(snapshot, settings).with_lapsed_replacements())
     demand, evacuation = unmet_demand(snapshot), Evacuation(snapshot, settings)
     ranking = _ranking(view, snapshot, demand, settings)
-    state, have_room = replacements.arranged(evacuation.leavers(), snapshot, demand, settings)
+    state, have_room = replacements.arranged(evacuation.leavers(), snapshot, demand, settings, view.groups_read_at)
     news += _replacement_news(snapshot.state, state)
     state, shifts, said = fallback.shifted(replace(snapshot, state=state), demand, settings, view.groups_read_at)
     completions: Sequence[Write] = ()
@@ -99,4 +99,7 @@ def _replacement_news(before: State, after: State) -> list[str]:
 
 
 def _would_drain(notices: Sequence[Notice], snapshot: Snapshot) -> list[str]:
-    return [losses.announcement(loss).message for loss in losses.noted(snapshot, notices).losses if loss.node]
+    """Only on a notice: no loss is stored, so one that the groups show would be said again at every step."""
+    told = {notice.instance_id for notice in notices}
+    found = (loss for loss in losses.noted(snapshot, notices).losses if loss.node and loss.instance_id in told)
+    return [losses.announcement(loss).message for loss in found]

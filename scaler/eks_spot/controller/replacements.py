@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from eks_spot.controller import purchases
+from eks_spot.controller import dropped_groups, purchases
 from eks_spot.model.groups import Group, Market
 from eks_spot.model.notices import Cause
 from eks_spot.model.pods import Pod
@@ -24,10 +24,13 @@ _SAME_GROUP_PREMIUM = 1.25
 
 
 def arranged(
-    leavers: Mapping[Loss, Sequence[Pod]], snapshot: Snapshot, demand: Demand, settings: Settings
+    leavers: Mapping[Loss, Sequence[Pod]], snapshot: Snapshot, demand: Demand, settings: Settings, groups_read_at: float
 ) -> tuple[State, set[str]]:
     """With one replacement for each node that needs it. Also the uids of the pods that need not wait for room."""
     state, free = snapshot.state, set[str]()
+    leavers = {
+        loss: pods for loss, pods in leavers.items() if not dropped_groups.must_wait(loss, snapshot, groups_read_at)
+    }
     if not any(leavers.values()):
         return state, free
     if (layout := demand.layout) is None:
@@ -129,7 +132,8 @@ class _Seating:
         staying = own.desired + self.bought[own.name] - sum(each.id in snapshot.doomed for each in own.members)
         # A group at its minimum refills itself in any case.
         like_for_like = staying < own.min_size or any(mover.pod.pod_class.unjudged for mover in movers)
-        first = (bool(snapshot.setback(group)), like_for_like and group is not own, self._left_over(group, movers))
+        unsure = (bool(snapshot.setback(group)), dropped_groups.may_follow(group, own))
+        first = (*unsure, like_for_like and group is not own, self._left_over(group, movers))
         if priced:
             price = (snapshot.launch_price(group) or 0) * (_SAME_GROUP_PREMIUM if group is own else 1)
             return *first, -group.priority, price
