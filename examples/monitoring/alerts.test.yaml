@@ -296,6 +296,20 @@ tests:
           - labels: ALERTS{alertname="EksSpotBudgetBypassed", alertstate="firing", severity="warning"}
             value: 1
 
+  - name: An instance does not join, and the autoscaler ends it
+    interval: 1m
+    input_series:
+      - {series: 'eks_spot_unjoined_instances{pool="general", market="spot"}', values: 0x9 1x4 0x40}
+    alert_rule_test:
+      - {alertname: EksSpotInstanceNotJoining, eval_time: 9m, exp_alerts: []}
+      - {alertname: EksSpotInstanceNotJoining, eval_time: 50m, exp_alerts: []}
+    promql_expr_test:
+      - expr: ALERTS{alertname="EksSpotInstanceNotJoining", alertstate="firing"}
+        eval_time: 35m
+        exp_samples:
+          - labels: ALERTS{alertname="EksSpotInstanceNotJoining", alertstate="firing", severity="warning", pool="general"}
+            value: 1
+
   - name: Nodes become overdue
     interval: 1m
     input_series:

@@ -131,6 +131,14 @@ groups:
           summary: A pod was deleted against its disruption budget, as AWS was about to take its node.
           description: The scaler's log names the pod. Give its workload more replicas, or a budget that allows one out.
 
+      - alert: EksSpotInstanceNotJoining
+        # The autoscaler ends such an instance five minutes later, backs off, and tries again. The half hour bridges that.
+        expr: max by (cluster, pool) (max_over_time(eks_spot_unjoined_instances[30m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: An instance of pool {{ $labels.pool }} has not joined the cluster in ten minutes.
+          description: The scaler's log names it, with the likely causes.
+
       - alert: EksSpotNodesOverdue
         expr: max by (cluster) (eks_spot_overdue_nodes) > 0
         for: 15m

@@ -66,7 +66,7 @@ def test_a_calm_clusters_scrape_raises_no_alert(tmp_path):
     check_on(exposition_of(calm_cluster(), status_text(AT)), [firing()], tmp_path)
 
 
-def test_a_troubled_clusters_scrape_raises_its_alerts_and_gives_every_panel_data(tmp_path):
+def test_a_troubled_clusters_scrape_raises_its_alerts_and_gives_every_panel_data(tmp_path):  # R24
     alerts = firing(
         "AutoscalerStale", "LastingFallback", "MostlyOnDemand", "PricesStale", "NodesOverdue", "RollStopped"
     )

@@ -102,7 +102,7 @@ def said_after(caplog):
     ],
     ids=["old", "missing", "no time", "initializing", "restarting"],
 )
-def test_a_stale_autoscaler_is_logged_once_and_so_is_its_return(said_after, status_at, why):
+def test_r24_a_stale_autoscaler_is_logged_once_and_so_is_its_return(said_after, status_at, why):
     warning, recovery = said_after([*map(status_at, range(10)), None, status_text(AT + 660), status_text(AT + 720)])
     assert (warning[:2], recovery) == ((6, "WARNING"), (11, "INFO", "The autoscaler is at work again"))
     assert f"cluster-autoscaler-status {why}." in warning[2]

@@ -1,7 +1,7 @@
 """The cluster's figures, from the leader's last tick. None of them looks at a pod."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from typing import NamedTuple
 
 from prometheus_client import Metric
@@ -21,6 +21,7 @@ class LastTick(NamedTuple):
     kept: Sequence[Kept]
     groups_read_at: float
     paused: bool
+    unjoined: Set[str]
 
 
 def figures(tick: LastTick) -> Iterator[Metric]:
@@ -32,6 +33,7 @@ def figures(tick: LastTick) -> Iterator[Metric]:
     yield from _prices(snapshot)
     yield from _spot(snapshot)
     yield _kept(tick)
+    yield _unjoined(tick)
     roll = snapshot.state.roll
     yield gauge("outdated_nodes", "Nodes that are to be replaced as outdated.", roll.outdated_nodes)
     yield gauge("overdue_nodes", "Outdated nodes that should have been replaced by now.", roll.overdue_nodes)
@@ -90,6 +92,13 @@ def _kept(tick: LastTick) -> Metric:
     counts = Counter(kept.reason for kept in tick.kept if kept.node in tick.snapshot.cluster.node_named)
     values = {(reason,): counts[reason] for reason in Reason}
     return gauges("kept_nodes", "Why nodes stay, as of the last plan that found no move.", ["reason"], values)
+
+
+def _unjoined(tick: LastTick) -> Metric:
+    counts = _zeros(tick.snapshot)
+    for instance_id in tick.unjoined:
+        counts[_labels(tick.snapshot.members[instance_id].group)] += 1
+    return gauges("unjoined_instances", "Instances that have had no Node for ten minutes.", _BY_POOL, counts)
 
 
 def _labels(group: Group) -> Labels:

@@ -19,6 +19,7 @@ from eks_spot.monitoring.families import PREFIX, gauge, gauges
 from eks_spot.monitoring.figures import LastTick, figures
 from eks_spot.monitoring.server import Server
 from eks_spot.monitoring.tally import Tally
+from eks_spot.monitoring.unjoined import UnjoinedInstances
 from eks_spot.planner import Advice
 
 # Six missed turns. A restart costs a new listing of the whole cluster, so a slow turn is given every chance.
@@ -35,6 +36,7 @@ class Monitor:
         self._last_tick: LastTick | None = None
         self._watch = StatusWatch(api, autoscaler_namespace)
         self._autoscaler = AutoscalerHealth(self._watch)
+        self._unjoined = UnjoinedInstances()
         self.registry = CollectorRegistry()
         self.registry.register(self)
         self._tally = Tally(self.registry)
@@ -67,7 +69,8 @@ class Monitor:
         self._tally.ticked(last.snapshot.state if last else None, snapshot.state)
         # Advice gives no reasons while it has a move, or while one is under way.
         kept = advice.kept if advice and advice.kept else last.kept if last else ()
-        self._last_tick = LastTick(snapshot, kept, groups_read_at, paused)
+        self._unjoined.check(snapshot, groups_read_at)
+        self._last_tick = LastTick(snapshot, kept, groups_read_at, paused, self._unjoined.overdue)
 
     def noticed(self, notice: Notice) -> None:
         """Once for each message about a node of this cluster."""
