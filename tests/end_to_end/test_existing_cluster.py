@@ -2,7 +2,9 @@
 
 import json
 
+import boto3
 import pytest
+from botocore.exceptions import ClientError
 
 from tests.lab.programs import CHECKOUT
 from tests.lab.workloads import Availability, workload
@@ -39,6 +41,17 @@ def marked_nodes(lab):
     ]
 
 
+def assert_no_container_can_resize_another_clusters_group(lab, foreign):
+    """The autoscaler has its role through IRSA, and the scaler through Pod Identity."""
+    foreign.add_group("other", "m5.large", "1930m", {}, tagged_for="theirs-2")
+    assert (len(lab.containers), lab.problems) == (2, [])
+    for access_key in list(lab.containers):
+        client = boto3.Session(access_key, "test").client("autoscaling", endpoint_url=lab.cloud.url)
+        with pytest.raises(ClientError, match="AccessDenied"):
+            client.set_desired_capacity(AutoScalingGroupName="other-20260101", DesiredCapacity=1)
+        assert "not authorized to perform: autoscaling:SetDesiredCapacity" in lab.problems.pop()
+
+
 def test_what_is_lacking_is_named_in_preview_and_the_scaler_has_a_way_in_and_out(lab, foreign):
     foreign.build_cluster("theirs", "1.35")
     foreign.install_autoscaler(FIRST_TEXT)
@@ -70,6 +83,7 @@ def test_what_is_lacking_is_named_in_preview_and_the_scaler_has_a_way_in_and_out
     order = [name.split("-us-")[0] for tier in lab.priorities() for name in tier]
     assert order[:4] == ["general-spot-8x32"] * 2 + ["general-spot-2x8"] * 2
     assert len(lab.launched_groups()) == 1
+    assert_no_container_can_resize_another_clusters_group(lab, foreign)
 
     availability = Availability(lab.plane)
     foreign.apply_config_map(PRIORITIES, {"priorities": SECOND_TEXT})

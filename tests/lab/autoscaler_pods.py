@@ -2,15 +2,18 @@
 
 import os
 import signal
+from functools import partial
 
 from tests.lab import kubelet
 from tests.lab.cloud import backends
+from tests.lab.iam import roles
 from tests.lab.programs import autoscaler_command, python_module, terminate
 from tests.lab.workloads import is_ready
 from tests.loopback import OFFLINE
 
 _NAMESPACE = "kube-system"
 _PODS = f"/api/v1/namespaces/{_NAMESPACE}/pods"
+_ACCOUNTS = f"/api/v1/namespaces/{_NAMESPACE}/serviceaccounts"
 _AUTOSCALER_IMAGE = "registry.k8s.io/autoscaling/cluster-autoscaler:"
 
 
@@ -18,12 +21,16 @@ class AutoscalerPods:
     def __init__(self, folder, cloud, plane, processes, problems):
         self._cloud, self._plane, self._processes, self._problems = cloud, plane, processes, problems
         self._folder = folder
-        self._arrival = {}
+        self._arrival, self._injected = {}, {}
         self.running = {}
         """By container. One that a test kills is restarted; any other exit is a problem."""
 
     def reconcile(self):
         pods = self._plane.items(_PODS, labelSelector="app.kubernetes.io/name in (cluster-autoscaler,eks-spot)")
+        for pod in pods:
+            if pod["metadata"]["uid"] not in self._injected:
+                account = self._plane.get(f"{_ACCOUNTS}/{pod['spec']['serviceAccountName']}")["metadata"]
+                self._injected[pod["metadata"]["uid"]] = roles.injected(self._cloud.eks, account)
         wanted = self._containers([pod for pod in pods if is_ready(pod)])
         for name in self.running.keys() - wanted.keys():
             terminate(self.running.pop(name))
@@ -57,13 +64,11 @@ class AutoscalerPods:
         }
 
     def _start(self, name, pod, container):
-        account = pod["spec"]["serviceAccountName"]
-        kubeconfig = self._plane.kubeconfig_of(_NAMESPACE, account)
+        kubeconfig = self._plane.kubeconfig_of(_NAMESPACE, pod["spec"]["serviceAccountName"])
         # Nothing that only the lab's own environment has, such as a region, reaches a container.
         environment = {key: value for key, value in OFFLINE.items() if "REGION" not in key and "ACCESS_KEY" not in key}
         environment |= {"PATH": os.environ["PATH"], "KUBECONFIG": str(kubeconfig), "AWS_ENDPOINT_URL": self._cloud.url}
-        if self._has_pod_identity(account) or self._has_irsa(account):
-            environment |= {key: value for key, value in OFFLINE.items() if "ACCESS_KEY" in key}
+        environment |= self._credentials(name, pod)
         variables, root = kubelet.variables_of(pod, container), self._folder / "containers" / name
         arguments = [kubelet.expanded(each, variables) for each in container["args"]]
         for path in kubelet.mount_config_maps(self._plane, pod, container, root):
@@ -78,15 +83,16 @@ class AutoscalerPods:
             self._problems.append("the autoscaler's image has no entry point; its container needs a command")
         return autoscaler_command(self._folder, kubeconfig, self._cloud.url, backends.REGION)
 
-    def _has_pod_identity(self, account):
-        children = self._cloud.eks.children
-        associations = children["pod-identity-associations"].values()
-        associated = any((each["namespace"], each["serviceAccount"]) == (_NAMESPACE, account) for each in associations)
-        return associated and "eks-pod-identity-agent" in children["addons"]
-
-    def _has_irsa(self, account):
-        metadata = self._plane.get(f"/api/v1/namespaces/{_NAMESPACE}/serviceaccounts/{account}")["metadata"]
-        return "eks.amazonaws.com/role-arn" in metadata.get("annotations", {})
+    def _credentials(self, name, pod):
+        """The container's name is its access key."""
+        with self._cloud.lock:
+            try:
+                role = roles.assumed_role(self._cloud.eks, self._injected[pod["metadata"]["uid"]])
+            except roles.NoCredentials as reason:
+                self._problems.append(f"{name} gets no AWS credentials: {reason}")
+                return {}
+            self._cloud.gate.admit(name, role, partial(roles.policies_of, role))
+        return {"AWS_ACCESS_KEY_ID": name, "AWS_SECRET_ACCESS_KEY": OFFLINE["AWS_SECRET_ACCESS_KEY"]}
 
     def _check_pullable(self, image):
         with self._cloud.lock:

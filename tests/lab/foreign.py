@@ -10,6 +10,7 @@ from eks_spot import manifests
 from eks_spot.model.settings import Mode
 from tests.builders import TEMPLATE
 from tests.lab.cloud import backends
+from tests.lab.iam.roles import ROLE_ANNOTATION
 
 ZONES = ("us-east-1a", "us-east-1b")
 _COLLECTIONS = {"v1": "/api/v1"}
@@ -73,7 +74,8 @@ class Foreign:
         else:
             self.eks.create_access_entry(clusterName=cluster, principalArn=self.role_arn, type="EC2_LINUX")
 
-    def add_group(self, name, instance_type, cpu, labels):
+    def add_group(self, name, instance_type, cpu, labels, tagged_for=None):
+        """With `tagged_for`, it passes for a group of the cluster of that name."""
         cluster = self.cluster
         joining = {
             "name": cluster["name"],
@@ -93,7 +95,7 @@ class Foreign:
         template = self.ec2.create_launch_template(LaunchTemplateName=name, LaunchTemplateData=data)["LaunchTemplate"]
         tags = {
             "k8s.io/cluster-autoscaler/enabled": "true",
-            f"k8s.io/cluster-autoscaler/{cluster['name']}": "owned",
+            f"k8s.io/cluster-autoscaler/{tagged_for or cluster['name']}": "owned",
             **{f"{TEMPLATE}/label/{key}": value for key, value in labels.items()},
             **{
                 f"{TEMPLATE}/resources/{key}": value
@@ -122,12 +124,29 @@ class Foreign:
         arguments = manifests.autoscaler_args(self.cluster["name"], Mode.OFF, 0, {})
         container = manifests.Container(manifests.autoscaler_image(version), arguments)
         account, *rights = manifests.access(manifests.cluster_rules(version, Mode.OFF), Mode.OFF)
-        account["metadata"]["annotations"] = {"eks.amazonaws.com/role-arn": "arn:aws:iam::123456789012:role/autoscaler"}
+        account["metadata"]["annotations"] = {ROLE_ANNOTATION: self._autoscalers_role()}
         deployment = manifests.deployment(backends.REGION, container, None, manifests.OFF_SPOT_PLACEMENT)
         for each in (account, *rights, deployment):
             group = _COLLECTIONS.get(each["apiVersion"], f"/apis/{each['apiVersion']}")
             namespace = "/namespaces/kube-system" if "namespace" in each["metadata"] else ""
             self._lab.plane.create(f"{group}{namespace}/{each['kind'].lower()}s", each)
+
+    def _autoscalers_role(self):
+        issuer, audience = self.cluster["identity"]["oidc"]["issuer"], "sts.amazonaws.com"
+        provider = self.iam.create_open_id_connect_provider(Url=issuer, ClientIDList=[audience], ThumbprintList=[])
+        subject = {f"{issuer.removeprefix('https://')}:sub": "system:serviceaccount:kube-system:cluster-autoscaler"}
+        trusted = {
+            "Effect": "Allow",
+            "Principal": {"Federated": provider["OpenIDConnectProviderArn"]},
+            "Action": "sts:AssumeRoleWithWebIdentity",
+            "Condition": {"StringEquals": subject},
+        }
+        trust = json.dumps({"Version": "2012-10-17", "Statement": [trusted]})
+        role = self.iam.create_role(RoleName="autoscaler", Path="/", AssumeRolePolicyDocument=trust)["Role"]["Arn"]
+        rights = json.dumps(manifests.iam_policy(self.cluster["name"], Mode.OFF))
+        policy = self.iam.create_policy(PolicyName="autoscaler", PolicyDocument=rights)["Policy"]["Arn"]
+        self.iam.attach_role_policy(RoleName="autoscaler", PolicyArn=policy)
+        return role
 
     def apply_config_map(self, name, data):
         collection = "/api/v1/namespaces/kube-system/configmaps"

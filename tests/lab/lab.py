@@ -35,7 +35,7 @@ class Lab:
     processes: Processes
     containers: dict
     problems: list
-    """What would have gone wrong on AWS: a node that did not join, a container that died."""
+    """What would have gone wrong on AWS: a node that did not join, a container that died, a call that IAM refused."""
 
     def group_nodes(self):
         """Every node but the system nodes."""
@@ -133,6 +133,7 @@ def running_lab(folder):
         plane.start()
         cloud = Cloud(plane)
         cleanup.callback(cloud.stop)
+        cloud.gate.problems = problems
         stack = Stack(folder, cloud, plane)
         cleanup.enter_context(stack.aws_provider(processes))
 

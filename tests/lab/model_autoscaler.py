@@ -96,7 +96,7 @@ class Groups:
     def current(self):
         """One that is backed off has no room."""
         if time.monotonic() - self._read_at >= self._cache_seconds:
-            self._cache, self._read_at = {group.name: group for group in self._aws.groups()}, time.monotonic()
+            self._cache, self._read_at = {group.name: group for group in self._aws.listed()}, time.monotonic()
             self._cancel_failed_requests()
         return [
             replace(group, max_size=group.desired) if self.is_backed_off(name) else group

@@ -33,13 +33,17 @@ class AutoScaling:
         self._versions = LaunchVersions(session, clock)
         self._were_short: set[str] = set()
 
-    def groups(self) -> list[Group]:
+    def listed(self) -> list[Group]:
+        """The cluster's groups, with no more than their descriptions say."""
         groups = self._describe(Filters=[{"Name": "tag-key", "Values": [tag]} for tag in self._tags])
         if groups:
             self._found_at = self._clock()
         elif self._clock() - self._found_at < _DOUBT_SECONDS:
             raise Unavailable("AWS lists none of the cluster's groups, where it listed some a moment ago")
-        groups = self._versions.applied_to(groups)
+        return groups
+
+    def groups(self) -> list[Group]:
+        groups = self._versions.applied_to(self.listed())
         # Once more for one that was short, since the autoscaler may have cancelled its request since.
         short = {group.name for group in groups if group.desired > len(group.members)}
         suspects, self._were_short = short | self._were_short, short

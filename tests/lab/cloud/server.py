@@ -16,6 +16,7 @@ from werkzeug.wrappers import Request, Response
 from tests.lab.cloud import auto_scaling, backends, eks, notices
 from tests.lab.cloud.images import Images
 from tests.lab.cloud.market import Market
+from tests.lab.iam.gate import Gate
 
 
 class Cloud:
@@ -34,6 +35,7 @@ class Cloud:
         self.longest_hook_seconds = math.inf
         """For a test that cannot wait for a hook's real timeout."""
         self.eks = eks.Eks(self.url, plane)
+        self.gate = Gate(_tagged_groups, _queue_policies)
         self.images = Images(self.lock)
         self.images.publish("v20260101")
         self._at_first = self._inventory()
@@ -55,6 +57,9 @@ class Cloud:
     def _answer(self, request):
         body = request.get_data()
         request.environ["wsgi.input"] = io.BytesIO(body)
+        with self.lock:
+            if refusal := self.gate.refusal_of(request):
+                return refusal
         if route := eks.ROUTE.fullmatch(request.path):
             return self.eks.answer(request, *route.groups())  # outside the lock, as it calls this server
         if request.headers.get("X-Amz-Target") == "AmazonSQS.ReceiveMessage":
@@ -92,3 +97,12 @@ class Cloud:
             **self.eks.children,
         }
         return {f"{kind} {name}" for kind, names in kinds.items() for name in names}
+
+
+def _tagged_groups():
+    return [(group, {tag["Key"]: tag.get("Value", "") for tag in group.tags}) for group in auto_scaling.groups()]
+
+
+def _queue_policies(name):
+    queue = backends.sqs().queues.get(name)
+    return [json.loads(queue.policy)] if queue and queue.policy else []

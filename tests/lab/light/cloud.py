@@ -14,10 +14,14 @@ from typing import NamedTuple
 from werkzeug.serving import make_server
 from werkzeug.wrappers import Request
 
+from eks_spot import manifests
 from eks_spot.model import keys
+from eks_spot.model.settings import Mode
 from tests.lab.cloud import events
 from tests.lab.cloud.fleet import Fleet, live
 from tests.lab.cloud.replies import Refused
+from tests.lab.iam.calls import access_key_of
+from tests.lab.iam.gate import Gate
 from tests.lab.light.queue import Queue
 
 SCALER, AUTOSCALER = "scaler", "autoscaler"
@@ -104,7 +108,7 @@ class Cloud(Fleet):
         super().__init__(snapshot.market, lambda: self.groups, Instance)
         self.lock = threading.RLock()
         self.calls = []
-        """Those that were not intercepted, refused ones included."""
+        """Those that IAM allowed and that were not intercepted, failed ones included."""
         self.added_by = Counter()
         """How many more instances each caller has asked for."""
         self.intercept = lambda call: None
@@ -120,6 +124,11 @@ class Cloud(Fleet):
         self.url = f"http://127.0.0.1:{self._server.server_port}"
         self.queue = Queue(f"{self.url}/{events.ACCOUNT}/{snapshot.cluster}-events")
         self.publish = self.queue.send
+        self.gate = Gate(lambda: [(group, group.tags) for group in self.groups.values()])
+        queue_arn = f"arn:aws:sqs:{snapshot.region}:{events.ACCOUNT}:{snapshot.cluster}-events"
+        # The scaler gets the narrower of its two policies, that of one with a Deployment of its own.
+        self._admit(SCALER, manifests.scaler_iam_policy(snapshot.cluster, Mode.ON, queue_arn))
+        self._admit(AUTOSCALER, manifests.iam_policy(snapshot.cluster, Mode.OFF))
         threading.Thread(target=self._server.serve_forever, daemon=True).start()
 
     def stop(self):
@@ -203,11 +212,16 @@ class Cloud(Fleet):
         more = {"NextToken": end} if end < len(found) else {}
         return {"AutoScalingGroups": [group.described() for group in found[start:end]], **more}
 
+    def _admit(self, caller, policy):
+        self.gate.admit(caller, f"arn:aws:iam::{events.ACCOUNT}:role/{caller}", lambda: [policy])
+
     def _serve(self, request):
-        caller = re.search(r"Credential=([^/]+)/", request.headers.get("Authorization", ""))
+        with self.lock:
+            if refusal := self.gate.refusal_of(request):
+                return refusal
         target = request.headers.get("X-Amz-Target", "").rpartition(".")[2]
         query = json.loads(request.get_data()) if target else request.form.to_dict()
-        call = Call(caller[1] if caller else "", target or query.pop("Action", request.path), query)
+        call = Call(access_key_of(request) or "", target or query.pop("Action", request.path), query)
         with self.lock:
             reply = self.intercept(call)
             if not reply and call.action not in (*Queue.ACTIONS, *self.other_services):

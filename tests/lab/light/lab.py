@@ -56,7 +56,7 @@ class LightLab:
     def __init__(self, folder, snapshot, plane, cloud, processes):
         self.plane, self.cloud, self.processes = plane, cloud, processes
         self.machines = Machines(cloud, plane, snapshot.region)
-        self.scalers, self.problems = [], []
+        self.scalers, self.problems = [], cloud.gate.problems
         self.availability = None
         """Of every workload that had a ready pod when the first scaler started."""
         self._folder, self.snapshot, self._autoscaler = folder, snapshot, None
