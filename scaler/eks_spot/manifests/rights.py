@@ -110,7 +110,12 @@ def iam_policy(cluster: str, mode: Mode, queue_arn: str | None = None) -> Manife
 
 
 def scaler_iam_policy(cluster: str, mode: Mode, queue_arn: str | None = None) -> Manifest:
-    reading = ["autoscaling:DescribeAutoScalingGroups", "autoscaling:DescribeScalingActivities", *_SCALERS_READING]
+    reading = [
+        "autoscaling:DescribeAutoScalingGroups",
+        "autoscaling:DescribeScalingActivities",
+        "ec2:DescribeLaunchTemplateVersions",
+        *_SCALERS_READING,
+    ]
     return _policy(cluster, reading, [*_RESIZING, _COMPLETING] if mode is Mode.ON else [], queue_arn)
 
 
