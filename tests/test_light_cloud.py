@@ -8,11 +8,12 @@ import boto3
 import pytest
 from botocore.exceptions import ClientError
 
+from eks_spot.aws.auto_scaling import AutoScaling
 from eks_spot.files import parse_time
 from eks_spot.model import keys
 from tests.builders import BIG, SMALL, files, node
 from tests.lab.cloud import fleet
-from tests.lab.light.cloud import Cloud
+from tests.lab.light.cloud import SCALER, Cloud
 from tests.lab.light.snapshot import Snapshot
 from tests.lab.programs import wait_for
 
@@ -24,7 +25,9 @@ def session():
 
 @pytest.fixture
 def cloud(tmp_path, session):
-    cloud = Cloud(Snapshot(files(node("a", BIG), groups=(SMALL, BIG)).write(tmp_path)))
+    snapshot = Snapshot(files(node("a", BIG), groups=(SMALL, BIG)).write(tmp_path))
+    cloud = Cloud(snapshot)
+    cloud.cluster = snapshot.cluster
     cloud.sqs, cloud.asg = (session.client(name, endpoint_url=cloud.url) for name in ("sqs", "autoscaling"))
     yield cloud
     cloud.stop()
@@ -120,3 +123,21 @@ def test_only_new_instances_get_a_new_template_version(cloud):
     group = big(cloud)
     assert group["MixedInstancesPolicy"]["LaunchTemplate"]["LaunchTemplateSpecification"]["Version"] == "2"
     assert [each["LaunchTemplate"]["Version"] for each in group["Instances"]] == ["1", "2"]
+
+
+def test_the_scaler_takes_new_tags_and_a_revert_for_no_change_and_then_asks_no_more(cloud, monkeypatch):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", cloud.url)
+    scalers_view = AutoScaling(boto3.Session(SCALER, "test"), cloud.cluster)
+
+    def outdated():
+        return [each.id for group in scalers_view.groups() for each in group.instances if group.has_outgrown(each)]
+
+    cloud.new_template_version(like=1, tags={"team": "blue"})
+    assert outdated() == []
+    cloud.new_template_version()
+    assert outdated() == ["i-a"]
+    cloud.new_template_version(like=2)
+    assert outdated() == []
+    cloud.calls.clear()
+    assert (outdated(), [call.action for call in cloud.calls]) == ([], ["DescribeAutoScalingGroups"])
+    assert cloud.gate.problems == []

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import boto3
 import pytest
+from botocore.exceptions import StubResponseError
 from botocore.stub import Stubber
 
 from eks_spot.aws.group_descriptions import read_groups
@@ -58,7 +59,7 @@ def test_an_instance_is_only_behind_if_both_versions_are_known_and_differ(launch
 
 
 @pytest.fixture
-def aws():
+def aws(caplog):
     """Any call that a test has not announced fails it."""
     session = boto3.Session(aws_access_key_id="testing", aws_secret_access_key="testing", region_name="us-east-1")
     clients = {name: session.client(name) for name in ("ec2", "autoscaling")}
@@ -68,6 +69,9 @@ def aws():
         yield aws
         ec2.assert_no_pending_responses()
         auto_scaling.assert_no_pending_responses()
+    # The code under test takes the stubber's complaint for one more failure of AWS, and only logs it.
+    logged = (each for record in caplog.get_records("call") for each in record.args)
+    assert not [each for each in logged if isinstance(getattr(each, "__cause__", None), StubResponseError)]
 
 
 def has_versions(aws, default, latest):
@@ -78,6 +82,22 @@ def has_versions(aws, default, latest):
 def has_refresh(aws, status, name="g"):
     reply, asked = {"InstanceRefreshes": [{"Status": status}]}, {"AutoScalingGroupName": name, "MaxRecords": 10}
     aws.auto_scaling.add_response("describe_instance_refreshes", reply, asked)
+
+
+def image(name, **more):
+    return {"ImageId": f"ami-{name}", "UserData": "am9pbg==", **more}
+
+
+def has_contents(aws, contents, name="lt-1"):
+    """By version. One whose content is None is left out of the reply."""
+    found = [{"VersionNumber": number, "LaunchTemplateData": data} for number, data in contents.items() if data]
+    asked = {"LaunchTemplateId": name, "Versions": list(map(str, contents))}
+    aws.ec2.add_response("describe_launch_template_versions", {"LaunchTemplateVersions": found}, asked)
+
+
+def fails_to_describe(aws, code, *numbers):
+    asked = {"LaunchTemplateId": "lt-1", "Versions": list(map(str, numbers))}
+    aws.ec2.add_client_error("describe_launch_template_versions", code, expected_params=asked)
 
 
 def seen(aws, now, *groups):
@@ -105,6 +125,7 @@ def test_an_instance_that_is_newer_than_the_last_look_is_not_taken_for_outdated(
     grown = read(at("$Latest"), at("1"), at("2"))
     assert behind(*seen(aws, 30, grown)) == [False, False]
     has_versions(aws, default=1, latest=2)
+    has_contents(aws, {1: image("old"), 2: image("new")})
     has_refresh(aws, "Successful")
     assert behind(*seen(aws, 60, grown)) == [True, False]
 
@@ -118,6 +139,7 @@ def test_a_refused_look_up_leaves_the_version_unknown_and_is_not_repeated_soon(a
 
 def test_groups_that_are_behind_are_asked_about_a_refresh_at_once_and_then_one_a_minute(aws):
     groups = [read(at("2"), at("1"), name=name) for name in "gh"]
+    has_contents(aws, {1: image("old"), 2: image("new")})
     has_refresh(aws, "InProgress", "g")
     has_refresh(aws, "Cancelled", "h")
     for now in (0, 59):
@@ -130,6 +152,83 @@ def test_groups_that_are_behind_are_asked_about_a_refresh_at_once_and_then_one_a
 
 def test_without_the_right_to_ask_about_refreshes_the_roll_goes_on(aws, caplog):
     aws.auto_scaling.add_client_error("describe_instance_refreshes", "AccessDenied")
+    has_contents(aws, {1: image("old"), 2: image("new")})
     group = read(at("2"), at("1"))
     assert seen(aws, 0, group) == seen(aws, 200, group) == [group]
     assert "AccessDenied" in caplog.text
+
+
+TAGS = {"TagSpecifications": [{"ResourceType": "instance", "Tags": [{"Key": "team", "Value": "blue"}]}]}
+
+
+@pytest.mark.parametrize(
+    ("first", "third", "expected"),
+    [
+        (image("a"), image("a"), False),
+        (image("a"), image("a", **TAGS), False),
+        (image("a", **TAGS), image("a"), False),
+        (image("a", **TAGS), image("b", **TAGS), True),
+        (image("a"), image("a", UserData="bGVhdmU="), True),
+        (image("a"), image("a", MetadataOptions={"HttpTokens": "required"}), True),
+        ({"ImageId": "resolve:ssm:/images/nodes"}, {"ImageId": "resolve:ssm:/images/nodes"}, True),
+        (None, image("a"), True),
+    ],
+)
+def test_a_version_with_the_same_content_but_for_its_tags_outdates_nothing(aws, first, third, expected):
+    has_contents(aws, {1: first, 3: third})
+    if expected:
+        has_refresh(aws, "Successful")
+    assert behind(*seen(aws, 0, read(at("3"), at("1")))) == [expected]
+
+
+def test_after_a_revert_only_the_bad_versions_instances_are_behind(aws):
+    has_contents(aws, {1: image("good"), 2: image("bad"), 3: image("good")})
+    has_refresh(aws, "Successful")
+    assert behind(*seen(aws, 0, read(at("3"), at("1"), at("2"), at("3")))) == [False, True, False]
+
+
+def test_each_version_is_asked_about_once_and_another_template_may_be_alike(aws):
+    instances = at("1"), {"LaunchTemplate": template("7", "lt-0")}
+    has_contents(aws, {7: image("a")}, "lt-0")
+    has_contents(aws, {1: image("a"), 2: image("a", **TAGS)})
+    for now in (0, 1, 100_000):
+        assert behind(*seen(aws, now, read(at("2"), *instances))) == [False, False]
+    has_contents(aws, {3: image("a")})
+    assert behind(*seen(aws, 100_001, read(at("3"), *instances))) == [False, False]
+
+
+def test_a_deleted_version_stays_behind_and_hides_no_other(aws):
+    group, deleted = read(at("3"), at("1"), at("2")), "InvalidLaunchTemplateId.VersionNotFound"
+    fails_to_describe(aws, deleted, 1, 2, 3)
+    fails_to_describe(aws, deleted, 1)
+    has_contents(aws, {2: image("a")})
+    has_contents(aws, {3: image("a")})
+    for now in (0, 100_000):
+        has_refresh(aws, "Successful")
+        assert behind(*seen(aws, now, group)) == [True, False]
+
+
+def test_a_version_that_is_too_new_for_ec2_to_show_is_asked_about_again(aws):
+    group = read(at("2"), at("1"))
+    has_contents(aws, {1: image("a"), 2: None})
+    has_refresh(aws, "Successful")
+    assert seen(aws, 0, group) == seen(aws, 59, group) == [group]
+    has_contents(aws, {2: image("a")})
+    assert behind(*seen(aws, 60, group)) == [False]
+
+
+@pytest.mark.parametrize(("code", "seconds"), [("UnauthorizedOperation", 300), ("RequestLimitExceeded", 60)])
+def test_versions_that_cannot_be_read_are_compared_by_number_until_they_can(aws, caplog, code, seconds):
+    group = read(at("2"), at("1"))
+    fails_to_describe(aws, code, 1, 2)
+    aws.auto_scaling.add_client_error("describe_instance_refreshes", "AccessDenied")
+    assert seen(aws, 0, group) == seen(aws, seconds - 1, group) == [group]
+    assert code in caplog.text
+    has_contents(aws, {1: image("a"), 2: image("a")})
+    assert behind(*seen(aws, seconds, group)) == [False]
+
+
+def test_launch_configurations_have_no_versions_to_ask_about(aws):
+    has_refresh(aws, "Successful")
+    group = read({"LaunchConfigurationName": "new version 2"}, {"LaunchConfigurationName": "old version x"})
+    assert behind(*seen(aws, 0, group)) == [True]

@@ -1,4 +1,4 @@
-"""What a group's description leaves out: what $Latest or $Default is, and whether AWS is refreshing it."""
+"""What a group's description leaves out: what $Latest is, which versions are alike, and whether AWS refreshes it."""
 
 import logging
 import math
@@ -6,17 +6,15 @@ import time
 from collections.abc import Callable, Sequence
 
 import boto3
-from botocore.config import Config
 from msgspec.structs import replace
 
-from eks_spot.aws.session import aws_errors
+from eks_spot.aws.alike_versions import AlikeVersions
+from eks_spot.aws.session import BRIEF, aws_errors
 from eks_spot.model.errors import Unavailable
 from eks_spot.model.groups import Group, version_name
 
 _log = logging.getLogger(__name__)
 
-# These calls hold up the read of the groups, on which a fallback waits.
-_BRIEF = Config(connect_timeout=2, read_timeout=5, retries={"mode": "standard", "total_max_attempts": 1})
 _PACE_SECONDS = 60
 _KEEP_SECONDS = 300
 _REFRESHING = ("Pending", "InProgress", "Cancelling", "RollbackInProgress", "Baking")
@@ -29,16 +27,17 @@ class LaunchVersions:
     def __init__(self, session: boto3.Session, clock: Callable[[], float] = time.monotonic) -> None:
         with aws_errors():
             self._templates = _Templates(session, clock)
+            self._alike = AlikeVersions(session, clock)
             self._refreshes = _Refreshes(session, clock)
 
     def applied_to(self, groups: Sequence[Group]) -> list[Group]:
         """It never fails: what AWS does not say stays unknown."""
-        return self._refreshes.applied_to(self._templates.applied_to(groups))
+        return self._refreshes.applied_to(self._alike.applied_to(self._templates.applied_to(groups)))
 
 
 class _Templates:
     def __init__(self, session: boto3.Session, clock: Callable[[], float]) -> None:
-        self._client, self._clock, self._asked_at = session.client("ec2", config=_BRIEF), clock, -math.inf
+        self._client, self._clock, self._asked_at = session.client("ec2", config=BRIEF), clock, -math.inf
         self._versions: dict[tuple[str, str], str] = {}
         self._instances: set[str] = set()
         """Those that there were at the last look."""
@@ -82,7 +81,7 @@ class _Templates:
 
 class _Refreshes:
     def __init__(self, session: boto3.Session, clock: Callable[[], float]) -> None:
-        self._client, self._clock, self._quiet_until = session.client("autoscaling", config=_BRIEF), clock, -math.inf
+        self._client, self._clock, self._quiet_until = session.client("autoscaling", config=BRIEF), clock, -math.inf
         self._asked_at = -math.inf
         self._refreshing: dict[str, bool] = {}
         """Of the groups with outdated instances, the longest unasked first."""

@@ -14,6 +14,8 @@ from eks_spot.model.errors import Unavailable
 READING = Config(connect_timeout=5, read_timeout=30, retries={"mode": "standard", "total_max_attempts": 3})
 WRITING = READING.merge(Config(retries={"mode": "standard", "total_max_attempts": 1}))
 """A write whose reply was lost may have happened. It is repeated only after a fresh read, never blindly."""
+BRIEF = Config(connect_timeout=2, read_timeout=5, retries={"mode": "standard", "total_max_attempts": 1})
+"""For calls that hold up the read of the groups, on which a fallback waits."""
 
 
 def new_session() -> boto3.Session:
@@ -32,3 +34,8 @@ def aws_errors() -> Iterator[None]:
     except (BotoCoreError, ClientError, ResponseParserError, ValueError) as error:
         # A proxy's error page does not parse, and a malformed endpoint is a ValueError.
         raise Unavailable(" ".join(str(error).split())) from error
+
+
+def error_code(error: Unavailable) -> str:
+    """AWS's own, if it answered."""
+    return error.__cause__.response.get("Error", {}).get("Code", "") if isinstance(error.__cause__, ClientError) else ""

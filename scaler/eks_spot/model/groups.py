@@ -14,6 +14,12 @@ def version_name(template: str, number: int) -> str:
     return f"{template} version {number}"
 
 
+def template_and_number(name: str) -> tuple[str, int] | None:
+    """What version_name made it from. None for a launch configuration."""
+    template, _, number = name.rpartition(" version ")
+    return (template, int(number)) if template.startswith("lt-") else None
+
+
 class Market(StrEnum):
     SPOT = "spot"
     ON_DEMAND = "on-demand"

@@ -23,6 +23,7 @@ from tests.lab.cloud.replies import Refused
 from tests.lab.iam.calls import access_key_of
 from tests.lab.iam.gate import Gate
 from tests.lab.light.queue import Queue
+from tests.lab.light.templates import Templates
 
 SCALER, AUTOSCALER = "scaler", "autoscaler"
 """The callers' access key ids."""
@@ -117,6 +118,7 @@ class Cloud(Fleet):
         """From a launch to its Node's joining, which is never before the instance is in service."""
         self.joins = lambda group_name: True
         """Asked once for each new instance, when it has booted."""
+        self.templates = Templates()
         self.other_services = {}
         """By action, functions from a request's fields to a reply."""
         logging.getLogger("werkzeug").setLevel(logging.ERROR)
@@ -162,13 +164,14 @@ class Cloud(Fleet):
     def add_termination_hook(self, seconds=keys.TERMINATION_HOOK_SECONDS):
         self.termination_hooks = lambda group_name: {keys.TERMINATION_HOOK: seconds}
 
-    def new_template_version(self, *group_names):
-        """For those groups, or for all. Their instances keep the one that they have."""
+    def new_template_version(self, *group_names, like=None, tags=None):
+        """For those groups or all; instances keep theirs. It has a new image, or that of the version it is `like`."""
         with self.lock:
             for name in group_names or self.groups:
                 template = self.groups[name].launch_template
                 known = [template, *(each.launch_template for each in self.groups[name].instance_states)]
-                template["Version"] = str(max(map(_version_number, known)) + 1)
+                template["Version"] = str(number := max(map(_version_number, known)) + 1)
+                self.templates.add(template["LaunchTemplateId"], number, like, tags or {})
 
     def interrupt(self, instance_id, seconds_left=events.WARNING_SECONDS):
         """Returns the deadline. The warning is dated two minutes before it, as if it had been read late."""
@@ -194,6 +197,8 @@ class Cloud(Fleet):
         if call.action in self.other_services:
             return self.other_services[call.action](call.query)
         with self.lock:
+            if call.action == "DescribeLaunchTemplateVersions":
+                return self.templates.describe_versions(call.query)
             if call.action not in (*self.ACTIONS, "DescribeAutoScalingGroups"):
                 return Refused(f"The light lab does not serve {call.action}", "InvalidAction").reply()
             earlier = len(self.raises)
