@@ -10,6 +10,7 @@ from eks_spot.kube import wire
 from eks_spot.kube.api import Api, NotFound, TryLater
 from eks_spot.kube.lease import Lease
 from eks_spot.kube.nodes import get_node, mark_node
+from eks_spot.kube.objects import KINDS, cluster_of
 from eks_spot.kube.pause import pause, resume
 from eks_spot.kube.pod_calls import list_pods, release_pod
 from eks_spot.kube.priorities import Priorities, read_priorities
@@ -234,3 +235,23 @@ def test_the_users_priorities_are_kept_followed_and_put_back(plane, api):
     priority_map.publish("fourth")
     assert not priority_map.hand_back()
     assert stored() == Priorities("fourth", tiers="declared")
+
+
+def test_odd_objects_that_the_server_lets_in_are_read_like_any_other(plane, api):
+    """One that could not be read would keep its kind out of sync, and the scaler idle."""
+    plane.create("/api/v1/namespaces", {"metadata": {"name": "odd"}})
+    vast = {"name": "main", "image": "app", "resources": {"limits": {"memory": "1e999"}, "requests": {"memory": "1"}}}
+    template = {"metadata": {"labels": {"app": "odd"}}, "spec": {"containers": [vast]}}
+    odd = [
+        ("LimitRange", {}),
+        ("LimitRange", {"limits": [{"type": "Container", "min": {"cpu": "-1"}}]}),
+        ("ResourceQuota", {"hard": {"requests.storage": "1e999"}}),
+        ("Deployment", {"replicas": 0, "selector": {"matchLabels": {"app": "odd"}}, "template": template}),
+        ("PodDisruptionBudget", {}),
+    ]
+    for kind, spec in odd:
+        prefix, _, plural = KINDS[kind].path.rpartition("/")
+        plane.create(f"{prefix}/namespaces/odd/{plural}", {"metadata": {"generateName": "odd-"}, "spec": spec})
+    listed = ((kind, items) for kind in KINDS.values() for items, _ in api.pages(kind.path, kind.wire_type))
+    cluster = cluster_of(kind.read(item) for kind, items in listed for item in items)
+    assert "odd" in [each.id.namespace for each in cluster.deployments]

@@ -30,6 +30,7 @@ def container(cpu, **more):
         ("memory", "129e6", 129_000_000),
         ("memory", "1k", 1000),
         ("memory", "1E", 10**18),
+        ("memory", "1e999", 2**63 - 1),
         ("memory", "128974848000m", 128_974_848),
     ],
 )
@@ -37,7 +38,7 @@ def test_quantities(name, quantity, amount):
     assert parse_quantity(name, quantity) == amount
 
 
-@pytest.mark.parametrize("quantity", ["", "4GB", "-1", "1,5", "nan", "1e999"])
+@pytest.mark.parametrize("quantity", ["", "4GB", "-1", "1,5", "nan"])
 def test_a_bad_quantity_is_refused(quantity):
     with pytest.raises(BadInput, match="memory is"):
         parse_quantity("memory", quantity)

@@ -39,13 +39,16 @@ def stream(*events):
 
 
 class Impatient(Event):
+    waited = 0
+
     def wait(self, timeout=None):
+        self.waited += timeout
         return self.is_set()
 
 
-def follow(*replies, changed=None):
+def follow(*replies, changed=None, stopping=None):
     """The names that the watch ends with, and for each request its query and whether the copy counted as current."""
-    replies, requests, stopping = list(replies), [], Impatient()
+    replies, requests, stopping = list(replies), [], stopping or Impatient()
 
     def answer(request):
         requests.append((dict(request.url.params), watch.current))
@@ -77,6 +80,11 @@ def test_neither_a_reopened_watch_nor_a_field_of_no_interest_counts_as_a_change(
     touched = ("MODIFIED", pod("a", "2", annotations={"note": "new"}))
     follow(listing(pod("a")), stream(), stream(touched), stream(), changed=(changed := Bell()))
     assert changed.rings == 1
+
+
+def test_watches_that_end_at_once_are_not_reopened_in_a_tight_loop():
+    follow(listing(pod("a")), stream(), stream(), stream(), stopping=(stopping := Impatient()))
+    assert 1 < stopping.waited <= 3
 
 
 @pytest.mark.parametrize(

@@ -65,7 +65,7 @@ class StatusWatch(Watch[AutoscalerStatus]):
             try:
                 self._list()
                 while not stopping.is_set():
-                    self._follow()
+                    self._follow(stopping)
                     pause = 1
             except Unavailable as error:
                 self.current, self.failure = False, str(error)

@@ -44,9 +44,11 @@ def read_daemon_set(daemon: wire.Controller) -> DaemonTemplate:
 
 
 def read_limit_range(limit_range: wire.LimitRange) -> Defaults:
-    limits = next((each for each in limit_range.spec.limits if each.type == "Container"), wire.Limit())
+    limits = next((each for each in limit_range.spec.limits or () if each.type == "Container"), wire.Limit())
     # In the order in which the API server fills one in from another.
-    requests = limits.min | limits.max | limits.default | limits.default_request
+    given = limits.min | limits.max | limits.default | limits.default_request
+    # It lets a negative amount into a LimitRange, though into no pod.
+    requests = {name: amount for name, amount in given.items() if not str(amount).startswith("-")}
     for pair in requests.items():
         parse_quantity(*pair)  # likewise
     return Defaults(limit_range.metadata.namespace, requests)

@@ -1,6 +1,7 @@
 """A copy of one kind of object, kept current by list and watch."""
 
 import logging
+import time
 from collections.abc import Callable
 from threading import Event
 from typing import Any, Generic, TypeVar
@@ -13,6 +14,8 @@ log = logging.getLogger(__name__)
 Modelled = TypeVar("Modelled")
 
 _LONGEST_PAUSE_SECONDS = 30
+# A server that is stopping, or a proxy, may end each watch at once and without an error.
+_LEAST_SECONDS_BETWEEN_WATCHES = 1
 
 
 class Watch(Generic[Modelled]):
@@ -41,7 +44,7 @@ class Watch(Generic[Modelled]):
             try:
                 if not self._version:
                     self._list()
-                self._follow()
+                self._follow(stopping)
                 pause = 1
             except (Unavailable, BadInput) as error:
                 # Only a new list shows what was deleted meanwhile.
@@ -58,7 +61,8 @@ class Watch(Generic[Modelled]):
             self._version = version
         self._objects = objects
 
-    def _follow(self) -> None:
+    def _follow(self, stopping: Event) -> None:
+        next_at = time.monotonic() + _LEAST_SECONDS_BETWEEN_WATCHES
         for change, item in self._api.watch(self.path, self._wire_type, self._version, self._fields):
             if item is None:
                 # Every watch is reopened after a few minutes. That is no change, and must not prompt a plan.
@@ -73,6 +77,7 @@ class Watch(Generic[Modelled]):
             elif change != "BOOKMARK" and (read := self._read(item)) != self._objects.get(_key(item)):
                 self._objects[_key(item)] = read
                 self._changed.set()
+        stopping.wait(max(0, next_at - time.monotonic()))
 
 
 def _key(item: wire.Object) -> tuple[str, str]:

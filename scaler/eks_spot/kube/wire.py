@@ -308,7 +308,7 @@ class Limit(Wire):
 
 
 class LimitRangeSpec(Wire):
-    limits: tuple[Limit, ...] = ()
+    limits: tuple[Limit, ...] | None = None
 
 
 class LimitRange(Object):

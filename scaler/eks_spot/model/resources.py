@@ -20,7 +20,8 @@ Quantity = str | int | float
 Extras = tuple[tuple[str, int], ...]
 """Amounts of the rarer resources, such as huge pages and devices, by name."""
 
-_QUANTITY = re.compile(r"\+?((?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?)([KMGTPE]i|[numkMGTPE]?)", re.ASCII)
+_QUANTITY = re.compile(r"\+?((?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,10})?)([KMGTPE]i|[numkMGTPE]?)", re.ASCII)
+_LARGEST = Decimal(2**63 - 1)
 _SUFFIXES = {
     **{f"{letter}i": Decimal(1024) ** power for power, letter in enumerate("KMGTPE", 1)},
     **{letter: Decimal(1000) ** power for power, letter in enumerate(["n", "u", "m", "", *"kMGTPE"], -3)},
@@ -33,7 +34,9 @@ def parse_quantity(name: str, quantity: Quantity) -> int:
     match = _QUANTITY.fullmatch(str(quantity).strip())
     if not match:
         raise BadInput(f"{name} is {quantity!r}; write a Kubernetes quantity such as 500m, 2 or 4Gi")
-    return math.ceil(Decimal(match[1]) * _SUFFIXES[match[2]] * (1000 if name.rpartition(".")[2] == "cpu" else 1))
+    # The API server lets in 1e999, which no float holds.
+    number = min(Decimal(match[1]), _LARGEST)
+    return math.ceil(number * _SUFFIXES[match[2]] * (1000 if name.rpartition(".")[2] == "cpu" else 1))
 
 
 def parse_amounts(quantities: Mapping[str, Quantity]) -> Counter[str]:
