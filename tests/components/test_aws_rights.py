@@ -1,22 +1,38 @@
 """What the policies that the components declare let the autoscaler and the scaler do, on the lab's AWS."""
 
 import json
+import time
 
 import boto3
 import pytest
 
 from eks_spot.aws.auto_scaling import AutoScaling
+from eks_spot.aws.prices import LivePrices
+from eks_spot.aws.queue import Queue
 from eks_spot.model import keys
 from eks_spot.model.errors import Unavailable
 from pulumi_eks_spot import ClusterAutoscaler, ExistingCluster, Scaler, ScalerSettings, SpotNodePool
 from pulumi_eks_spot.offline import evaluate
+from tests.builders import group as built_group
+from tests.builders import snapshot
 from tests.components.accounts import EXISTING, WithClusters
-from tests.components.declared import of_kind, tags_of
+from tests.components.declared import of_kind, only, tags_of
 from tests.lab.cloud import backends
 from tests.lab.cloud.server import Cloud
 
 OURS, OTHERS = "prod", ("prod-2", "pro", "staging")
 EVERYTHING = {"resize", "terminate", "complete"}
+READS = {
+    "DescribeAutoScalingGroups",
+    "DescribeInstanceRefreshes",
+    "DescribeLaunchTemplates",
+    "DescribeLaunchTemplateVersions",
+    "DescribeScalingActivities",
+    "DescribeSpotPriceHistory",
+    "GetProducts",
+    "ReceiveMessage",
+    "DeleteMessageBatch",
+}
 
 
 def autoscaler(mode):
@@ -46,7 +62,7 @@ def cloud():
     ec2, groups = (boto3.Session().client(name, endpoint_url=cloud.url) for name in ("ec2", "autoscaling"))
     ec2.create_launch_template(LaunchTemplateName="nodes", LaunchTemplateData={"KeyName": "k"})
     template = {
-        "LaunchTemplateSpecification": {"LaunchTemplateName": "nodes", "Version": "1"},
+        "LaunchTemplateSpecification": {"LaunchTemplateName": "nodes", "Version": "$Latest"},
         "Overrides": [{"InstanceType": "m5.large"}],
     }
     for name in (OURS, *OTHERS):
@@ -118,3 +134,32 @@ def test_only_its_own_clusters_groups_can_be_changed(cloud, monkeypatch, compone
     assert [group.name for group in aws.listed()] == [OURS]
     assert what_it_can_do(cloud, aws, OURS) == on_its_own
     assert {name: what_it_can_do(cloud, aws, name) for name in OTHERS} == {name: set() for name in OTHERS}
+
+
+def leave_our_group_outdated_and_short(cloud):
+    group = backends.auto_scaling().autoscaling_groups[OURS]
+    one_running_and_one_held(cloud, group)
+    data = {"KeyName": f"key-{len(group.ec2_launch_template.versions)}"}
+    boto3.Session().client("ec2").create_launch_template_version(LaunchTemplateName="nodes", LaunchTemplateData=data)
+    group.desired_capacity = 5
+
+
+@pytest.mark.parametrize("component", [autoscaler("observe"), standalone("observe")], ids=["sidecar", "standalone"])
+def test_every_read_that_the_scaler_can_make_is_allowed(cloud, monkeypatch, caplog, component):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", cloud.url)
+    declared, sqs = declared_on(OURS, component), boto3.Session().client("sqs")
+    policy, queue = json.loads(of_kind(declared, "RolePolicy")["it"].inputs["policy"]), only(declared, "Queue").inputs
+    url = sqs.create_queue(QueueName=queue["name"], Attributes={"Policy": queue["policy"]})["QueueUrl"]
+    sqs.send_message(QueueUrl=url, MessageBody="{}")
+    leave_our_group_outdated_and_short(cloud)
+    cloud.gate.admit("pod", "arn:aws:iam::123456789012:role/it", lambda: [policy])
+    cloud.gate.problems.clear()
+
+    session, made = boto3.Session("pod", "test"), set()
+    session.events.register("before-call", lambda model, **_: made.add(model.name))
+    AutoScaling(session, OURS).groups()
+    priced = [built_group(market, "2", {"m5.large": None}, market=market) for market in ("spot", "on-demand")]
+    LivePrices(session)(snapshot(groups=priced).groups, time.time())
+    notices = Queue(session, url)
+    notices.delete(notices.receive())
+    assert (made, cloud.gate.problems, caplog.messages) == (READS, [], [])

@@ -137,6 +137,16 @@ def test_a_refused_look_up_leaves_the_version_unknown_and_is_not_repeated_soon(a
     assert "UnauthorizedOperation" in caplog.text
 
 
+def test_one_deleted_template_hides_no_others_latest_version(aws, caplog):
+    groups = [read({"LaunchTemplate": template("$Latest", name)}) for name in ("lt-0", "lt-1")]
+    for ids in (["lt-0", "lt-1"], ["lt-0"]):
+        asked = {"LaunchTemplateIds": ids}
+        aws.ec2.add_client_error("describe_launch_templates", "InvalidLaunchTemplateId.NotFound", expected_params=asked)
+    has_versions(aws, default=1, latest=2)
+    assert [each.launches_from for each in seen(aws, 0, *groups)] == ["", "lt-1 version 2"]
+    assert "NotFound" in caplog.text
+
+
 def test_groups_that_are_behind_are_asked_about_a_refresh_at_once_and_then_one_a_minute(aws):
     groups = [read(at("2"), at("1"), name=name) for name in "gh"]
     has_contents(aws, {1: image("old"), 2: image("new")})

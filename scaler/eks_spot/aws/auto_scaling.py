@@ -3,7 +3,8 @@
 import logging
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from itertools import islice
 from typing import Any
 
 import boto3
@@ -18,7 +19,8 @@ from eks_spot.model.groups import Group, LaunchFailure
 
 log = logging.getLogger(__name__)
 
-_ACTIVITIES = 20
+_PAGE_SIZE, _ACTIVITIES = 100, 20
+_ENDED = ("Successful", "Failed", "Cancelled")
 # To a move, a list with no groups says that its nodes have ended. One that lasts this long is believed.
 _DOUBT_SECONDS = 120
 
@@ -75,19 +77,30 @@ class AutoScaling:
     def _failure(self, group: str) -> LaunchFailure | None:
         try:
             with aws_errors():
-                reply = self._reader.describe_scaling_activities(AutoScalingGroupName=group, MaxRecords=_ACTIVITIES)
+                ended = list(islice(self._ended_activities(group), _ACTIVITIES))
         except Unavailable as error:
             log.warning("Cannot tell whether %s has failed to launch: %s", group, error)
             return None
         failures = (
             LaunchFailure(each.get("EndTime", each["StartTime"]).timestamp(), each.get("StatusMessage", "no reason"))
-            for each in reply["Activities"]
-            if each["StatusCode"] in ("Failed", "Cancelled") and not each.get("Description", "").startswith("Terminat")
+            for each in ended
+            if each["StatusCode"] != "Successful" and _is_a_launch(each.get("Description", "Launching"))
         )
         return max(failures, key=lambda failure: failure.at, default=None)
+
+    def _ended_activities(self, group: str) -> Iterator[Mapping[str, Any]]:
+        """The newest first. AWS lists those in progress before them, and a large scale-up fills pages with those."""
+        paginator = self._reader.get_paginator("describe_scaling_activities")
+        for page in paginator.paginate(AutoScalingGroupName=group, PaginationConfig={"PageSize": _PAGE_SIZE}):
+            yield from (each for each in page.get("Activities", []) if each["StatusCode"] in _ENDED)
 
     def _describe(self, **which: Any) -> list[Group]:
         with aws_errors():
             paginator = self._reader.get_paginator("describe_auto_scaling_groups")
-            pages = paginator.paginate(**which, PaginationConfig={"PageSize": 100})
+            pages = paginator.paginate(**which, PaginationConfig={"PageSize": _PAGE_SIZE})
             return [group for page in pages for group in read_groups(page)]
+
+
+def _is_a_launch(description: str) -> bool:
+    """Others fail too. A group of protected instances cancels a scale-in whenever its capacity is overwritten."""
+    return description.startswith("Launching") and "into warm pool" not in description

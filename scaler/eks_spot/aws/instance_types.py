@@ -13,7 +13,7 @@ def describe_instance_types(*names: str) -> list[InstanceType]:
     only: dict[str, Any] = {"InstanceTypes": list(names)} if names else {}
     with aws_errors():
         pages = new_session().client("ec2", config=READING).get_paginator("describe_instance_types").paginate(**only)
-        return [_instance_type(entry) for page in pages for entry in page["InstanceTypes"]]
+        return [_instance_type(entry) for page in pages for entry in page.get("InstanceTypes", [])]
 
 
 def look_up_instance_type(name: str) -> InstanceType:

@@ -9,7 +9,7 @@ import boto3
 from msgspec.structs import replace
 
 from eks_spot.aws.alike_versions import AlikeVersions
-from eks_spot.aws.session import BRIEF, aws_errors
+from eks_spot.aws.session import BRIEF, aws_errors, error_code
 from eks_spot.model.errors import Unavailable
 from eks_spot.model.groups import Group, version_name
 
@@ -19,6 +19,7 @@ _PACE_SECONDS = 60
 _KEEP_SECONDS = 300
 _REFRESHING = ("Pending", "InProgress", "Cancelling", "RollbackInProgress", "Baking")
 _MOST_IDS = 200
+_UNKNOWN = "Groups that name $Latest or $Default are not rolled, as their versions are unknown: %s"
 
 
 class LaunchVersions:
@@ -65,18 +66,28 @@ class _Templates:
         self._instances = {each.id for group in groups for each in group.instances}
         ids = sorted({group.alias[0] for group in groups if group.alias})
         try:
+            for start in range(0, len(ids), _MOST_IDS):
+                self._describe(ids[start : start + _MOST_IDS])
+        except Unavailable as error:
+            _log.warning(_UNKNOWN, error)
+
+    def _describe(self, ids: Sequence[str]) -> None:
+        try:
             with aws_errors():
-                paginator = self._client.get_paginator("describe_launch_templates")
-                for start in range(0, len(ids), _MOST_IDS):
-                    pages = paginator.paginate(LaunchTemplateIds=ids[start : start + _MOST_IDS])
-                    for template in (each for page in pages for each in page["LaunchTemplates"]):
+                for page in self._client.get_paginator("describe_launch_templates").paginate(LaunchTemplateIds=ids):
+                    for template in page.get("LaunchTemplates", []):
                         name = template["LaunchTemplateId"]
                         self._versions[name, "$Latest"] = version_name(name, template["LatestVersionNumber"])
                         self._versions[name, "$Default"] = version_name(name, template["DefaultVersionNumber"])
         except Unavailable as error:
-            _log.warning(
-                "Groups that name $Latest or $Default are not rolled, as their versions are unknown: %s", error
-            )
+            if error_code(error) != "InvalidLaunchTemplateId.NotFound":
+                raise
+            if len(ids) == 1:
+                _log.warning(_UNKNOWN, error)
+            else:
+                # One deleted template fails the call for them all, and EC2 does not say which it is.
+                self._describe(ids[: len(ids) // 2])
+                self._describe(ids[len(ids) // 2 :])
 
 
 class _Refreshes:
@@ -108,8 +119,9 @@ class _Refreshes:
                 for name in names:
                     # The newest come first.
                     reply = self._client.describe_instance_refreshes(AutoScalingGroupName=name, MaxRecords=10)
+                    refreshes = reply.get("InstanceRefreshes", [])
                     self._refreshing.pop(name, None)
-                    self._refreshing[name] = any(each["Status"] in _REFRESHING for each in reply["InstanceRefreshes"])
+                    self._refreshing[name] = any(each.get("Status") in _REFRESHING for each in refreshes)
         except Unavailable as error:
             self._quiet_until = self._clock() + _KEEP_SECONDS
             _log.warning("Cannot tell whether AWS is refreshing the instances of a group: %s", error)

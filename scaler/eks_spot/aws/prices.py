@@ -29,7 +29,19 @@ class _Pace(NamedTuple):
 # Just under a minute, so that a caller who comes every minute is never early. On-demand prices hardly ever change.
 _SPOT = _Pace(refresh=50, retry=50, stale=3600)
 _ON_DEMAND = _Pace(refresh=12 * 3600, retry=600, stale=3 * 24 * 3600)
-_PRICE_LIST_REGIONS = {"eu": "eu-central-1", "ap": "ap-south-1", "cn": "cn-northwest-1"}
+_PRICE_LIST_REGIONS = {
+    "eu-isoe-": "eu-isoe-west-1",
+    "eusc-": "eusc-de-east-1",
+    "us-gov-": None,
+    "us-iso-": "us-iso-east-1",
+    "us-isob-": "us-isob-east-1",
+    "us-isof-": "us-isof-south-1",
+    "cn-": "cn-northwest-1",
+    "eu-": "eu-central-1",
+    "ap-": "ap-south-1",
+    "": "us-east-1",
+}
+"""By the first prefix that fits. Credentials are only good within their own partition."""
 _PLAIN_LINUX = {
     "operatingSystem": "Linux",
     "preInstalledSw": "NA",
@@ -87,7 +99,7 @@ class LiveSpotPrices:
         }
         with aws_errors():
             pages = self._ec2.get_paginator("describe_spot_price_history").paginate(**asked)
-            records = [record for page in pages for record in page["SpotPriceHistory"]]
+            records = [record for page in pages for record in page.get("SpotPriceHistory", [])]
         return {
             (record["InstanceType"], record["AvailabilityZone"]): float(record["SpotPrice"])
             for record in sorted(records, key=lambda record: record["Timestamp"])
@@ -99,9 +111,9 @@ class LivePrices:
     def __init__(self, session: Session) -> None:
         self._spot = LiveSpotPrices(session)
         self._region = session.region_name
-        endpoint_region = _PRICE_LIST_REGIONS.get(self._region[:2], "us-east-1")
+        where = price_list_region(self._region)
         with aws_errors():
-            self._price_list = session.client("pricing", region_name=endpoint_region, config=READING)
+            self._price_list = session.client("pricing", region_name=where, config=READING) if where else None
         self._feed = _Feed[str]("on-demand", _ON_DEMAND)
 
     def __call__(self, groups: Sequence[Group], now: float) -> Prices:
@@ -112,13 +124,24 @@ class LivePrices:
         return replace(prices, on_demand=on_demand, on_demand_as_of=self._feed.read_at, complete=frozenset(Market))
 
     def _read_on_demand(self) -> dict[str, float]:
+        if not self._price_list:
+            raise Unavailable(f"the partition of {self._region} has no Price List API; give a price file")
         terms = {"regionCode": self._region, **_PLAIN_LINUX}
         with aws_errors():
             pages = self._price_list.get_paginator("get_products").paginate(
                 ServiceCode="AmazonEC2",
                 Filters=[{"Type": "TERM_MATCH", "Field": field, "Value": value} for field, value in terms.items()],
             )
-            return dict(price for page in pages for item in page["PriceList"] for price in on_demand_prices(item))
+            items = (item for page in pages for item in page.get("PriceList", []))
+            prices = dict(price for item in items for price in on_demand_prices(item))
+        if not prices:
+            # Believed, it would say for half a day that no type is offered on demand.
+            raise Unavailable(f"the Price List API lists none for {self._region}")
+        return prices
+
+
+def price_list_region(region: str) -> str | None:
+    return next(where for prefix, where in _PRICE_LIST_REGIONS.items() if region.startswith(prefix))
 
 
 def on_demand_prices(price_list_item: str) -> Iterator[tuple[str, float]]:

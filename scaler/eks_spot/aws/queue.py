@@ -60,6 +60,8 @@ class Queue:
         for start in range(0, len(messages), MOST_AT_ONCE):
             batch = enumerate(messages[start : start + MOST_AT_ONCE])
             with aws_errors():
-                self._client.delete_message_batch(
+                reply = self._client.delete_message_batch(
                     QueueUrl=self._url, Entries=[{"Id": str(at), "ReceiptHandle": each.receipt} for at, each in batch]
                 )
+            if codes := [each["Code"] for each in reply.get("Failed", [])]:
+                log.warning("Could not delete %d of the queue's messages: %s", len(codes), ", ".join(sorted({*codes})))

@@ -31,8 +31,8 @@ def new_session() -> boto3.Session:
 def aws_errors() -> Iterator[None]:
     try:
         yield
-    except (BotoCoreError, ClientError, ResponseParserError, ValueError) as error:
-        # A proxy's error page does not parse, and a malformed endpoint is a ValueError.
+    except (BotoCoreError, ClientError, ResponseParserError, ValueError, OSError) as error:
+        # A proxy's error page does not parse, a malformed endpoint is a ValueError, and a pod's token is a file.
         raise Unavailable(" ".join(str(error).split())) from error
 
 

@@ -37,7 +37,7 @@ class Instance(Struct, frozen=True):
     @property
     def counts(self) -> bool:
         """Whether it counts towards the group's desired capacity."""
-        return self.state.startswith(("Pending", "InService"))
+        return self.state.startswith(("Pending", "InService", "ReplacingRootVolume", "RootVolumeReplaced"))
 
 
 class Template(Struct, frozen=True):

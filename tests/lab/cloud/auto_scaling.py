@@ -16,9 +16,17 @@ def groups():
     return list(backends.auto_scaling().autoscaling_groups.values())
 
 
+class _Launched(InstanceState):
+    launch_template = None
+    """As it was at the launch. moto would give the default version of whatever template the group has now."""
+
+
 def _new_instance(group, instance_id, instance_type, zone):
     instance = SimpleNamespace(id=instance_id, instance_type=instance_type, placement=SimpleNamespace(zone=zone))
-    return InstanceState(instance, "Pending", autoscaling_group=group)
+    state, template = _Launched(instance, "Pending", autoscaling_group=group), group.ec2_launch_template
+    number = template.get_version(group.launch_template_version).number
+    state.launch_template = {"LaunchTemplateId": template.id, "LaunchTemplateName": template.name, "Version": number}
+    return state
 
 
 def _only_note_desired_capacity(group, desired):

@@ -32,6 +32,7 @@ class _Wait(NamedTuple):
 class Fleet:
     ACTIONS = (
         "CompleteLifecycleAction",
+        "DescribeInstanceRefreshes",
         "DescribeScalingActivities",
         "SetDesiredCapacity",
         "TerminateInstanceInAutoScalingGroup",
@@ -82,6 +83,10 @@ class Fleet:
                 return {}
         which = f"token {token}" if token else f"instance ID {instance_id}"
         raise Refused(f"No active Lifecycle Action found with {which}")
+
+    def DescribeInstanceRefreshes(self, query):
+        """Nothing in the lab can start one."""
+        return {"InstanceRefreshes": []}
 
     def DescribeScalingActivities(self, query):
         if not 0 < (most := int(query.get("MaxRecords", _MOST_RECORDS))) <= _MOST_RECORDS:
