@@ -3,11 +3,15 @@
 from dataclasses import replace
 from unittest.mock import Mock
 
+import pytest
+
 from eks_spot import hand_back
 from eks_spot.controller import View, memory, tick
+from eks_spot.controller.purchases import may_raise
 from eks_spot.model.errors import Conflict
 from eks_spot.model.state import State
 from eks_spot.planner import advise
+from eks_spot.ranking import live_ranking
 from tests.builders import BIG, EAGER, group, node, pods, snapshot
 
 RUNNING = replace(EAGER, launches_unprotected=False)
@@ -28,6 +32,35 @@ def test_a_running_scaler_launches_into_no_unprotected_group_and_says_so():
     )
     assert advice.move is None
     assert "without scale-in protection: 1, such as small" in tick(view, State(), world.now, RUNNING).status
+
+
+@pytest.mark.parametrize(
+    ("fields", "reason"),
+    [
+        ({"Status": "Delete in progress"}, "it is being deleted"),
+        ({"SuspendedProcesses": [{"ProcessName": "Launch"}]}, "its launches are suspended"),
+    ],
+)
+def test_a_group_that_aws_would_launch_nothing_in_is_not_raised_and_ranks_last(fields, reason):
+    world = snapshot(node("a", BIG, pods(2)), groups=[group("small", "1930m", 0.001, **fields)])
+    assert advise(world, EAGER).move is None
+    assert not may_raise(world.group_named["small"], EAGER)
+    last = live_ranking(world)[-1]
+    assert (last.name, last.reason) == ("small", reason)
+
+
+@pytest.mark.parametrize(
+    ("unit", "segments", "market"),
+    [
+        ("units", [], "on-demand"),
+        ("vcpu", [], None),
+        ("units", [{"TargetCapacityTypes": ["on-demand-capacity-reservation", "on-demand"]}], None),
+    ],
+)
+def test_a_group_that_counts_vcpus_or_fills_reservations_has_no_known_market(unit, segments, market):
+    policy = {"InstancesDistribution": {"DistributionSegments": segments}}
+    of = group("g", "1930m", 0.04, DesiredCapacityType=unit, MixedInstancesPolicy=policy)
+    assert snapshot(groups=[of]).group_named["g"].market == market
 
 
 def test_an_unprotected_group_above_its_capacity_is_left_for_aws_to_trim():

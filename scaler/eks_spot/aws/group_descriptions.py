@@ -58,6 +58,7 @@ class _Distribution(_Wire):
     on_demand_allocation_strategy: str = "prioritized"
     spot_allocation_strategy: str = "lowest-price"
     spot_instance_pools: int = 2
+    distribution_segments: tuple[_Wire, ...] = ()
 
 
 class _Policy(_Wire):
@@ -82,6 +83,9 @@ class _Group(_Wire):
     mixed_instances_policy: _Policy | None = None
     suspended_processes: tuple[_Process, ...] = ()
     new_instances_protected_from_scale_in: bool = True
+    desired_capacity_type: str = "units"
+    status: str = ""
+    """It only has one while it is being deleted."""
 
 
 class _Reply(_Wire):
@@ -97,8 +101,8 @@ def _group(group: _Group) -> Group:
     policy, zones = group.mixed_instances_policy, group.availability_zones
     overrides = policy.launch_template.overrides if policy else ()
     types = tuple(override.instance_type for override in overrides if override.instance_type)
-    # With weights, desired capacity is no count of nodes; a group of no known market is left alone.
-    weighted = any(override.weighted_capacity != "1" for override in overrides)
+    # With weights, or in vCPUs, desired capacity is no count of nodes; a group of no known market is left alone.
+    weighted = group.desired_capacity_type != "units" or any(each.weighted_capacity != "1" for each in overrides)
     market = _market(policy.instances_distribution) if policy and not weighted else None
     suspended = {process.process_name for process in group.suspended_processes}
     specification = _specification(group)
@@ -132,6 +136,7 @@ def _group(group: _Group) -> Group:
         launches_from=_origin(specification, group.launch_configuration_name),
         alias=_alias(specification),
         rolled_by_aws=_MANAGED_TAG in tags,
+        halted="it is being deleted" if group.status else "its launches are suspended" if "Launch" in suspended else "",
     )
 
 
@@ -159,6 +164,8 @@ def _alias(specification: _Specification | None) -> tuple[str, str] | None:
 
 
 def _market(distribution: _Distribution) -> Market | None:
+    if distribution.distribution_segments:
+        return None  # reserved capacity, which is paid for whether or not a node uses it
     share = distribution.on_demand_percentage_above_base_capacity
     if share == 100:
         return Market.ON_DEMAND

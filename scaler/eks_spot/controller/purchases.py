@@ -61,7 +61,7 @@ def must_wait(snapshot: Snapshot) -> bool:
 
 def may_raise(group: Group, settings: Settings) -> bool:
     """If the autoscaler overwrote the raise of an unprotected group, AWS would end a node undrained."""
-    return group.template is not None and (group.is_protected or settings.launches_unprotected)
+    return group.template is not None and not group.halted and (group.is_protected or settings.launches_unprotected)
 
 
 def nodes_allowed(group: Group, snapshot: Snapshot, bought: Counter[str]) -> int:

@@ -82,6 +82,8 @@ class Group(Struct, frozen=True, kw_only=True):
     """Its launch template's id and $Latest or $Default, if it names no version by number."""
     rolled_by_aws: bool = False
     """It is a managed node group's, or an instance refresh is under way."""
+    halted: str = ""
+    """Why AWS would launch nothing, whatever its desired capacity."""
     failure: LaunchFailure | None = None
     """Its latest. It is only looked for while the group is short of instances."""
 

@@ -53,7 +53,7 @@ class Entry:
 
     @cached_property
     def room(self) -> int:
-        return max(self.group.max_size - self.group.desired, 0)
+        return 0 if self.group.halted else max(self.group.max_size - self.group.desired, 0)
 
     @cached_property
     def weighed(self) -> float:

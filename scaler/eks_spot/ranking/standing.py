@@ -32,7 +32,7 @@ def standing_reason(entry: Entry) -> str:
         return f"{entry.group.market or 'unknown market'}, " + ("no price" if entry.group.template else "no template")
     price, gpus = f"${entry.price:.4f} an hour", entry.shape.gpus
     if not entry.room:
-        return f"at its maximum size of {entry.group.max_size}"
+        return entry.group.halted or f"at its maximum size of {entry.group.max_size}"
     if gpus:
         return f"{price} for {gpus} GPU{'s' * (gpus > 1)}"
     return f"{price}, or ${entry.price / max(entry.size, 0.001):.4f} for a vCPU's worth"
