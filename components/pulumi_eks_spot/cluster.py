@@ -111,6 +111,7 @@ class SpotCluster(Cluster):
         lookup = partial(machines.look_up_instance_type, options=self._asking)
         system_type = derive(find_type, "system_instance_type", system_instance_type, lookup)
         system_zones = derive(zones_for, system_type, {zone: self.offered_types(zone) for zone in self.zones})
+        self.system_vcpus = derive(lambda known: known.vcpus * SYSTEM_NODE_COUNT, system_type)
         self.system_architecture = derive(lambda known: known.architecture, system_type)
 
         self.network = Network(

@@ -55,6 +55,7 @@ class Cluster(pulumi.ComponentResource, ABC):
     """For the pools that name no image themselves."""
     system_node_count: int | None = None
     """The nodes that belong to no pool, if that is known."""
+    system_vcpus: pulumi.Input[int] | None = None
     usual_scaler_mode = Mode.OBSERVE
     docker_checked = False
 
