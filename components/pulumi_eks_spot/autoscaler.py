@@ -8,11 +8,12 @@ from msgspec.structs import replace
 
 from eks_spot import manifests
 from eks_spot.model import keys
-from eks_spot.model.errors import BadInput
+from eks_spot.model.errors import BadInput, one_of
 from eks_spot.model.settings import Mode
 from eks_spot.model.tiers import Tiers
 from eks_spot.ranking import priorities_text, static_ranking
 from pulumi_eks_spot.arguments import check_name, whole_number
+from pulumi_eks_spot.capacity_quotas import PoolQuotas, Quotas, total_flags
 from pulumi_eks_spot.cluster_base import Cluster, check_cluster, in_account_of
 from pulumi_eks_spot.image import require_docker
 from pulumi_eks_spot.inputs import derive
@@ -33,6 +34,8 @@ class ClusterAutoscaler(pulumi.ComponentResource):
     :param priorities: Patterns for the names of groups that no pool made, on the same scale as a pool's `priority`.
     :param autoscaler_image: By default, the release that matches the cluster's version.
     :param max_nodes_total: 0 is no limit. In a SpotCluster, by default the system nodes plus each pool's `max_nodes`.
+    :param capacity_quotas: From autoscaler 1.36, a CapacityQuota holds each pool of this program to its limits.
+        "install" adds their CustomResourceDefinition too, "present" counts on the cluster's own, and "off" makes none.
     :param flags: More of the autoscaler's own, such as {"scale-down-unneeded-time": "5m"}.
     :param placement: For its pods, which in any case keep to the system nodes, or off nodes labelled as spot.
     """
@@ -46,6 +49,7 @@ class ClusterAutoscaler(pulumi.ComponentResource):
         priorities: Priorities | None = None,
         autoscaler_image: pulumi.Input[str] | None = None,
         max_nodes_total: pulumi.Input[int] | None = None,
+        capacity_quotas: str = "install",
         flags: pulumi.Input[Mapping[str, pulumi.Input[str]]] | None = None,
         placement: Placement | None = None,
         opts: pulumi.ResourceOptions | None = None,
@@ -57,6 +61,10 @@ class ClusterAutoscaler(pulumi.ComponentResource):
         limit = checked_limit(max_nodes_total)
         extra = derive(_checked_flags, {} if flags is None else flags, mode)
         autoscaler_image = autoscaler_image or derive(manifests.autoscaler_image, cluster.kubernetes_version)
+        choice = one_of(Quotas, "capacity_quotas", capacity_quotas)
+        enforced = choice is not Quotas.OFF and derive(
+            manifests.has_quotas, cluster.kubernetes_version, autoscaler_image
+        )
         site = cluster.pod_site
         cluster.claim("an autoscaler", name)
         if mode is not Mode.OFF:
@@ -68,7 +76,7 @@ class ClusterAutoscaler(pulumi.ComponentResource):
         provider = cluster.provider_for(opts)
         installation = Installation(name, cluster, keys.AUTOSCALER, scaler, mode, manifests.iam_policy, provider, self)
         self.role, self.queue = installation.role, installation.queue
-        rules = derive(manifests.cluster_rules, cluster.kubernetes_version, mode)
+        rules = derive(manifests.cluster_rules, cluster.kubernetes_version, mode, enforced)
         access = installation.declare_access(manifests.access(rules, mode))
         records = [installation.declare(each) for each in manifests.records(mode)]
 
@@ -82,16 +90,21 @@ class ClusterAutoscaler(pulumi.ComponentResource):
             config_map, depends_on=access, ignore_changes=["data"] if mode is Mode.ON else None
         )
 
+        # On every version, since that may be an Output. An older autoscaler ignores them, and an upgrade finds them.
+        quotas = PoolQuotas(name, choice, cluster.pools, provider, self)
+        self.capacity_quotas = quotas.by_pool
+
         if limit is None:
             limit = derive(_every_node, cluster.system_node_count, pools)
+            extra = derive(_with_totals, extra, enforced, cluster.system_vcpus, pools)
         autoscaler = manifests.Container(
-            autoscaler_image, derive(manifests.autoscaler_args, cluster.cluster_name, mode, limit, extra)
+            autoscaler_image, derive(manifests.autoscaler_args, cluster.cluster_name, mode, limit, extra, enforced)
         )
         sidecar = None if mode is Mode.OFF else installation.scaler_container()
         self.deployment = installation.deploy(
             manifests.deployment(cluster.region, autoscaler, sidecar, site.placement),
             placement,
-            after=[*access, *records, self.priority_config_map],
+            after=[*access, *records, self.priority_config_map, *quotas.definitions],
         )
         installation.declare(manifests.disruption_budget())
         self.register_outputs({"role_arn": self.role.arn})
@@ -122,12 +135,19 @@ def _checked_flags(flags: object, mode: Mode) -> dict[str, str]:
         if not re.fullmatch(r"[a-z][a-z0-9-]*", name := str(written).removeprefix("--")) or not isinstance(value, str):
             raise BadInput(f"flags has {written!r}: {value!r}; give a flag's name, and its value as a string")
         checked[name] = value
-    manifests.autoscaler_args("", mode, 0, checked)  # refuses a flag of its own now, not once the cluster has a name
+    # It refuses a flag of its own now, not once the cluster has a name.
+    manifests.autoscaler_args("", mode, 0, checked, quotas=True)
     return checked
 
 
 def _every_node(system_nodes: int | None, pools: Sequence[PoolEntry]) -> int:
     return 0 if system_nodes is None else system_nodes + sum(pool.limits.nodes for pool in pools)
+
+
+def _with_totals(
+    flags: Mapping[str, str], has_quotas: bool, system_vcpus: int | None, pools: Sequence[PoolEntry]
+) -> dict[str, str]:
+    return {**({} if has_quotas or system_vcpus is None else total_flags(system_vcpus, pools)), **flags}
 
 
 def _static_text(cluster_name: str, pools: Sequence[PoolEntry], tiers: Tiers) -> str:

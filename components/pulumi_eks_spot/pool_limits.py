@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from eks_spot.catalog.shape import Shape
 from eks_spot.model import keys
 from eks_spot.model.errors import BadInput
+from eks_spot.model.pool_sizes import PoolSize
 from pulumi_eks_spot.arguments import whole_number
 
 DEFAULT_MAX_NODES = 50
@@ -18,10 +19,13 @@ class PoolLimits:
     vcpus: int | None = None
     gpus: int | None = None
 
+    @property
+    def size(self) -> PoolSize:
+        return PoolSize.at_most(self.nodes, self.vcpus, self.gpus)
+
     def nodes_of(self, shape: Shape) -> int:
         """If the pool had no other. Each group may grow to this, so that no zone is starved."""
-        limits = ((self.nodes, 1), (self.vcpus, shape.vcpus), (self.gpus, shape.gpus))
-        return min(most // each for most, each in limits if most is not None and each)
+        return self.size.holds(PoolSize(1, shape.vcpus, shape.gpus))
 
     def tags(self) -> dict[str, str]:
         limits = {

@@ -64,6 +64,7 @@ def parse_flags():
     parser.add_argument("--expander", default="least-waste", type=lambda text: text.split(","))
     parser.add_argument("--new-pod-scale-up-delay", default=0, type=seconds)
     parser.add_argument("--scale-down-unneeded-time", default=600, type=seconds)
+    parser.add_argument("--capacity-quotas-enabled", choices=["true"])
     # The model has neither wait.
     parser.add_argument("--scale-down-delay-after-add", type=seconds)
     parser.add_argument("--unremovable-node-recheck-timeout", type=seconds)

@@ -5,6 +5,7 @@ Parameters typed `object` are only placed in the result, so they may be Pulumi o
 
 from eks_spot.manifests.events import EVENT_PATTERN, queue_policy
 from eks_spot.manifests.objects import Manifest, price_config_map, priority_config_map, records, scaler_records
+from eks_spot.manifests.quotas import has_quotas, quota, quota_definition
 from eks_spot.manifests.rights import access, cluster_rules, iam_policy, scaler_access, scaler_iam_policy
 from eks_spot.manifests.workloads import (
     OFF_SPOT_PLACEMENT,
@@ -32,10 +33,13 @@ __all__ = [
     "cluster_rules",
     "deployment",
     "disruption_budget",
+    "has_quotas",
     "iam_policy",
     "price_config_map",
     "priority_config_map",
     "queue_policy",
+    "quota",
+    "quota_definition",
     "records",
     "scaler_access",
     "scaler_args",

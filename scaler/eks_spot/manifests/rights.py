@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from eks_spot.manifests.admission import pod_policies
 from eks_spot.manifests.objects import Manifest, new_object
+from eks_spot.manifests.quotas import QUOTA_GROUP, QUOTAS
 from eks_spot.model import keys
 from eks_spot.model.settings import Mode
 
@@ -30,7 +31,7 @@ def access(rules_in_cluster: object, mode: Mode) -> list[Manifest]:
     ]
 
 
-def cluster_rules(kubernetes_version: str, mode: Mode) -> list[Manifest]:
+def cluster_rules(kubernetes_version: str, mode: Mode, quotas: bool = False) -> list[Manifest]:
     core = ["namespaces", "pods", "services", "replicationcontrollers", "persistentvolumeclaims", "persistentvolumes"]
     storage = ["storageclasses", "csinodes", "csidrivers", "csistoragecapacities", "volumeattachments"]
     rules = [
@@ -46,6 +47,9 @@ def cluster_rules(kubernetes_version: str, mode: Mode) -> list[Manifest]:
     # From 1.35 it never starts its loop without these, yet reports itself healthy. 1.34 is where they became stable.
     if int(kubernetes_version.split(".")[1]) >= 34:
         rules.append(_rule("resource.k8s.io", ["deviceclasses", "resourceslices", "resourceclaims"], _READ))
+    # It only enforces a quota once it has written in its status that it is valid.
+    if quotas:
+        rules += [_rule(QUOTA_GROUP, [QUOTAS], _READ), _rule(QUOTA_GROUP, [f"{QUOTAS}/status"], ["patch", "update"])]
     if mode is not Mode.OFF:
         rules += [_rule("", ["resourcequotas", "limitranges"], _READ), _rule("apps", ["deployments"], _READ)]
     # The autoscaler writes nodes with `update` and the scaler with `patch`, so one account can withhold the latter.

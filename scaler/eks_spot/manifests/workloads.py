@@ -54,7 +54,9 @@ def autoscaler_image(kubernetes_version: str) -> str:
     return f"registry.k8s.io/autoscaling/cluster-autoscaler:v{AUTOSCALER_RELEASES[kubernetes_version]}"
 
 
-def autoscaler_args(cluster: str, mode: Mode, max_nodes_total: int, extra: Mapping[str, str]) -> list[str]:
+def autoscaler_args(
+    cluster: str, mode: Mode, max_nodes_total: int, extra: Mapping[str, str], quotas: bool = False
+) -> list[str]:
     flags = {
         "cloud-provider": "aws",
         "namespace": keys.NAMESPACE,
@@ -62,6 +64,8 @@ def autoscaler_args(cluster: str, mode: Mode, max_nodes_total: int, extra: Mappi
         "expander": "priority,least-waste",
         "max-nodes-total": str(max_nodes_total),
     }
+    if quotas:
+        flags |= {"capacity-quotas-enabled": "true"}
     if mode is Mode.ON:
         # Together these confine it to empty nodes. Utilisation thresholds would not.
         flags |= {"max-drain-parallelism": "0", "max-bulk-soft-taint-count": "0"}

@@ -1,10 +1,12 @@
 """Auto Scaling groups."""
 
+import math
 from collections.abc import Mapping
 from enum import StrEnum
 
 from msgspec import Struct
 
+from eks_spot.model.pool_sizes import NO_LIMITS, PoolSize
 from eks_spot.model.resources import Extras, Resources
 from eks_spot.model.selectors import Taint
 
@@ -73,6 +75,9 @@ class Group(Struct, frozen=True, kw_only=True):
     """From scale-in. Otherwise AWS ends a node, undrained, when a raised capacity is overwritten."""
     pool: str = ""
     pool_max_nodes: int | None = None
+    pool_limits: PoolSize = NO_LIMITS
+    vcpus: int = 0
+    """Of its largest type, if the catalog knows any."""
     priority: int = 0
     settings: tuple[tuple[str, str], ...] = ()
     """Its pool's own, as its tags have them."""
@@ -91,6 +96,12 @@ class Group(Struct, frozen=True, kw_only=True):
     def kin(self) -> str:
         """Its pool. Groups that no pool made count as two, since GPUs run short apart from the rest."""
         return self.pool or ("(GPU groups)" if self.template and self.template.allocatable.gpus else "(other groups)")
+
+    @property
+    def node_size(self) -> PoolSize:
+        """What one of its nodes takes of its pool's limits."""
+        offered = self.template.allocatable if self.template else Resources()
+        return PoolSize(1, self.vcpus or math.ceil(offered.cpu / 1000), offered.gpus)
 
     @property
     def members(self) -> tuple[Instance, ...]:

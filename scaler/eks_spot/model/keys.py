@@ -56,6 +56,8 @@ REGION_LABEL = "topology.kubernetes.io/region"
 INSTANCE_TYPE_LABEL = "node.kubernetes.io/instance-type"
 EBS_ZONE_LABEL = "topology.ebs.csi.aws.com/zone"
 ACCELERATOR_LABEL = "k8s.amazonaws.com/accelerator"
+ACCELERATOR = "nvidia"
+"""That label's value on a pool's GPU nodes. The autoscaler's limits count GPUs under this name."""
 NO_LOAD_BALANCERS_LABEL = "node.kubernetes.io/exclude-from-external-load-balancers"
 OLDER_LABELS = {
     OS_LABEL: "beta.kubernetes.io/os",
