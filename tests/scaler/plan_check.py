@@ -22,6 +22,12 @@ def exchanges(result):
     return [(sorted(move.remove), sorted(new.group for new in move.launch)) for move in result.moves]
 
 
+def pool_size(groups):
+    """The nodes, vCPUs and GPUs of one node from each."""
+    sizes = [group.template.allocatable for group in groups]
+    return len(sizes), sum(math.ceil(each.cpu / 1000) for each in sizes), sum(each.gpus for each in sizes)
+
+
 def only_kept(result):
     assert result.moves == ()
     (kept,) = result.kept
@@ -99,9 +105,11 @@ def _check_moves(result, fleet, settings):
         spanning, exposures = fleet.spanning(), fleet.exposures()
         for new in move.launch:
             fleet.launch(new)
-        pools = Counter(group.pool for group in fleet.groups.values())
         for group in (fleet.groups[new.name] for new in move.launch):
-            assert pools[group.pool] <= (group.pool_max_nodes or math.inf), f"a pool is too large: {move}"
+            size = pool_size(each for each in fleet.groups.values() if each.pool == group.pool)
+            # A pool that is over its GPUs may still launch a node that has none.
+            for used, most, adds in zip(size, group.pool_limits, pool_size([group]), strict=True):
+                assert used <= most or not adds, f"a pool is too large: {move}"
         before, after = (sum(map(fleet.prices.get, names)) for names in (move.remove, [n.name for n in move.launch]))
         # The autoscaler removes an empty node whatever that saves.
         if move.homes:

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from benchmarks.generated import KINDS, generate
 from eks_spot.model import keys
 from tests.builders import Files, daemon_set, group, node, pod, snapshot
+from tests.scaler.plan_check import pool_size
 
 _TOLERATING = [{"key": "team", "operator": "Exists"}]
 
@@ -44,15 +45,17 @@ def generated(seed, most_nodes=9):
     random, kind = Random(seed), sorted(KINDS)[seed % len(KINDS)]
     nodes = random.randint(4, most_nodes)
     files = generate(kind, nodes=nodes, seed=seed, shapes=random.choice(["wide", "default"]))
-    most = nodes + random.randint(0, 4)
+    limits = {keys.POOL_MAX_NODES_TAG: nodes + random.randint(0, 4)}
+    if seed % 6 == 5:
+        _, vcpus, gpus = pool_size(member.group for member in files.read().members.values())
+        limits = {keys.POOL_MAX_VCPUS_TAG: vcpus + random.randint(0, 24), keys.POOL_MAX_GPUS_TAG: gpus + seed % 5}
     for each in files.groups["AutoScalingGroups"]:
         if seed % 3 == 1:
             each["MinSize"] = min(each["DesiredCapacity"], random.choice([0, 0, 0, 1]))
             each["MaxSize"] = each["DesiredCapacity"] + random.randint(0, 2)
         elif seed % 3 == 2:
             each["Tags"] += [
-                {"Key": keys.POOL_TAG, "Value": "apps"},
-                {"Key": keys.POOL_MAX_NODES_TAG, "Value": str(most)},
+                {"Key": key, "Value": str(most)} for key, most in {keys.POOL_TAG: "apps", **limits}.items()
             ]
     return files
 

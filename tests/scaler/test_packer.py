@@ -56,12 +56,15 @@ def drawn(seed, *, hampered):
         return Bin(price=price, room=room, admitted=admitted, **fields)
 
     shapes = [(2000, 8192), (4000, 8192), (4000, 16384), (8000, 16384), (8000, 32768)]
-    bins = [bin_of(*shape, stocks=(shape, "pool"), caps=("zone",) * (place % 2)) for place, shape in enumerate(shapes)]
+    bins = [
+        bin_of(*shape, stocks=((shape, 1), ("pool", 1 + place % 3)), caps=("zone",) * (place % 2))
+        for place, shape in enumerate(shapes)
+    ]
     limits = dict.fromkeys([*shapes, "pool", "zone"], math.inf)
     if hampered:
         bins += [bin_of(1500, 3000, 0), bin_of(900, 5000, 0, caps=("zone",)), bin_of(2000, 4000, held=(0,))]
         limits = {shape: random.randint(0, 3) for shape in shapes}
-        limits |= {"pool": random.randint(2, 8), "zone": random.randint(0, totals[0])}
+        limits |= {"pool": random.randint(4, 16), "zone": random.randint(0, totals[0])}
     return Problem(items=items, bins=bins, limits=limits, guards=ruler.guards, rates=RATES, ceiling=math.inf)
 
 
@@ -77,7 +80,7 @@ def assert_sound(problem, loads):
         assert fits(problem, indexes, each.room)
         assert each.admitted.issuperset(indexes)
         placed.update([*each.held, *indexes])
-        used.update(each.stocks or [each])
+        used.update(dict(each.stocks) or [each])
         used.update(dict.fromkeys(each.caps, sum(problem.items[index].size for index in (*each.held, *indexes))))
     assert placed == {index: item.left for index, item in enumerate(problem.items)}
     assert all(level <= problem.limits.get(key, 1) for key, level in used.items())

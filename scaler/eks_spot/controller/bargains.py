@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from eks_spot.model import keys
 from eks_spot.model.groups import Group, Market
+from eks_spot.model.pool_rooms import PoolRooms
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.model.state import Leg, Order
@@ -24,7 +25,8 @@ def undercut_by_on_demand(instance_id: str, route: Sequence[Leg], snapshot: Snap
     uids = (uid for leg in route if leg.node == cluster.node_of_instance[instance_id].name for uid in leg.pods)
     pods = {cluster.successor_of(pod).pod_class for pod in filter(None, map(cluster.pod_with_uid.get, uids))}
     for other in snapshot.groups:
-        if not (other.zones == (instance.zone,) and _is_as_good(other, group) and _can_grow(other, snapshot, settings)):
+        alike = other.zones == (instance.zone,) and _is_as_good(other, group)
+        if not (alike and _can_grow(other, group, snapshot, settings)):
             continue
         less = snapshot.launch_price(other)
         host = Hosts(cluster).of_group(other) if less is not None and less < price - NOTHING else None
@@ -47,6 +49,7 @@ def _is_as_good(other: Group, spot: Group) -> bool:
     )
 
 
-def _can_grow(group: Group, snapshot: Snapshot, settings: Settings) -> bool:
+def _can_grow(group: Group, in_place_of: Group, snapshot: Snapshot, settings: Settings) -> bool:
     """As the planner judges it, or it would ask for the same spot node again."""
-    return group.desired < group.max_size and can_launch(snapshot, group, settings)
+    rooms = PoolRooms(snapshot.groups, lambda each: each.desired - (each is in_place_of))
+    return group.desired < group.max_size and rooms.nodes_for(group) > 0 and can_launch(snapshot, group, settings)

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -43,7 +43,7 @@ def shifted(
         if group.name in taken_over or not (stranded := _stranded_by(group, demand)).movers:
             writes.append(Resize(group.name, group.desired, max(len(group.members), group.min_size)))
         elif not news:
-            for other, count, pods in _successors(stranded, snapshot, settings):
+            for other, count, pods in _successors(stranded, demand, snapshot, settings):
                 bought = Purchase(other.name, other.desired, other.desired + count, snapshot.now, instead_of=group.name)
                 fallbacks.append(bought)
                 writes += purchases.deferred(pods, snapshot.now)
@@ -74,15 +74,37 @@ def _stranded_by(group: Group, demand: Demand) -> Demand:
     return dataclasses.replace(demand, movers=[mover for mover in waiting if mover.pod.uid in uids])
 
 
-def _successors(stranded: Demand, snapshot: Snapshot, settings: Settings) -> Iterator[_Choice]:
+def _successors(stranded: Demand, demand: Demand, snapshot: Snapshot, settings: Settings) -> list[_Choice]:
     """More than one, if the best cannot take all the pods."""
-    bought = Counter[str]()
+    bought, choices = Counter[str](), []
     while stranded.movers and (choice := _next_best(stranded, bought, snapshot, settings)):
-        yield choice
-        bought[choice.group.name], placed = choice.nodes, {pod.uid for pod in choice.pods}
-        stranded = dataclasses.replace(
-            stranded, movers=[each for each in stranded.movers if each.pod.uid not in placed]
-        )
+        choices.append(choice)
+        bought[choice.group.name] = choice.nodes
+        stranded, demand = _without(choice.pods, stranded), _without(choice.pods, demand)
+    # The autoscaler does not count our nodes until they join, and would buy as many again for the other pods.
+    return [] if _outgrows_a_pool(demand, bought, snapshot, settings) else choices
+
+
+def _outgrows_a_pool(rest: Demand, ours: Counter[str], snapshot: Snapshot, settings: Settings) -> bool:
+    """Whether the other pending pods need more than a pool that we would buy from has left."""
+    pools = {snapshot.group_named[name].kin for name in ours} & snapshot.pool_rooms.left.keys()
+    if not (pools and rest.movers and rest.layout):
+        return False
+    bought, hosts = Counter(ours), rest.layout.launchable
+    for group in (snapshot.group_named[rank.name] for rank in live_ranking(snapshot, rest, settings=settings)):
+        if group.kin in pools and group.name in hosts and not snapshot.failed_launch(group):
+            allowed = purchases.allowed_by_pool(group, snapshot, bought)
+            count, pods = rest.copies_needed(hosts[group.name], allowed + 1)
+            if count > allowed:
+                return True
+            bought[group.name] += count
+            rest = _without(pods, rest)
+    return False
+
+
+def _without(pods: Sequence[Pod], demand: Demand) -> Demand:
+    uids = {pod.uid for pod in pods}
+    return dataclasses.replace(demand, movers=[each for each in demand.movers if each.pod.uid not in uids])
 
 
 def _next_best(stranded: Demand, bought: Counter[str], snapshot: Snapshot, settings: Settings) -> _Choice | None:

@@ -11,6 +11,7 @@ from eks_spot.controller.memory import backed_off
 from eks_spot.model.durations import duration_text
 from eks_spot.model.groups import Group
 from eks_spot.model.pods import Pod
+from eks_spot.model.pool_rooms import PoolRooms
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.model.state import Purchase, State
@@ -65,18 +66,18 @@ def may_raise(group: Group, settings: Settings) -> bool:
 
 
 def nodes_allowed(group: Group, snapshot: Snapshot, bought: Counter[str]) -> int:
-    """Beyond those just bought. A doomed node does not count towards its pool's maximum."""
-    left = group.max_size - group.desired - bought[group.name]
-    if group.pool_max_nodes is None:
-        return left
-    taken = sum(
-        sum(instance.id not in snapshot.doomed for instance in each.members)
-        + (0 if snapshot.failed_launch(each) else max(0, each.desired - len(each.members)))
-        + bought[each.name]
-        for each in snapshot.groups
-        if each.pool == group.pool
-    )
-    return min(left, group.pool_max_nodes - taken)
+    """Beyond those just bought."""
+    return min(group.max_size - group.desired - bought[group.name], allowed_by_pool(group, snapshot, bought))
+
+
+def allowed_by_pool(group: Group, snapshot: Snapshot, bought: Counter[str]) -> int:
+    """A doomed node does not count towards its pool's limits."""
+
+    def staying(each: Group) -> int:
+        doomed = sum(instance.id in snapshot.doomed for instance in each.members)
+        return snapshot.expected_size(each) - doomed + bought[each.name]
+
+    return PoolRooms([each for each in snapshot.groups if each.kin == group.kin], staying).nodes_for(group)
 
 
 def deferrals(snapshot: Snapshot, demand: Demand) -> list[Defer]:

@@ -17,6 +17,7 @@ from eks_spot.controller import (
     terminations,
 )
 from eks_spot.controller.actions import RETRY_SECONDS, Action, ReadGroups, Replan, Resize
+from eks_spot.controller.backlog import backlog_of
 from eks_spot.controller.launch import begin
 from eks_spot.controller.marks import how_to_lift, mark_changes
 from eks_spot.controller.move import GROUPS_STALE_SECONDS, advance
@@ -52,7 +53,8 @@ def tick(view: View, state: State, now: float, settings: Settings) -> Step:
         snapshot = replace(snapshot, state=drying.reopened(snapshot, settings, paused))
         snapshot = replace(snapshot, state=spare.held(snapshot, view.advice, paused))
     state, before = snapshot.state, snapshot.state.move
-    waiting = bool(waiting_pods(snapshot))
+    backlog = backlog_of(snapshot)
+    waiting = not all(map(backlog.holds, waiting_pods(snapshot)))
     actions: list[Action] = [*overdue] if acting else []
 
     if acting and before:
@@ -90,6 +92,7 @@ def tick(view: View, state: State, now: float, settings: Settings) -> Step:
     changed_phase = (state.move and state.move.phase) != (before and before.phase)
     status = progress.status
     if status and not state.move:
+        status += f". {backlog.why}" if backlog.why else ""
         status += _unprotected(view.groups, settings) + ("" if view.may_publish(settings) else _NO_CONFIG_MAP)
     news = tuple(f"{event.name}: {event.message}" for event in overdue)
     return Step(state, tuple(actions), now if changed_phase else min(next_read_at, progress.wake_at), status, news)

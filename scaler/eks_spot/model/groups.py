@@ -74,7 +74,6 @@ class Group(Struct, frozen=True, kw_only=True):
     protects_instances: bool = True
     """From scale-in. Otherwise AWS ends a node, undrained, when a raised capacity is overwritten."""
     pool: str = ""
-    pool_max_nodes: int | None = None
     pool_limits: PoolSize = NO_LIMITS
     vcpus: int = 0
     """Of its largest type, if the catalog knows any."""

@@ -18,11 +18,7 @@ class PoolRooms:
         """Of each pool that has a limit."""
         for group in groups:
             if group.kin in self.left:
-                self.take(group, nodes_in(group))
-
-    def take(self, group: Group, nodes: int) -> None:
-        if group.kin in self.left:
-            self.left[group.kin] = self.left[group.kin].less(group.node_size, nodes)
+                self.left[group.kin] = self.left[group.kin].less(group.node_size, nodes_in(group))
 
     def nodes_for(self, group: Group) -> int:
         """Whatever the group's own maximum."""

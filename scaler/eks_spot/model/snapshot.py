@@ -10,6 +10,7 @@ from typing import NamedTuple
 from eks_spot.model.cluster import Cluster, Mark, Node
 from eks_spot.model.groups import Group, Instance, Market
 from eks_spot.model.pods import Owner, Pod
+from eks_spot.model.pool_rooms import PoolRooms
 from eks_spot.model.prices import Prices, SpotPool, Terms
 from eks_spot.model.settings import Settings
 from eks_spot.model.state import INTERRUPTION_SECONDS, Backoff, Loss, Shortage, State
@@ -166,6 +167,14 @@ class Snapshot:
             not node or (not node.ready and self.now - node.created_at < _PROVISION_SECONDS) for node in nodes
         )
         return booting + (0 if self.failed_launch(group) else max(0, group.desired - len(members)))
+
+    def expected_size(self, group: Group) -> int:
+        """Its instances, and those that it has been asked for and may deliver."""
+        return len(group.members) if self.failed_launch(group) else max(group.desired, len(group.members))
+
+    @cached_property
+    def pool_rooms(self) -> PoolRooms:
+        return PoolRooms(self.groups, self.expected_size)
 
     def is_scaling_up(self, group: Group) -> bool:
         """Whether nodes that no move asked for have yet to join."""

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from eks_spot.model import keys
 from eks_spot.model.pods import Owner, Pod
 from eks_spot.planner.fleet import Fleet
-from eks_spot.planner.limits import Limit, stocks_of
+from eks_spot.planner.limits import Limit
 from eks_spot.planner.records import Move, NewNode
 from eks_spot.planner.survey import Standing
 from eks_spot.planner.worth import NOTHING, Bill, Price, summed, toll
@@ -137,10 +137,12 @@ class Draft:
                 if turn is not None:
                     of_turn = charges.setdefault(turn, dict(turns[turn].charges))
                     of_turn.update({name: node.price}) if change > 0 else of_turn.pop(name)
-                    for limit in stocks_of(node.group) if name in offers or name in self.unborn else ():
-                        changes[limit][2 * turn] += change
-        for limit in (limit for node in self._real_sources(move) for limit in stocks_of(node.group)):
-            changes[limit][2 * last + 1] -= 1
+                    if name in offers or name in self.unborn:
+                        for limit, amount in fleet.limits.stocks_of(node.group).items():
+                            changes[limit][2 * turn] += change * amount
+        for source in self._real_sources(move):
+            for limit, amount in fleet.limits.stocks_of(source.group).items():
+                changes[limit][2 * last + 1] -= amount
         for pod, limit, change in fleet.exposures(move):
             changes[limit][2 * self.turn_of(pod) + 1] += change
         return charges, changes

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from eks_spot.model.groups import Group
 from eks_spot.model.pods import Pod
-from eks_spot.planner.limits import Limit, Limits, size_of_pod, stocks_of
+from eks_spot.planner.limits import Limit, Limits, size_limit, size_of_pod
 from eks_spot.planner.offers import Offer
 from eks_spot.planner.records import Kept, Move, Reason
 from eks_spot.planner.rooms import Rooms, Shunning
@@ -41,8 +41,10 @@ class Fleet:
             ((node.group, pod) for node in survey.nodes for pod in node.pods),
             self.snapshot.spot_launches_left,
         )
-        self.idle = {node.name for node in survey.nodes if self._is_on_its_way_out(node)}
+        self.idle: set[str] = set()
         """Empty nodes, and those left by a move that will be tried again. A pod that lands on one keeps it."""
+        for node in sorted(survey.nodes, key=lambda node: (bool(node.pods), -node.price.paid)):
+            self.idle.update([node.name] if self._is_on_its_way_out(node) else [])
         self.rooms = Rooms(self.layout)
         self._marks: dict[str, int] = {}
         self._wastes: dict[str, float] = {}
@@ -86,7 +88,7 @@ class Fleet:
 
     def can_add(self, group: Group, added: Sequence[Group]) -> bool:
         """New nodes come before the old ones go, so the limits must hold for both together."""
-        return not self.limits.passed_by(Counter(limit for each in (group, *added) for limit in stocks_of(each)))
+        return not self.limits.passed_by_launching((group, *added))
 
     def can_remove(self, nodes: Sequence[Standing]) -> bool:
         """A group's empty nodes go first, so they cannot make up its minimum."""
@@ -94,7 +96,7 @@ class Fleet:
             going = {node.name for node in nodes if node.group is group}
             if any(self.nodes[name].pods for name in going):
                 going.update(name for name in self.idle if self.nodes[name].group is group and name not in self.blocked)
-            if self.limits.levels[stocks_of(group)[0]] - len(going) < group.min_size:
+            if self.limits.levels[size_limit(group)] - len(going) < group.min_size:
                 return False
         return True
 
@@ -159,7 +161,7 @@ class Fleet:
             self.launched_from.add(offer.group.launches_from)
             self.layout.add(offer.host.named(new.name))
             self.nodes[new.name] = Standing(new.name, offer.group, offer.price, offer.caps)
-            self.limits.levels.update(stocks_of(offer.group))
+            self.limits.levels.update(self.limits.stocks_of(offer.group))
             self._numbered = max(self._numbered, int(new.name.removeprefix("new-")))
         homes = move.homes
         for node in [self.nodes.pop(name) for name in move.remove]:
@@ -167,7 +169,7 @@ class Fleet:
             self.rooms.close(node.name)
             self.idle.discard(node.name)
             self.ghosts.pop(node.name, None)
-            self.limits.levels.subtract(stocks_of(node.group))
+            self.limits.levels.subtract(self.limits.stocks_of(node.group))
             for pod in node.pods:
                 self._lodge(self.snapshot.cluster.successor_of(pod), homes[pod.key], came_from=node.group)
         for name in dict.fromkeys(homes.values()):
@@ -218,11 +220,13 @@ class Fleet:
 
     def _is_on_its_way_out(self, standing: Standing) -> bool:
         backed_off = self.snapshot.node_backoff(self.snapshot.cluster.node_named[standing.name])
-        return self._may_go_empty(standing) and bool(not standing.pods or backed_off)
+        return bool(not standing.pods or backed_off) and self._may_go_empty(standing)
 
     def _may_go_empty(self, standing: Standing) -> bool:
+        """No more of a group go than its minimum allows. The rest are paid for, and free to fill."""
         node, group = self.snapshot.cluster.node_named.get(standing.name), standing.group
-        return not (node and node.opt_out) and self.limits.levels[stocks_of(group)[0]] > group.min_size
+        going = sum(self.nodes[name].group is group for name in self.idle - {standing.name}) if group.min_size else 0
+        return not (node and node.opt_out) and self.limits.levels[size_limit(group)] - going > group.min_size
 
     def _seat_pending_pods(self) -> None:
         """The room that they are about to take is not free, and its node is not empty."""

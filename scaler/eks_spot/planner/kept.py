@@ -1,13 +1,11 @@
 """Why each node stays, once no move is left."""
 
-from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from eks_spot.model.errors import listed
 from eks_spot.planner.fleet import Fleet
 from eks_spot.planner.headroom import purpose
-from eks_spot.planner.limits import stocks_of
 from eks_spot.planner.proposals import Proposal, made_good, rehearsed, undercutting
 from eks_spot.planner.records import Kept, Reason
 from eks_spot.planner.sketch import Task, sketch, task_for
@@ -152,7 +150,7 @@ def _barred_group(fleet: Fleet, task: Task) -> tuple[Reason, str] | None:
         launched = [fleet.offers[new.group].group for new in proposal.move.launch]
         if lower := next((group for group in launched if group.priority < priority), None):
             return Reason.NO_ROOM, f"{_saving(bill)}, but {lower.name} has a lower priority"
-        if limit := fleet.limits.passed_by(Counter(limit for group in launched for limit in stocks_of(group))):
+        if limit := fleet.limits.passed_by_launching(launched):
             return Reason.NO_ROOM, f"{_saving(bill)}, but new nodes come before old ones go, and would pass {limit}"
     return None
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from eks_spot.model.groups import Group, Market
 from eks_spot.model.pods import Pod, PodClass
+from eks_spot.model.pool_sizes import LIMIT_NAMES
 from eks_spot.model.settings import Settings
 from eks_spot.scheduling.packing import SLOT_SIZE
 
@@ -33,10 +34,22 @@ def _size(pod: PodClass) -> int:
     return round(max(pod.requests.size, SLOT_SIZE) * 1000)
 
 
-def stocks_of(group: Group) -> tuple[Limit, ...]:
-    """The limits that a node of the group counts towards."""
-    trial = Limit("the one trial node of spot", group.kin if group.market is Market.SPOT else "")
-    return Limit("max_size", group.name), Limit("max_nodes", group.pool), trial
+def size_limit(group: Group) -> Limit:
+    return Limit("max_size", group.name)
+
+
+def pool_limits(group: Group) -> tuple[Limit, ...]:
+    """In the order of PoolSize."""
+    return tuple(Limit(name, group.kin) for name in LIMIT_NAMES)
+
+
+def _trial_limit(group: Group) -> Limit:
+    return Limit("the one trial node of spot", group.kin if group.market is Market.SPOT else "")
+
+
+def _amounts_of(group: Group) -> dict[Limit, int]:
+    of_pool = {limit: int(each) for limit, each in zip(pool_limits(group), group.node_size, strict=True) if each}
+    return {size_limit(group): 1, **of_pool, _trial_limit(group): 1}
 
 
 def caps_of(group: Group, instance_type: str, zone: str, settings: Settings) -> tuple[Limit, ...]:
@@ -58,15 +71,21 @@ class Limits:
         self._most: dict[Limit, float] = {}
         self._most_exposed: dict[tuple[str, str], float] = {}
         sizes, pools = defaultdict[str, list[int]](list), defaultdict[str, list[tuple[Group, Settings]]](list)
+        amounts: dict[str, dict[Limit, int]] = {}
         for group, pod in pods:
             sizes[group.pool].append(size_of_pod(pod))
         for group, settings in groups:
             pools[group.pool].append((group, settings))
-            *sizes_of_group, trial = stocks_of(group)
-            for limit, most in zip(sizes_of_group, (group.max_size, group.pool_max_nodes), strict=True):
-                self.levels[limit] += group.desired
-                self._most[limit] = min(self._most.get(limit, math.inf), math.inf if most is None else most)
+            trial, amounts[group.name] = _trial_limit(group), _amounts_of(group)
+            sized = (size_limit(group), *pool_limits(group))
+            for limit, most in zip(sized, (group.max_size, *group.pool_limits), strict=True):
+                self.levels[limit] += group.desired * amounts[group.name].get(limit, 0)
+                self._most[limit] = min(self._most.get(limit, math.inf), most)
             self._most[trial] = spot_launches_left.get(trial.subject, math.inf)
+        self._stocks = {
+            name: {limit: amount for limit, amount in each.items() if self._most[limit] < math.inf}
+            for name, each in amounts.items()
+        }
         for pool, members in pools.items():
             whole, largest = sum(sizes[pool]), max(sizes[pool], default=0)
             zones = {zone for group, _ in members for zone in group.zones}
@@ -76,12 +95,24 @@ class Limits:
                 # With few places to choose from, an even split is the best that can be done.
                 self._most_exposed[setting, pool] = max(_HARMLESS, share * whole, whole / max(choices, 1) + largest)
 
+    def stocks_of(self, group: Group) -> Mapping[Limit, int]:
+        """The limits that a node of the group counts towards, and by how much. Its group's size is always one."""
+        return self._stocks[group.name]
+
+    def passed_by_launching(self, groups: Iterable[Group]) -> Limit | None:
+        """One node from each."""
+        changes: dict[Limit, int] = {}
+        for group in groups:
+            for limit, amount in self._stocks[group.name].items():
+                changes[limit] = changes.get(limit, 0) + amount
+        return self.passed_by(changes)
+
     def most(self, limit: Limit) -> float:
         return self._most[limit] if limit in self._most else self._most_exposed[limit.setting, limit.pool]
 
     def left(self, limit: Limit) -> float:
         return self.most(limit) - self.levels[limit]
 
-    def passed_by(self, changes: Counter[Limit]) -> Limit | None:
+    def passed_by(self, changes: Mapping[Limit, int]) -> Limit | None:
         """One that is over already may stay so, but not rise."""
         return next((limit for limit, change in changes.items() if change > max(0, self.left(limit))), None)

@@ -1,5 +1,6 @@
 """The new nodes that a move may launch."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -53,14 +54,14 @@ def slot_prices(offers: Sequence[Offer], demand: Mapping[str, Resources]) -> dic
     """By pool, a surcharge on each node that keeps small ones from using up its maximum. Mostly there is none."""
     pools = defaultdict[str, list[Offer]](list)
     for offer in offers:
-        if offer.group.pool_max_nodes and any(demand.get(offer.group.pool, ())):
+        if offer.group.pool_limits.nodes < math.inf and any(demand.get(offer.group.pool, ())):
             pools[offer.group.pool].append(offer)
     return {pool: _slot_price(members, demand[pool]) for pool, members in pools.items()}
 
 
 def _slot_price(offers: Sequence[Offer], demand: Resources) -> float:
     """The least at which a fleet of one shape that keeps within the maximum is as cheap as any that does not."""
-    most = _USUAL_SHARE_OF_A_POOL * min(offer.group.pool_max_nodes or 0 for offer in offers)
+    most = _USUAL_SHARE_OF_A_POOL * min(offer.group.pool_limits.nodes for offer in offers)
     fleets = [(nodes, nodes * offer.price.weighed) for offer in offers if (nodes := demand.share_of(offer.host.free))]
     most = max(most, min((nodes for nodes, _ in fleets), default=0))
     too_many = [(nodes, cost) for nodes, cost in fleets if nodes > most]

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from eks_spot.model import keys
 from eks_spot.model.groups import Group
+from eks_spot.model.pool_rooms import PoolRooms
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.model.state import Phase
@@ -80,6 +81,4 @@ def _has_a_usable_node(snapshot: Snapshot, group: Group) -> bool:
 
 def _is_in_a_full_pool(snapshot: Snapshot, group: Group) -> bool:
     pool = [each for each in snapshot.groups if each.kin == group.kin]
-    if group.pool_max_nodes is not None and sum(each.desired for each in pool) >= group.pool_max_nodes:
-        return True
-    return all(each.desired >= each.max_size for each in pool)
+    return not PoolRooms(pool).nodes_for(group) or all(each.desired >= each.max_size for each in pool)

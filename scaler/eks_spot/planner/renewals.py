@@ -6,7 +6,7 @@ from itertools import islice
 
 from eks_spot.model.groups import Group
 from eks_spot.planner.fleet import Fleet
-from eks_spot.planner.limits import stocks_of
+from eks_spot.planner.limits import size_limit
 from eks_spot.planner.offers import Offer, can_launch_once_steady, is_steady
 from eks_spot.planner.outdated import is_stopped, proven_versions
 from eks_spot.planner.proposals import holds_all
@@ -182,7 +182,7 @@ class Renewals:
         growth = Counter(group.name for group in groups)
         growth.subtract(node.group.name for node in sources)
         return all(
-            fleet.limits.levels[stocks_of(node.group)[0]] + growth[node.group.name] >= node.group.min_size
+            fleet.limits.levels[size_limit(node.group)] + growth[node.group.name] >= node.group.min_size
             for node in sources
         )
 

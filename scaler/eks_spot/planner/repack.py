@@ -27,8 +27,8 @@ class Bin:
     """The items that its labels and taints let in. Many bins share one such set."""
     held: tuple[int, ...] = ()
     """Of a node that could be kept: the items that are on it."""
-    stocks: tuple[Hashable, ...] = ()
-    """The limits that each copy of it counts towards. Without any, there is just the one."""
+    stocks: tuple[tuple[Hashable, int], ...] = ()
+    """The limits that each copy of it counts towards, and by how much. Without any, there is just the one."""
     caps: tuple[Hashable, ...] = ()
     """Those that the size of its items counts towards."""
 
@@ -176,8 +176,8 @@ class _Pass:
         self._count_out(held, -1)
         self._count, self._need = self._count - len(held), self._need - sum(self._items[each].need for each in held)
         self._size -= (size := self._size_of(held))
-        for key in load.bin.stocks:
-            self._limits[key] -= 1
+        for key, amount in load.bin.stocks:
+            self._limits[key] -= amount
         for key in load.bin.caps:
             self._limits[key] -= size
         self._used.add(load.bin)
@@ -185,7 +185,7 @@ class _Pass:
 
     def _is_open(self, each: Bin) -> bool:
         if each.stocks:
-            return min(map(self._limits.__getitem__, each.stocks)) >= 1
+            return all(self._limits[key] >= amount for key, amount in each.stocks)
         return each not in self._used and self._has(each.held) and (not each.held or self._size_left(each) >= 0)
 
     def _room(self, each: Bin) -> Room:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from enum import Enum, auto
 
 from eks_spot.planner.draft import Draft
-from eks_spot.planner.limits import stocks_of
+from eks_spot.planner.limits import size_limit
 from eks_spot.planner.proposals import realised
 from eks_spot.planner.sketch import Task, sketch, task_for
 from eks_spot.planner.survey import Standing
@@ -171,7 +171,12 @@ class Search:
 
     def _is_near_a_limit(self, task: Task) -> bool:
         limits = self._fleet.limits
-        return any(limits.left(each) < len(task.movers) for node in task.nodes for each in stocks_of(node.group)[1:])
+        return any(
+            limits.left(limit) < amount * len(task.movers)
+            for node in task.nodes
+            for limit, amount in limits.stocks_of(node.group).items()
+            if limit != size_limit(node.group)
+        )
 
     def _try(self, task: Task) -> _Outcome:
         fleet, draft = self._fleet, self._draft

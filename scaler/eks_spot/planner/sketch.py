@@ -12,7 +12,7 @@ from eks_spot.model.resources import Resources, total
 from eks_spot.planner.fleet import Fleet
 from eks_spot.planner.kinds import Admissions, Kind, kinds_of
 from eks_spot.planner.knapsack import Item, Room, Ruler
-from eks_spot.planner.limits import Limit, size_of_pod, stocks_of
+from eks_spot.planner.limits import Limit, size_of_pod
 from eks_spot.planner.offers import Offer
 from eks_spot.planner.proposals import Proposal, proposal_of
 from eks_spot.planner.records import NewNode, Reason
@@ -120,7 +120,7 @@ class _Posed:
                 self._add(host.name, host, price, node.caps if node else ())
         for offer in self._offers:
             price = max(self._weighed(offer.price), NOTHING)
-            self._add(offer, offer.host, price, offer.caps, stocks=stocks_of(offer.group))
+            self._add(offer, offer.host, price, offer.caps, stocks=tuple(fleet.limits.stocks_of(offer.group).items()))
         return Problem(
             items=list(map(self._item, self.kinds, self._asked)),
             bins=list(self._origins),
@@ -167,7 +167,7 @@ class _Posed:
         caps: tuple[Limit, ...],
         *,
         held: tuple[int, ...] = (),
-        stocks: tuple[Limit, ...] = (),
+        stocks: tuple[tuple[Limit, int], ...] = (),
     ) -> None:
         amounts = self._ruler.room([0, *host.free, *map(host.free_of, self._extras)]) + self._all_rations
         for key, (most, used) in () if stocks else self._rations.items():
@@ -202,11 +202,12 @@ class _Posed:
         limits, freed = self._fleet.limits, Counter[Limit]()
         for node in self._task.nodes:
             freed.update(dict.fromkeys(node.caps, sum(map(size_of_pod, node.pods))))
-            freed.update(stocks_of(node.group) if node.name in self._task.unborn else ())
-        used = {limit for each in self._origins for limit in (*each.stocks, *each.caps) if isinstance(limit, Limit)}
+            freed.update(limits.stocks_of(node.group) if node.name in self._task.unborn else ())
+        stocks = {limit for each in self._origins for limit, _ in each.stocks}
+        used = [limit for limit in stocks.union(*(each.caps for each in self._origins)) if isinstance(limit, Limit)]
         left = {limit: max(0, limits.left(limit)) if self._task.lenient else limits.left(limit) for limit in used}
-        stocks = (limit for each in self._origins for limit in each.stocks if self._task.waived is Reason.NO_ROOM)
-        return {**{limit: left[limit] + freed[limit] for limit in used}, **dict.fromkeys(stocks, math.inf)}
+        waived = stocks if self._task.waived is Reason.NO_ROOM else ()
+        return {**{limit: left[limit] + freed[limit] for limit in used}, **dict.fromkeys(waived, math.inf)}
 
     def _price_to_keep(self, node: Standing) -> float:
         price = self._weighed(node.price)

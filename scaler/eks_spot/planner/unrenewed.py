@@ -1,12 +1,11 @@
 """The words for an outdated node that no move replaces."""
 
-from collections import Counter
 from dataclasses import replace
 
 from eks_spot.model.groups import Group
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.planner.fleet import Fleet
-from eks_spot.planner.limits import stocks_of
+from eks_spot.planner.limits import pool_limits, size_limit
 from eks_spot.planner.objections import ends_in, pool_of
 from eks_spot.planner.offers import is_steady
 from eks_spot.planner.records import NOTHING_TO_DO, Kept, Outdated, Reason
@@ -19,17 +18,18 @@ def described(kept: Kept, outdated: Outdated) -> Kept:
 
 def why_no_replacement(fleet: Fleet, node: Standing) -> Kept:
     """For one that nothing blocks. Its own group should have served, so that is what is explained."""
-    group, (of_group, of_pool, _) = node.group, stocks_of(node.group)
+    group, limits = node.group, fleet.limits
     if claim := fleet.claimed.get(node.name):
         return claim
-    for limit, cause in ((of_pool, pool_of(group)), (of_group, f"group {group.name}")):
-        if fleet.limits.left(limit) < 1:
-            detail = f"{cause} is at its maximum of {fleet.limits.most(limit):g}, and new nodes come before old ones go"
+    causes = {**dict.fromkeys(pool_limits(group), pool_of(group)), size_limit(group): f"group {group.name}"}
+    for (limit, cause), unit in zip(causes.items(), ("", " vCPUs", " GPUs", ""), strict=True):
+        if limits.passed_by({limit: limits.stocks_of(group).get(limit, 0)}):
+            detail = f"{cause} is at its maximum of {limits.most(limit)}{unit}, and new nodes come before old ones go"
             return Kept(node.name, Reason.AT_MAXIMUM, detail, cause=cause)
     if group.name not in fleet.survey.every_offer:
         reason, detail, fix = _why_no_launch(group, fleet.snapshot)
         return Kept(node.name, reason, detail, cause=f"group {group.name}", fix=fix)
-    if fleet.limits.passed_by(Counter(stocks_of(group))):
+    if limits.passed_by_launching([group]):
         return Kept(node.name, Reason.SHORTAGE, "its pool has a spot node on trial", cause=pool_of(group))
     detail = f"its pods would fit neither on a new node of {group.name} nor on others that are up to date"
     return Kept(node.name, Reason.NO_ROOM, detail)

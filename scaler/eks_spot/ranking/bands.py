@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from eks_spot.model.groups import Group, Market
+from eks_spot.model.pool_sizes import PoolSize
 from eks_spot.model.resources import Resources
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
@@ -22,6 +23,7 @@ class Band(NamedTuple):
     gpus: int
     """Never 0 for a GPU group, so that a plain pod finds any other group first."""
     pool_is_full: bool = False
+    """For one more of its nodes. An autoscaler that has no quota for the pool would still buy it."""
     after_spot: bool = False
     unpriced: bool = False
 
@@ -50,6 +52,10 @@ class Entry:
     @cached_property
     def size(self) -> float:
         return self.shape.size
+
+    @cached_property
+    def node_size(self) -> PoolSize:
+        return self.group.node_size
 
     @cached_property
     def room(self) -> int:
@@ -84,12 +90,6 @@ def pools_of(groups: Sequence[Group]) -> dict[str, list[Group]]:
     return pools
 
 
-def nodes_left(pool: Sequence[Group]) -> int | None:
-    """Under its `max_nodes`, which the autoscaler does not know of."""
-    limits = [group.pool_max_nodes for group in pool if group.pool_max_nodes is not None]
-    return max(min(limits) - sum(group.desired for group in pool), 0) if limits else None
-
-
 def banded(snapshot: Snapshot, coming: Mapping[str, float], settings: Settings) -> list[Entry]:
     """`coming` is the size of the pending pods that each pool could take."""
     groups, pools = snapshot.groups, pools_of(snapshot.groups)
@@ -97,7 +97,6 @@ def banded(snapshot: Snapshot, coming: Mapping[str, float], settings: Settings) 
     spot = [group for group in groups if group.market is Market.SPOT and group.template]
     priced = {shape_of(group).gpus for group in spot if prices[group.name] is not None}
     is_static = not priced if spot else all(price is None for price in prices.values())
-    full = {kin for kin, pool in pools.items() if nodes_left(pool) == 0}
     zones = {kin: crowded_zones(pool, coming.get(kin, 0), settings) for kin, pool in pools.items()}
     health = _health(snapshot)
     # A spot group that sinks for want of a price must not sink below on-demand.
@@ -113,17 +112,17 @@ def banded(snapshot: Snapshot, coming: Mapping[str, float], settings: Settings) 
         if is_static:
             entries.append(Entry(group, static_band(group, health[group.name]), None, tuple(notes)))
             continue
-        gpus, price = shape_of(group).gpus, prices[group.name]
+        gpus, price, reached = shape_of(group).gpus, prices[group.name], snapshot.pool_rooms.reached_by(group)
         band = Band(
             health[group.name],
             -group.priority,
             gpus if fewer_gpus_first or price is None else min(gpus, 1),
-            pool_is_full=group.kin in full,
+            pool_is_full=bool(reached),
             after_spot=group.market is not Market.SPOT and (bool(gpus) in spot_first or price is None),
             unpriced=price is None,
         )
-        if band.pool_is_full:
-            notes.append("its pool is at max_nodes")
+        if reached:
+            notes.append(f"its pool is at its {reached}")
         share = zones[group.kin].get(group.zones[0]) if len(group.zones) == 1 and price is not None else None
         crowding = "" if share is None else f"{group.zones[0]} has {share:.0%} of its pool"
         entries.append(Entry(group, band, price, tuple(notes), crowding))

@@ -1,5 +1,6 @@
 """The whole order: band by band, first the groups for the pods that are pending, then the rest as they stand."""
 
+import math
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,7 +11,7 @@ from eks_spot.model.groups import Group
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.model.tiers import Tiers
-from eks_spot.ranking.bands import Band, Entry, banded, by_band, nodes_left, pools_of, static_band
+from eks_spot.ranking.bands import Band, Entry, banded, by_band, static_band
 from eks_spot.ranking.estimator import Estimator
 from eks_spot.ranking.lots import Lot, lots_of
 from eks_spot.ranking.ranks import Rank, numbered
@@ -102,11 +103,10 @@ class Order:
 
     @cached_property
     def _start(self) -> Position:
-        pools = pools_of(self._snapshot.groups)
-        limits = ((kin, left) for kin, pool in pools.items() if (left := nodes_left(pool)) is not None)
+        pods, rooms = tuple(lot.pods for lot in self._lots), self._snapshot.pool_rooms
         # A limit that cannot be reached would only tell apart positions that are the same.
-        pods = tuple(lot.pods for lot in self._lots)
-        return Position(pods, tuple((kin, left) for kin, left in limits if left < sum(pods)))
+        within_reach = {group.kin for group in self._snapshot.groups if rooms.nodes_for(group) < sum(pods)}
+        return Position(pods, tuple((kin, left) for kin, left in rooms.left.items() if kin in within_reach))
 
     def _coming(self) -> dict[str, float]:
         coming = defaultdict[str, float](float)
@@ -137,6 +137,8 @@ def _reason(choice: Choice, comes_later: bool) -> str:
     reason = f"{pods} would cost ${purchase.paid:.4f} an hour on {purchase.nodes} of its nodes"
     if outcome and outcome.paid > purchase.paid + 1e-6:
         reason += f", and ${outcome.paid:.4f} with the rest"
-    if outcome and outcome.excess:
-        reason += f", {outcome.excess} over max_nodes"
+    if outcome and outcome.cut_short == math.inf:
+        reason += ", and limits leave others pending"
+    elif purchase.cut_short:
+        reason += ", which is all that its pool has room for"
     return reason

@@ -4,38 +4,41 @@ In each loop the autoscaler takes the best-ranked group that holds any of them, 
 choice is judged by what follows from it too: each is played out greedily, the best is kept, and so on for the rest.
 """
 
+import math
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from typing import NamedTuple
 
+from eks_spot.model.pool_sizes import PoolSize
 from eks_spot.model.resources import total
 from eks_spot.ranking.bands import Entry
 from eks_spot.ranking.estimator import Counts, Estimator
 from eks_spot.ranking.lots import Lot
 from eks_spot.scheduling.hosts import Host
-from eks_spot.scheduling.packing import SLOT_SIZE
 
 # In the estimator's steps, for all bands together. After that, only the most promising choice is played out.
 _MOST_WORK = 120_000
 # The expander may measure waste by a live node's capacity, which we do not know.
 _ABOUT_AS_WASTEFUL = 0.15
+# A pod that no order can place counts for this many times its cost on its dearest group. So a pool's limit is filled
+# with the nodes that hold the most, but not with on-demand for the sake of one more pod.
+_STRANDED = 2
 
 
 class Outcome(NamedTuple):
     """Lower is better."""
 
-    stranded: float = 0
-    """The size of the pods that find the groups at their maximum."""
-    excess: int = 0
-    """Nodes beyond a pool's max_nodes."""
+    cut_short: float = 0
+    """Purchases that a pool's limit stops, and that would pass it without a quota. Infinite if any pod is stranded."""
     dollars: float = 0
-    """With the surcharges for crowded zones."""
+    """With the surcharges for crowded zones and stranded pods."""
     paid: float = 0
 
 
 class Position(NamedTuple):
     left: Counts
-    nodes_left: tuple[tuple[str, int], ...]
-    """Of each pool that has a limit."""
+    rooms: tuple[tuple[str, PoolSize], ...]
+    """What is left to each pool that has a limit."""
     spent: frozenset[str] = frozenset()
     """The groups that have reached their maximum."""
 
@@ -44,7 +47,7 @@ class Purchase(NamedTuple):
     entry: Entry
     nodes: int
     placed: tuple[tuple[int, int], ...]
-    excess: int
+    cut_short: bool
     dollars: float
     worth: float
     """What its pods would cost if each had its best group, and nothing were wasted."""
@@ -68,11 +71,10 @@ class Search:
     def __init__(self, band: Sequence[Entry], lots: Sequence[Lot], hosts: Mapping[str, Host], estimator: Estimator):
         self._lots, self._estimator = lots, estimator
         self._entries = [entry for entry in band if any(entry.name in lot.groups for lot in lots)]
-        self._worths = [_least_cost(lot, self._entries, hosts) for lot in lots]
-        self._sizes = [
-            max(lot.requests.size, SLOT_SIZE) if worth is not None else 0
-            for lot, worth in zip(lots, self._worths, strict=True)
-        ]
+        costs = [_costs(lot, self._entries, hosts) for lot in lots]
+        self._worths = [min(each, default=0) for each in costs]
+        self._penalties = [_STRANDED * max(each, default=0) for each in costs]
+        self._taken = [bool(each) for each in costs]
         self._known_options: dict[Position, list[Purchase]] = {}
         self._known_greedy: dict[Position, Outcome] = {}
 
@@ -131,7 +133,7 @@ class Search:
             position = self._after(position, options[0])
         outcome = self._known_greedy[position]
         for earlier, options in reversed(path):
-            waiting = sum(count for count, size in zip(earlier.left, self._sizes, strict=True) if size)
+            waiting = sum(compress(earlier.left, self._taken))
             endings = (_with(each, Outcome()) for each in options if each.pods == waiting)
             outcome = self._known_greedy[earlier] = min([_with(options[0], outcome), *endings])
         return outcome
@@ -140,16 +142,18 @@ class Search:
         """The best bargain first."""
         if (known := self._known_options.get(position)) is not None:
             return known
-        options, nodes_left, worths = [], dict(position.nodes_left), self._worths
+        options, rooms, worths = [], dict(position.rooms), self._worths
         for entry in self._entries:
             if entry.name not in position.spent:
                 nodes, placed = self._estimator.estimate(entry.name, position.left, entry.room)
+                allowed = room.holds(entry.node_size) if nodes and (room := rooms.get(entry.group.kin)) else nodes
+                if cut_short := allowed < nodes:
+                    nodes, placed = self._estimator.estimate(entry.name, position.left, allowed)
                 if nodes:
                     self._estimator.work += 8 + len(placed) // 2
-                    excess = max(nodes - nodes_left.get(entry.group.kin, nodes), 0)
-                    worth = sum([(worths[index] or 0) * count for index, count in placed])
-                    options.append(Purchase(entry, nodes, placed, excess, nodes * entry.weighed, worth))
-        options.sort(key=lambda each: (each.excess, each.dollars / (each.worth or 1)))
+                    worth = sum([worths[index] * count for index, count in placed])
+                    options.append(Purchase(entry, nodes, placed, cut_short, nodes * entry.weighed, worth))
+        options.sort(key=lambda each: (each.cut_short, each.dollars / (each.worth or 1)))
         self._known_options[position] = options
         return options
 
@@ -157,16 +161,19 @@ class Search:
         left, entry = list(position.left), purchase.entry
         for index, count in purchase.placed:
             left[index] -= count
-        kin = entry.group.kin
-        pools = ((pool, max(room - purchase.nodes, 0) if pool == kin else room) for pool, room in position.nodes_left)
+        kin, node = entry.group.kin, entry.node_size
+        pools = ((pool, room.less(node, purchase.nodes) if pool == kin else room) for pool, room in position.rooms)
         spent = position.spent | {entry.name} if purchase.nodes == entry.room else position.spent
         return Position(tuple(left), tuple(pools), spent)
 
     def _is_done(self, position: Position) -> bool:
-        return not self._at_the_end(position).stranded
+        return not any(compress(position.left, self._taken))
 
     def _at_the_end(self, position: Position) -> Outcome:
-        return Outcome(round(sum([count * size for count, size in zip(position.left, self._sizes, strict=True)]), 6))
+        if self._is_done(position):
+            return Outcome()
+        penalty = sum([count * each for count, each in zip(position.left, self._penalties, strict=True)])
+        return Outcome(math.inf, round(penalty, 9))
 
     def _waste(self, purchase: Purchase) -> float:
         used = total(self._lots[index].requests.times(count) for index, count in purchase.placed)
@@ -176,15 +183,14 @@ class Search:
 
 def _with(purchase: Purchase, rest: Outcome, sign: int = 1) -> Outcome:
     return Outcome(
-        rest.stranded,
-        rest.excess + sign * purchase.excess,
+        rest.cut_short + sign * purchase.cut_short,
         round(rest.dollars + sign * purchase.dollars, 9),
         round(rest.paid + sign * purchase.paid, 9),
     )
 
 
-def _least_cost(lot: Lot, entries: Sequence[Entry], hosts: Mapping[str, Host]) -> float | None:
-    """Of one pod's share of a node. None if no group takes it."""
+def _costs(lot: Lot, entries: Sequence[Entry], hosts: Mapping[str, Host]) -> list[float]:
+    """Of one pod's share of a node, in each group that takes it."""
     rooms: dict[Sequence[int], float] = {}
     least_share = 1 / lot.per_node if lot.per_node < lot.pods else 0
     costs = []
@@ -193,4 +199,4 @@ def _least_cost(lot: Lot, entries: Sequence[Entry], hosts: Mapping[str, Host]) -
             if (room := hosts[entry.name].free) not in rooms:
                 rooms[room] = max(lot.requests.share_of(room), least_share)
             costs.append(entry.weighed * rooms[room])
-    return min(costs, default=None)
+    return costs

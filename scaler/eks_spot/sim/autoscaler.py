@@ -3,7 +3,8 @@
 These are its decisions, which leave out the real one's over-buying. autoscaler_loop.py carries them out.
 """
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -31,9 +32,11 @@ class Autoscaler:
     max_nodes_total: int | None = None
     _empty_since: dict[str, float] = field(default_factory=dict)
 
-    def scale_up(self, snapshot: Snapshot, priorities: str | None) -> ScaleUp | None:
-        """One group a loop. Pods that it cannot hold wait for the next."""
-        hosts = Hosts(snapshot.cluster)
+    def scale_up(
+        self, snapshot: Snapshot, priorities: str | None, under_quota: Mapping[str, int] | None = None
+    ) -> ScaleUp | None:
+        """One group a loop. Pods that it cannot hold wait for the next. `under_quota` has nodes, by group."""
+        hosts, under_quota = Hosts(snapshot.cluster), under_quota or {}
         demand = unmet_demand(snapshot)
         pods = [
             each
@@ -45,7 +48,7 @@ class Autoscaler:
         allowed = self.max_nodes_total - nodes if self.max_nodes_total else len(pods)
         options = []
         for group in snapshot.groups if pods else ():
-            if host := hosts.of_group(group):
+            if under_quota.get(group.name) != 0 and (host := hosts.of_group(group)):
                 count, placed = demand.copies_needed(host, min(group.max_size - group.desired, allowed))
                 if count:
                     used, bought = total(pod.pod_class.requests for pod in placed), host.allocatable.times(count)
@@ -53,7 +56,9 @@ class Autoscaler:
         if "priority" in self.expanders:
             options = _highest_priority(options, priorities)
         by_waste = "least-waste" in self.expanders
-        return min(options, key=lambda option: (option.waste if by_waste else 0, option.group.name), default=None)
+        best = min(options, key=lambda option: (option.waste if by_waste else 0, option.group.name), default=None)
+        # The expanders judge an option before a quota has cut it down.
+        return best and best._replace(nodes=min(best.nodes, under_quota.get(best.group.name, best.nodes)))
 
     def unneeded(self, snapshot: Snapshot) -> list[Node]:
         empty = [
@@ -66,7 +71,14 @@ class Autoscaler:
             and not (node.opt_out or Mark.HELD in node.marks)
         ]
         self._empty_since = {node.name: self._empty_since.get(node.name, snapshot.now) for node in empty}
-        return [node for node in empty if snapshot.now - self._empty_since[node.name] >= self.unneeded_seconds]
+        due, going = [], Counter[str]()
+        for node in sorted(empty, key=lambda node: not node.being_deleted):
+            group = snapshot.members[node.instance_id].group
+            overdue = snapshot.now - self._empty_since[node.name] >= self.unneeded_seconds
+            if overdue and group.desired - going[group.name] > group.min_size:
+                going[group.name] += 1
+                due.append(node)
+        return due
 
 
 def _highest_priority(options: list[ScaleUp], text: str | None) -> list[ScaleUp]:

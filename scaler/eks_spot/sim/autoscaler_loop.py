@@ -12,6 +12,7 @@ from eks_spot.model.groups import Group
 from eks_spot.model.selectors import Taint
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.sim.autoscaler import Autoscaler
+from eks_spot.sim.quotas import nodes_allowed, quotas_of
 from eks_spot.sim.world import World
 
 _DELETING = Taint(keys.AUTOSCALER_DELETION_TAINT)
@@ -28,6 +29,8 @@ class AutoscalerLoop:
         """As the real one does, it cancels everyone's requests to a failing group, and ends what never joins."""
         self.counts_others_requests = True
         """From 1.36 it only expects nodes from a group that it has raised itself."""
+        self.quotas = quotas_of(world.cloud.groups.values())
+        """There are none before 1.36."""
         self._world = world
         self._cache: dict[str, Group] = {}
         self._read_at = -math.inf
@@ -50,7 +53,8 @@ class AutoscalerLoop:
         snapshot = Snapshot(now=now, cluster=world.kubernetes.cluster(), groups=groups, prices=world.prices)
         self._awaited = {name for name in self._awaited if snapshot.nodes_to_come(snapshot.group_named[name])}
         seen = snapshot if self.counts_others_requests else self._without_others_requests(snapshot)
-        if snapshot.cluster.pending_pods and (scale_up := autoscaler.scale_up(seen, world.priorities)):
+        allowed = nodes_allowed(self.quotas, snapshot, self._awaited)
+        if snapshot.cluster.pending_pods and (scale_up := autoscaler.scale_up(seen, world.priorities, allowed)):
             name = scale_up.group.name
             desired = self._cache[name].desired + scale_up.nodes
             self._awaited.add(name)
