@@ -219,10 +219,10 @@ tests:
     interval: 1m
     input_series:
       - {series: 'eks_spot_shortage_start_timestamp_seconds{pool="general"}', values: 0x80 stale}
-      - {series: 'eks_spot_nodes{pool="general", market="on-demand"}', values: 3x90}
+      - {series: 'eks_spot_nodes_above_minimum{pool="general", market="on-demand"}', values: 3x90}
       - {series: 'eks_spot_shortage_start_timestamp_seconds{pool="waits"}', values: 0x90}
-      - {series: 'eks_spot_nodes{pool="waits", market="on-demand"}', values: 0x90}
-      - {series: 'eks_spot_nodes{pool="plenty", market="on-demand"}', values: 2x90}
+      - {series: 'eks_spot_nodes_above_minimum{pool="waits", market="on-demand"}', values: 0x90}
+      - {series: 'eks_spot_nodes_above_minimum{pool="plenty", market="on-demand"}', values: 2x90}
     alert_rule_test:
       - {alertname: EksSpotLastingFallback, eval_time: 55m, exp_alerts: []}
       - {alertname: EksSpotLastingFallback, eval_time: 85m, exp_alerts: []}
@@ -236,12 +236,12 @@ tests:
   - name: A pool stays on-demand through a change of leader
     interval: 1m
     input_series:
-      - {series: 'eks_spot_nodes{pool="stuck", market="on-demand"}', values: 3x100 stale 3x270}
+      - {series: 'eks_spot_nodes_above_minimum{pool="stuck", market="on-demand"}', values: 3x100 stale 3x270}
       - {series: 'eks_spot_nodes{pool="stuck", market="spot"}', values: 0x100 stale 0x270}
-      - {series: 'eks_spot_nodes{pool="fine", market="on-demand"}', values: 1x370}
+      - {series: 'eks_spot_nodes_above_minimum{pool="fine", market="on-demand"}', values: 1x370}
       - {series: 'eks_spot_nodes{pool="fine", market="spot"}', values: 9x370}
-      - {series: 'eks_spot_nodes{pool="no-spot", market="on-demand"}', values: 5x370}
-      - {series: 'eks_spot_nodes{pool="(other groups)", market="on-demand"}', values: 5x370}
+      - {series: 'eks_spot_nodes_above_minimum{pool="no-spot", market="on-demand"}', values: 5x370}
+      - {series: 'eks_spot_nodes_above_minimum{pool="(other groups)", market="on-demand"}', values: 5x370}
       - {series: 'eks_spot_nodes{pool="(other groups)", market="spot"}', values: 0x370}
     alert_rule_test:
       - {alertname: EksSpotMostlyOnDemand, eval_time: 5h, exp_alerts: []}

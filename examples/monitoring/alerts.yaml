@@ -91,7 +91,7 @@ groups:
       - alert: EksSpotLastingFallback
         expr: |
           time() - min by (cluster, pool) (eks_spot_shortage_start_timestamp_seconds) > 3600
-          and on (cluster, pool) eks_spot_nodes{market="on-demand"} > 0
+          and on (cluster, pool) eks_spot_nodes_above_minimum{market="on-demand"} > 0
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -102,7 +102,7 @@ groups:
         # Only a pool with spot groups has a spot series. Groups that no pool made are in brackets, and are left out.
         # The five minutes bridge a change of leader.
         expr: |
-          max by (cluster, pool) (max_over_time(eks_spot_nodes{market="on-demand", pool!~"[(].*"}[5m]))
+          max by (cluster, pool) (max_over_time(eks_spot_nodes_above_minimum{market="on-demand", pool!~"[(].*"}[5m]))
           > max by (cluster, pool) (max_over_time(eks_spot_nodes{market="spot"}[5m]))
         for: 6h
         labels: {severity: warning}

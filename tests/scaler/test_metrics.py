@@ -244,3 +244,9 @@ def test_each_alert_has_a_case_in_which_it_fires_and_one_in_which_it_does_not():
     quiet = {each["alertname"] for case in cases for each in case.get("alert_rule_test", ()) if not each["exp_alerts"]}
     firing = [each["expr"] for case in cases for each in case.get("promql_expr_test", ()) if each["exp_samples"]]
     assert quiet == set(re.findall(r"EksSpot\w+", " ".join(firing))) == {rule["alert"] for rule in alert_rules()}
+
+
+def test_a_floor_is_left_out_of_what_the_alerts_take_for_a_fallback():
+    of = group("floor", "3920m", 0.2, market="on-demand", tags={keys.POOL_TAG: "general"}, MinSize=2)
+    found = after_a_tick(snapshot(*(node(name, of) for name in "abc"), groups=[of]))
+    assert (found[f"nodes{ON_DEMAND}"], found[f"nodes_above_minimum{ON_DEMAND}"]) == (3, 1)

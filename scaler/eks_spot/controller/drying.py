@@ -1,6 +1,6 @@
 """Letting a dear node run dry: it is closed to new pods for a while, so that its Jobs finish and no others follow."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from msgspec.structs import replace
 
@@ -37,10 +37,18 @@ def closed(
         if len(drying) >= settings.max_nodes_per_move or node is None or node.name in drying:
             continue
         # The planner looked a while ago.
-        if node.instance_id in snapshot.members and blockers.may_run_dry(node) and not _is_needed(node, snapshot):
+        if _may_go(node, drying, snapshot) and blockers.may_run_dry(node) and not _is_needed(node, snapshot):
             drying[node.name] = snapshot.now + snapshot.settings_on(node.name, settings).run_dry_seconds
             notices.append(Announce("Node", node.name, node.name, "RunningDry", kept.detail, snapshot.now))
     return replace(state, drying=drying), notices
+
+
+def _may_go(node: Node, drying: Container[str], snapshot: Snapshot) -> bool:
+    """Whether its group would still be above its minimum once those that are closed have gone."""
+    if (member := snapshot.members.get(node.instance_id)) is None:
+        return False
+    fellows = filter(None, (snapshot.cluster.node_of_instance.get(each.id) for each in member.group.members))
+    return member.group.desired - sum(each.name in drying for each in fellows) > member.group.min_size
 
 
 def _is_needed(node: Node, snapshot: Snapshot) -> bool:

@@ -10,6 +10,7 @@ from eks_spot.controller.actions import Announce, Evict, Expel, Release, Termina
 from eks_spot.controller.departures import eviction, must_wait
 from eks_spot.controller.losses import doomed_nodes, why
 from eks_spot.controller.surge import has_successor
+from eks_spot.controller.terminations import keeping_minimums
 from eks_spot.model.cluster import Node
 from eks_spot.model.notices import Cause
 from eks_spot.model.pods import Pod
@@ -74,6 +75,9 @@ class Evacuation:
 
     def terminations(self) -> Iterator[Terminate]:
         """With the desired capacity, so that the replacement that was bought is the only one."""
+        return keeping_minimums(self._ends(), self._snapshot)
+
+    def _ends(self) -> Iterator[Terminate]:
         for loss in self._snapshot.state.losses:
             member, node = self._snapshot.members.get(loss.instance_id), self._nodes.get(loss)
             # A stopped instance may be wanted again. One that never joined is for its group to replace.
@@ -82,8 +86,7 @@ class Evacuation:
             last_call = loss.cause is Cause.RECLAIM and self._now >= _last_call(loss) and loss.emptied_at is not None
             lost = last_call or loss.cause is Cause.TERMINATED
             if lost or (node and not node.opt_out and self.is_done_with(loss)):
-                refills = member.group.desired <= member.group.min_size
-                yield Terminate(member.group.name, loss.instance_id, loss.node, lost=lost, refills=refills)
+                yield Terminate(member.group.name, loss.instance_id, loss.node, lost=lost)
 
     def is_done_with(self, loss: Loss) -> bool:
         """Whether nothing is gained by keeping its instance."""

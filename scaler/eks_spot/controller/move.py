@@ -1,5 +1,7 @@
 """Taking the move under way one step further."""
 
+from collections import Counter
+
 from msgspec.structs import replace
 
 from eks_spot.controller.drain import drain
@@ -49,7 +51,19 @@ def advance(move: ActiveMove, snapshot: Snapshot, settings: Settings, groups_rea
         return give_up(move, now, f"its window has closed ({settings.windows})", blameless=True)
     if move.phase is Phase.LAUNCHING:
         return launch(move, snapshot, settings)
+    if not move.renews and (why := _below_a_minimum(move, snapshot)):
+        return give_up(move, now, why, blameless=True)
     return _unmarked(move, snapshot, settings) or _once_marked(move, snapshot, settings, blockers)
+
+
+def _below_a_minimum(move: ActiveMove, snapshot: Snapshot) -> str:
+    """If a minimum has been raised, or another node of the group has gone, a source is paid for in any case."""
+    ending = (each.instance_id for each in running_sources(move, snapshot))
+    going = Counter(snapshot.members[each].group.name for each in ending if each not in snapshot.state.terminations)
+    for group in map(snapshot.group_named.__getitem__, going):
+        if group.min_size and max(group.desired, len(group.members)) - going[group.name] < group.min_size:
+            return f"{group.name} must keep its minimum of {group.min_size}"
+    return ""
 
 
 def _unmarked(move: ActiveMove, snapshot: Snapshot, settings: Settings) -> Progress | None:

@@ -10,6 +10,7 @@ from eks_spot.controller.progress import (
     termination,
     with_others_noted,
 )
+from eks_spot.controller.terminations import keeping_minimums
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.model.state import ActiveMove
@@ -27,6 +28,8 @@ def retire(move: ActiveMove, snapshot: Snapshot, settings: Settings) -> Progress
         return give_up(move, now, f"{sources[0].node} could not be terminated")
     if due := [source for source, (seconds, _) in waits.items() if now - since >= seconds]:
         writes = tuple(termination(snapshot, source.instance_id) for source in due)
+        # The autoscaler may have taken an empty node of the group while the new one held it above its minimum.
+        writes = tuple(keeping_minimums(writes, snapshot)) if move.renews else writes
         return Progress(move, f"Terminating {', '.join(source.node for source in due)}", writes)
     seconds, what = min(waits.values())
     return Progress(move, f"Waiting for {what}", wake_at=since + seconds)

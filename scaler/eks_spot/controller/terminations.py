@@ -1,6 +1,8 @@
 """Terminating an instance once, although Auto Scaling's reads may not show that it has been."""
 
-from collections.abc import Sequence
+import dataclasses
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -10,6 +12,17 @@ from eks_spot.model.state import State
 
 # How stale a read is taken to be at worst. AWS documents no bound.
 _DOUBT_SECONDS = 30
+
+
+def keeping_minimums(ends: Iterable[Terminate], snapshot: Snapshot) -> Iterator[Terminate]:
+    """AWS refuses a decrement at a group's minimum, so those that would pass it have their group refill."""
+    decrements = Counter[str]()
+    for end in ends:
+        group = snapshot.group_named[end.group]
+        refills = group.desired - decrements[group.name] <= group.min_size
+        # The capacity that was read may show an earlier call already.
+        decrements[group.name] += not refills and end.instance_id not in snapshot.state.terminations
+        yield dataclasses.replace(end, refills=refills)
 
 
 def guarded(

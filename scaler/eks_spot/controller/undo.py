@@ -65,8 +65,14 @@ def spare_newcomers(move: ActiveMove, snapshot: Snapshot) -> list[str]:
         instance_id
         for instance_id, node in nodes.items()
         if is_running(snapshot, instance_id)
+        and not _makes_up_a_minimum(instance_id, snapshot)
         and (node is None or (snapshot.cluster.is_empty(node.name) and not node.opt_out and not node.being_deleted))
     ]
+
+
+def _makes_up_a_minimum(instance_id: str, snapshot: Snapshot) -> bool:
+    group = snapshot.members[instance_id].group
+    return len(group.members) <= group.min_size and instance_id not in snapshot.state.terminations
 
 
 def _is_hopeless(instance_id: str, snapshot: Snapshot) -> bool:

@@ -41,9 +41,10 @@ def figures(tick: LastTick) -> Iterator[Metric]:
 
 
 def _fleet(snapshot: Snapshot) -> Iterator[Metric]:
-    nodes, unpriced, cost, list_cost, saving = (_zeros(snapshot) for _ in range(5))
+    nodes, above, unpriced, cost, list_cost, saving = (_zeros(snapshot) for _ in range(6))
     for group in snapshot.groups:
         labels = _labels(group)
+        above[labels] += max(0, len(group.instances) - group.min_size)
         # A node's disk and licences cost the same in either market.
         undiscounted = snapshot.terms.get(group.name, Terms())._replace(discount=0)
         # Those on their way out are billed too.
@@ -57,6 +58,7 @@ def _fleet(snapshot: Snapshot) -> Iterator[Metric]:
                 list_cost[labels] += listed
                 saving[labels] += listed - paid
     yield gauges("nodes", "Instances of the groups.", _BY_POOL, nodes)
+    yield gauges("nodes_above_minimum", "Those beyond each group's minimum size.", _BY_POOL, above)
     yield gauges("unpriced_nodes", "Instances with no known price, which the costs leave out.", _BY_POOL, unpriced)
     yield gauges("cost_usd_per_hour", "What the instances cost.", _BY_POOL, cost)
     yield gauges("list_cost_usd_per_hour", "Their on-demand list price, where it is known.", _BY_POOL, list_cost)
