@@ -13,6 +13,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from threading import Event, Thread
 
+import msgspec
 import yaml
 from msgspec.structs import replace
 
@@ -21,12 +22,16 @@ from eks_spot.aws.session import READING, aws_errors, new_session
 from eks_spot.kube.api import Api, NotFound
 from eks_spot.kube.objects import KINDS, cluster_of
 from eks_spot.kube.priority_map import PriorityMap
+from eks_spot.kube.selectors import label_selector
 from eks_spot.kube.watch import Watch
+from eks_spot.kube.wire import LabelSelector
 from eks_spot.model import keys
 from eks_spot.model.errors import Unavailable
 from eks_spot.model.prices import Prices
+from eks_spot.model.resources import parse_quantity
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.sim.autoscaler import Autoscaler
+from eks_spot.sim.quotas import Quota, nodes_allowed
 
 CACHES = "EKS_SPOT_LAB_AUTOSCALER_CACHES"
 """Set it, and the groups are read once a minute. It is no flag, as the real one has none."""
@@ -34,6 +39,7 @@ _SCAN_SECONDS, _STATUS_SECONDS, _CACHE_SECONDS = 3, 9, 60
 _FIRST_BACKOFF_SECONDS, _LONGEST_BACKOFF_SECONDS = 300, 1800
 _BACKOFF = {"errorCode": "placeholder-cannot-be-fulfilled", "errorMessage": "AWS cannot provision any more instances"}
 _CONFIG_MAPS = f"/api/v1/namespaces/{keys.NAMESPACE}/configmaps"
+_QUOTAS = "/apis/autoscaling.x-k8s.io/v1alpha1/capacityquotas"
 _ONLY_THE_SCALERS = ("Deployment", "ResourceQuota", "LimitRange")
 _ALSO_WATCHED = {
     "/api/v1": "namespaces services persistentvolumes persistentvolumeclaims",
@@ -73,16 +79,31 @@ def parse_flags():
     return parser.parse_args()
 
 
-def check_rights(api):
+def check_rights(api, quotas):
     for prefix, resources in _ALSO_WATCHED.items():
         for resource in resources.split():
             api.get(f"{prefix}/{resource}", dict)
-    for verb, group, resource, name in _ALSO_WRITTEN:
+    for verb, group, resource, name in (
+        _ALSO_WRITTEN + [("watch", "autoscaling.x-k8s.io", "capacityquotas", "")] * quotas
+    ):
         resource, _, subresource = resource.partition("/")
         asked = {"verb": verb, "group": group, "resource": resource, "subresource": subresource, "name": name}
         review = {"spec": {"resourceAttributes": {**asked, "namespace": "" if resource == "nodes" else "kube-system"}}}
         answer = api.create("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", review, dict)
         assert answer["status"]["allowed"], f"the autoscaler may not {asked}"
+
+
+def valid_quotas(api):
+    """The real one enforces a quota once it has marked it as valid, and adds no node while it cannot list them."""
+    for item in api.get(_QUOTAS, dict)["items"]:
+        if not any(each["type"] == "Valid" for each in item.get("status", {}).get("conditions", [])):
+            valid = {"type": "Valid", "status": "True", "reason": "ValidationSucceeded", "message": ""}
+            status = {"conditions": [{**valid, "lastTransitionTime": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"}]}
+            api.patch(f"{_QUOTAS}/{item['metadata']['name']}/status", {"status": status}, dict)
+        selector = label_selector(msgspec.convert(item["spec"].get("selector", {}), LabelSelector))
+        yield Quota(
+            selector, {name: parse_quantity("", most) for name, most in item["spec"]["limits"]["resources"].items()}
+        )
 
 
 class Groups:
@@ -205,7 +226,7 @@ def main():
     assert enabled == "k8s.io/cluster-autoscaler/enabled"
     cache_seconds, reported_at = _CACHE_SECONDS if os.environ.get(CACHES) else 0, -math.inf
     groups = Groups(cluster_tag.removeprefix("k8s.io/cluster-autoscaler/"), cache_seconds)
-    check_rights(api)
+    check_rights(api, bool(flags.capacity_quotas_enabled))
     signal.signal(signal.SIGTERM, lambda *_: shut_down(api))
     kinds = [kind for name, kind in KINDS.items() if name not in _ONLY_THE_SCALERS]
     watches = [Watch(api, kind.path, kind.wire_type, kind.read, changed) for kind in kinds]
@@ -219,14 +240,19 @@ def main():
         max_nodes_total=flags.max_nodes_total,
     )
 
+    awaited = set()
+
     def scan():
         nonlocal reported_at
         found = groups.current()
         cluster = cluster_of(each for watch in watches for each in watch.objects())
         snapshot = Snapshot(now=time.time(), cluster=cluster, groups=found, prices=Prices())
-        if scale_up := model.scale_up(snapshot, next((each.text for each in priorities.objects()), None)):
+        awaited.intersection_update(group.name for group in found if snapshot.nodes_to_come(group))
+        allowed = nodes_allowed(list(valid_quotas(api)), snapshot, awaited) if flags.capacity_quotas_enabled else {}
+        if scale_up := model.scale_up(snapshot, next((each.text for each in priorities.objects()), None), allowed):
             print(f"Scale-up: {scale_up.nodes} more in {scale_up.group.name}", flush=True)
             groups.add(scale_up.group.name, scale_up.nodes)
+            awaited.add(scale_up.group.name)
         for node in model.unneeded(snapshot):
             print(f"Scale-down: {node.name} is empty", flush=True)
             groups.terminate(node.instance_id)
