@@ -114,7 +114,7 @@ def test_a_type_that_the_table_lacks_is_looked_up():
         choose_shapes(ShapeRequest(like=["m99i.large"]), refuse)
 
 
-def test_computed_allocatable_never_exceeds_what_real_nodes_reported(samples):
+def test_computed_allocatable_never_exceeds_what_real_nodes_reported_and_is_within_5_percent(samples):
     with (samples / "data/nodes/allocatable.csv").open() as table:
         measured = [row for row in csv.DictReader(table) if row["allocatable_memory_mib"]]
     assert measured
@@ -122,7 +122,7 @@ def test_computed_allocatable_never_exceeds_what_real_nodes_reported(samples):
         member = known_types()[row["instance_type"]]
         own_max_pods = member.interfaces * (member.addresses_per_interface - 1) + 2
         computed = Shape.of([member]).allocatable(max_pods=own_max_pods)
-        assert computed.memory <= float(row["allocatable_memory_mib"]) * MIB, row
+        assert 0.95 <= computed.memory / (float(row["allocatable_memory_mib"]) * MIB) <= 1, row
         assert computed.cpu == int(row["allocatable_cpu_millicores"] or computed.cpu), row
 
 

@@ -11,9 +11,9 @@ MEMORY_TOLERANCE = 0.05
 """A shape's types have at most this much more memory than its smallest."""
 DEFAULT_DISK_GIB = 80
 
-# The kernel sees 2.4 to 6.7% less memory than EC2 advertises, and not the same on any two machines.
-_MEMORY_OVERHEAD = 0.075
-_GRAVITON_OVERHEAD_MIB = 64
+# The kernel sees less memory than EC2 advertises: up to 6.7% on small machines, and about 3% on large ones and on Xen.
+_MOST_MEMORY_OVERHEAD, _LARGE_MEMORY_OVERHEAD = 0.075, 0.05
+_NITRO_OVERHEAD_MIB, _XEN_OVERHEAD_MIB, _GRAVITON_OVERHEAD_MIB = 512, 128, 64
 _EVICTION_MEMORY_MIB = 100
 _EVICTION_DISK_SHARE = 0.1
 _BOOT_AND_FILE_SYSTEM_SHARE = 0.01
@@ -80,12 +80,17 @@ class Shape:
 
     def allocatable(self, disk_gib: int = DEFAULT_DISK_GIB, max_pods: int | None = None) -> Resources:
         """Exact for CPU, GPUs and pods. For memory and storage, a floor that every machine reaches."""
-        advertised = self.memory_mib - (_GRAVITON_OVERHEAD_MIB if self.architecture is Architecture.ARM64 else 0)
         before_reservation = Resources(
             cpu=self.vcpus * 1000,
-            memory=(int(advertised * (1 - _MEMORY_OVERHEAD)) - _EVICTION_MEMORY_MIB) * MIB,
+            memory=(min(map(_least_memory_seen_mib, self.types)) - _EVICTION_MEMORY_MIB) * MIB,
             storage=int(disk_gib * 1024 * (1 - _BOOT_AND_FILE_SYSTEM_SHARE) * (1 - _EVICTION_DISK_SHARE)) * MIB,
             gpus=self.gpus,
             pods=max_pods or self.default_max_pods,
         )
         return before_reservation.minus(self.kube_reserved(max_pods))
+
+
+def _least_memory_seen_mib(member: InstanceType) -> int:
+    memory = member.memory_mib - (_GRAVITON_OVERHEAD_MIB if member.architecture is Architecture.ARM64 else 0)
+    fixed = _XEN_OVERHEAD_MIB if member.xen else _NITRO_OVERHEAD_MIB
+    return int(max(memory * (1 - _MOST_MEMORY_OVERHEAD), memory * (1 - _LARGE_MEMORY_OVERHEAD) - fixed))
