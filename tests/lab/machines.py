@@ -3,10 +3,12 @@
 import base64
 
 import yaml
+from moto.ec2.models.instance_types import INSTANCE_TYPES
 
-from tests.lab import nodeadm
+from tests.lab import bottlerocket, nodeadm
 from tests.lab.cloud import auto_scaling, backends
 from tests.lab.cloud.eks import takes_access_entries
+from tests.lab.cloud.eks_updates import minor
 from tests.lab.nodeadm import Kubelet, WouldNotJoin
 
 _EFFECTS = {"NO_SCHEDULE": "NoSchedule", "NO_EXECUTE": "NoExecute", "PREFER_NO_SCHEDULE": "PreferNoSchedule"}
@@ -35,28 +37,47 @@ class Machines:
         group, children = state.auto_scaling_group, self._cloud.eks.children
         template = group.ec2_launch_template.get_version(group.launch_template_version).data
         managed = [each for each in children["node-groups"].values() if group.name == f"eks-{each['nodegroupName']}"]
+        image = self._cloud.images.by_id.get(template.get("ImageId"))
         try:
             if missing := {"vpc-cni", "kube-proxy"} - children["addons"].keys():
                 raise WouldNotJoin(f"the add-ons {missing} are not installed")
-            kubelet = _managed_kubelet(managed[0]) if managed else self._own_kubelet(group, template)
+            kubelet = _managed_kubelet(managed[0]) if managed else self._own_kubelet(state, template, image)
         except WouldNotJoin as reason:
             self._problems.append(f"{state.instance_id} of {group.name} did not join: {reason}")
             return None
         if "aws-ebs-csi-driver" in children["addons"]:
             kubelet.labels["topology.ebs.csi.aws.com/zone"] = state.availability_zone
         disks = {each["DeviceName"]: each["Ebs"] for each in template.get("BlockDeviceMappings", [])}
+        data_disk = bottlerocket.DATA_DISK if image and image.bottlerocket else "/dev/xvda"
         return nodeadm.node_object(
             kubelet,
             instance_id=state.instance_id,
             instance_type=state.instance_type,
             zone=state.availability_zone,
-            disk_gib=int(disks.get("/dev/xvda", {}).get("VolumeSize", 20)),
+            disk_gib=int(disks.get(data_disk, {}).get("VolumeSize", 20)),
+            offers_gpus=image and image.nvidia and (image.bottlerocket or self._runs_device_plugin(kubelet)),
         )
 
-    def _own_kubelet(self, group, template):
-        told, kubelet = nodeadm.read_user_data(base64.b64decode(str(template["UserData"])).decode())
+    def _runs_device_plugin(self, kubelet):
+        pods = (each["spec"]["template"]["spec"] for each in self._plane.items("/apis/apps/v1/daemonsets"))
+        return any(
+            "k8s-device-plugin" in pod["containers"][0]["image"]
+            and pod.get("nodeSelector", {}).items() <= kubelet.labels.items()
+            for pod in pods
+        )
+
+    def _own_kubelet(self, state, template, image):
+        system = bottlerocket if image and image.bottlerocket else nodeadm
+        told, kubelet = system.read_user_data(base64.b64decode(str(template["UserData"])).decode())
         if not (cluster := backends.eks().clusters.get(told.get("name"))):
             raise WouldNotJoin(f"there is no cluster {told.get('name')}")
+        if (
+            image
+            and image.architecture not in INSTANCE_TYPES[state.instance_type]["ProcessorInfo"]["SupportedArchitectures"]
+        ):
+            raise WouldNotJoin(f"a {state.instance_type} cannot boot {image.name}")
+        if image and minor(image.version) > minor(cluster.version):
+            raise WouldNotJoin(f"the kubelet of {image.name} is newer than the control plane")
         truth = {
             "name": cluster.name,
             "apiServerEndpoint": cluster.endpoint,

@@ -11,8 +11,6 @@ import yaml
 from lightkube.utils.quantity import parse_quantity
 from moto.ec2.models.instance_types import INSTANCE_TYPES
 
-_LEAST_MEMORY_SEEN = 0.933
-"""Of the advertised memory, on real nodes."""
 _PARTITIONS_MIB = 76
 
 
@@ -34,12 +32,14 @@ def read_user_data(text):
     ]
     if not parts:
         raise WouldNotJoin("the user data has no NodeConfig part")
-    document = yaml.safe_load(parts[0].get_payload())
-    if (document.get("apiVersion"), document.get("kind")) != ("node.eks.aws/v1alpha1", "NodeConfig"):
-        raise WouldNotJoin("the user data's part is no NodeConfig")
-    settings = document["spec"].get("kubelet", {})
-    kubelet = Kubelet(config=settings.get("config", {}))
-    for word in " ".join(settings.get("flags", [])).split():
+    cluster, kubelet, flags = {}, Kubelet(), []
+    for document in (yaml.safe_load(part.get_payload()) for part in parts):
+        if (document.get("apiVersion"), document.get("kind")) != ("node.eks.aws/v1alpha1", "NodeConfig"):
+            raise WouldNotJoin("the user data's part is no NodeConfig")
+        cluster |= document["spec"].get("cluster", {})
+        kubelet.config |= document["spec"].get("kubelet", {}).get("config", {})
+        flags += document["spec"].get("kubelet", {}).get("flags", [])
+    for word in " ".join(flags).split():
         flag, _, values = word.partition("=")
         if flag == "--node-labels":
             kubelet.labels |= dict(pair.split("=") for pair in values.split(","))
@@ -50,16 +50,20 @@ def read_user_data(text):
             kubelet.taints += [match.groupdict() for match in found]
         else:
             raise WouldNotJoin(f"the kubelet has no flag {flag}")
+    check_labels(kubelet)
+    return cluster, kubelet
+
+
+def check_labels(kubelet):
     for key in kubelet.labels:
         domain = f".{key.rpartition('/')[0]}"
         if domain.endswith((".kubernetes.io", ".k8s.io")) and not domain.endswith(
             (".node.kubernetes.io", ".kubelet.kubernetes.io")
         ):
             raise WouldNotJoin(f"the kubelet refuses the label {key}")
-    return document["spec"].get("cluster", {}), kubelet
 
 
-def node_object(kubelet, *, instance_id, instance_type, zone, disk_gib):
+def node_object(kubelet, *, instance_id, instance_type, zone, disk_gib, offers_gpus=True):
     facts, name = INSTANCE_TYPES[instance_type], f"{instance_id}.ec2.internal"
     network, cores = facts["NetworkInfo"], facts["VCpuInfo"]["DefaultVCpus"]
     own_max_pods = (
@@ -71,9 +75,11 @@ def node_object(kubelet, *, instance_id, instance_type, zone, disk_gib):
         "ephemeral-storage": "1Gi",
         **kubelet.config.get("kubeReserved", {}),
     }
-    memory = int(facts["MemoryInfo"]["SizeInMiB"] * _LEAST_MEMORY_SEEN) * 2**20
+    advertised = facts["MemoryInfo"]["SizeInMiB"]
+    # The least that real nodes of about that size have reported.
+    memory = int(max(advertised * 0.933, advertised * 0.969 - 340)) * 2**20
     disk = (disk_gib * 1024 - _PARTITIONS_MIB) * 2**20
-    gpus = sum(gpu["Count"] for gpu in facts.get("GpuInfo", {}).get("Gpus", []))
+    gpus = sum(gpu["Count"] for gpu in facts.get("GpuInfo", {}).get("Gpus", [])) if offers_gpus else 0
     counted = {"pods": kubelet.config.get("maxPods", own_max_pods), **({"nvidia.com/gpu": gpus} if gpus else {})}
     capacity = {"cpu": cores, "memory": memory, "ephemeral-storage": disk, **counted}
     eviction = {"memory": 100 * 2**20, "ephemeral-storage": disk // 10}

@@ -13,7 +13,7 @@ from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_ba
 from werkzeug.serving import make_server
 from werkzeug.wrappers import Request, Response
 
-from tests.lab.cloud import auto_scaling, backends, eks, notices
+from tests.lab.cloud import auto_scaling, backends, eks, notices, quotas
 from tests.lab.cloud.images import Images
 from tests.lab.cloud.market import Market
 from tests.lab.iam.gate import Gate
@@ -29,7 +29,7 @@ class Cloud:
         self._moto = DomainDispatcherApplication(create_backend_app)
         self._server = make_server("127.0.0.1", 0, Request.application(self._answer), threaded=True)
         self.url = f"http://127.0.0.1:{self._server.server_port}"
-        self.market = Market()
+        self.market, self.quotas = Market(), quotas.Quotas()
         self.auto_scaling = auto_scaling.fleet(self.market)
         self.auto_scaling.publish, self.auto_scaling.termination_hooks = notices.put_on_bus, self._termination_hooks
         self.longest_hook_seconds = math.inf
@@ -72,6 +72,8 @@ class Cloud:
                 return self.market.describe_spot_price_history(query)
             if request.headers.get("X-Amz-Target") == "AWSPriceListService.GetProducts":
                 return self.market.get_products(json.loads(body))
+            if request.headers.get("X-Amz-Target", "").startswith(quotas.TARGET):
+                return self.quotas.answer(json.loads(body))
             response = Response.from_app(self._moto, request.environ, buffered=True)
             if (request.method, request.path, response.status_code) == ("POST", "/clusters", 200):
                 self.eks.complete_cluster(json.loads(body))

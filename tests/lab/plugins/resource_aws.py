@@ -17,11 +17,11 @@ from google.protobuf.empty_pb2 import Empty
 from google.protobuf.json_format import MessageToDict
 from pulumi.runtime.proto import engine_pb2, engine_pb2_grpc, plugin_pb2, provider_pb2, provider_pb2_grpc
 
-from tests.lab.plugins.aws_names import LISTS_OF_ONE, TERRAFORM_NAMES, bridged
+from tests.lab.plugins.aws_names import LISTS_OF_ONE, RENAMED, TERRAFORM_NAMES, TOO_NEW, bridged
 from tests.lab.plugins.serving import ANY_SIZE, lead_process_group, serve
 from tests.lab.programs import installed
 
-_SERVICES = ("autoscaling", "ec2", "ecr", "eks", "events", "iam", "sqs", "ssm", "sts")
+_SERVICES = ("autoscaling", "ec2", "ecr", "eks", "events", "iam", "servicequotas", "sqs", "ssm", "sts")
 _DELETED_FIRST = {
     "aws:eks/cluster:Cluster": ("eks", "delete_cluster", "name"),
     "aws:sqs/queue:Queue": ("sqs", "delete_queue", "QueueUrl"),
@@ -93,6 +93,8 @@ class Provider(provider_pb2_grpc.ResourceProviderServicer):
     def Check(self, request, context):
         # The bridge lets an unknown input pass in silence.
         known = self._schema["resources"][_bridged(request.type, context)]["inputProperties"]
+        known = known | {ours: known[theirs] for ours, theirs in RENAMED.get(request.type, {}).items()}
+        known |= {name: {} for name in TOO_NEW.get(request.type, ())}
         if unknown := list(self._unknown(MessageToDict(request.news), known)):
             return provider_pb2.CheckResponse(
                 failures=[{"property": path, "reason": f"{path} is no input"} for path in unknown]
@@ -141,8 +143,10 @@ class Provider(provider_pb2_grpc.ResourceProviderServicer):
             for ours in renamed.keys() & properties.keys():
                 properties[renamed[ours]] = [MessageToDict(properties)[ours]]
                 del properties[ours]
+            _rename(properties, RENAMED.get(token, {}))
         response = self._call(method, request, context)
         for properties in _structs(response):
+            _rename(properties, {theirs: ours for ours, theirs in RENAMED.get(token, {}).items()})
             for ours, theirs in renamed.items():
                 if theirs in properties:
                     items = MessageToDict(properties)[theirs]
@@ -162,6 +166,12 @@ def _bridged(token, context):
     if token not in TERRAFORM_NAMES:
         context.abort(grpc.StatusCode.INVALID_ARGUMENT, f"add {token} to the lab's TERRAFORM_NAMES")
     return bridged(token)
+
+
+def _rename(properties, names):
+    for old in names.keys() & properties.keys():
+        properties.fields[names[old]].CopyFrom(properties.fields[old])
+        del properties[old]
 
 
 def _structs(message):
