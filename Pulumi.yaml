@@ -11,6 +11,11 @@ config:
     type: string
     default: "1.36"
     description: The cluster's Kubernetes version. The Cluster Autoscaler's follows it.
+  addonVersions:
+    type: object
+    default: {}
+    description: >-
+      Pinned versions by add-on, such as coredns. Any other keeps EKS's default until kubernetesVersion changes.
   amiRelease:
     type: string
     default: ""
@@ -23,12 +28,30 @@ config:
       type: string
     default: []
     description: >-
-      Availability zones, at least two. Empty means the region's first three that EKS supports.
+      Availability zones, at least two. Empty means the region's first three that EKS supports, or those of subnetIds.
       Zones can be added later, and not removed.
+  subnetIds:
+    type: array
+    items:
+      type: string
+    default: []
+    description: Subnets of a VPC of your own, in at least two zones. Empty means that the stack builds a VPC.
   vpcCidr:
     type: string
-    default: 10.0.0.0/16
-    description: The VPC's address range, from /16 to /20. It cannot be changed once the cluster exists.
+    default: ""
+    description: >-
+      The range of the VPC that the stack builds, from /16 to /20. Empty means 10.0.0.0/16.
+      It cannot be changed once the cluster exists.
+  natGateways:
+    type: integer
+    default: 0
+    description: >-
+      Of the VPC that the stack builds. With one for each zone, the cluster keeps its way out when a zone fails.
+      0 means the least, which is one.
+  publicEndpoint:
+    type: boolean
+    default: true
+    description: With false, the API can only be reached through the VPC, so Pulumi must run there.
   publicAccessCidrs:
     type: array
     items:
@@ -36,10 +59,40 @@ config:
     default: []
     description: >-
       Who may reach the API's public endpoint. Include wherever Pulumi runs. Empty means anyone, who must still sign in.
-  natGateways:
-    type: integer
-    default: 1
-    description: One is cheapest. With one for each zone, the cluster keeps its way out when a zone fails.
+  privateAccessCidrs:
+    type: array
+    items:
+      type: string
+    default: []
+    description: Who may reach the API's private endpoint, beside the VPC itself.
+  adminArns:
+    type: array
+    items:
+      type: string
+    default: []
+    description: IAM roles and users that administer the cluster, beside its creator.
+  irsa:
+    type: boolean
+    default: false
+    description: Whether the stack's pods get their roles through an OIDC provider, instead of Pod Identity.
+  kmsKeyArn:
+    type: string
+    default: ""
+    description: A KMS key for the API's data. Empty means a key of AWS's. EKS can neither change it nor take it off.
+  logTypes:
+    type: array
+    items:
+      type: string
+    default: []
+    description: Control-plane logs for CloudWatch, of api, audit, authenticator, controllerManager and scheduler.
+  schedulerScoring:
+    type: string
+    default: ""
+    description: "`MostAllocated` has the scheduler fill nodes; `LeastAllocated` spreads pods. Empty leaves it to EKS."
+  tags:
+    type: object
+    default: {}
+    description: For the network, the control plane and the nodes. Set one with `pulumi config set --path tags.team web`.
   systemInstanceType:
     type: string
     default: t3.medium
@@ -50,10 +103,18 @@ config:
       type: string
     default: []
     description: The spot pool's shapes as vCPUs and GiB, such as 4x16. Empty means six that suit most workloads.
+  minOnDemandNodes:
+    type: integer
+    default: 0
+    description: So many of the pool's on-demand nodes always run.
   maxNodes:
     type: integer
     default: 50
     description: The most nodes that the spot pool may have, its on-demand fallback included.
+  maxVcpus:
+    type: integer
+    default: 0
+    description: The most vCPUs that the pool may have. 0 means as many as maxNodes allows.
   scalerMode:
     type: string
     default: "on"

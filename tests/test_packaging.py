@@ -12,9 +12,9 @@ from tests.command import eks_spot as run
 PROJECT = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())
 
 
-def test_the_sidecars_dependencies_are_the_packages_less_pulumi():
-    without_pulumi = [each for each in PROJECT["project"]["dependencies"] if not each.startswith("pulumi")]
-    assert PROJECT["dependency-groups"]["sidecar"] == without_pulumi
+def test_the_sidecars_dependencies_are_the_packages_less_the_components():
+    others = [each for each in PROJECT["project"]["dependencies"] if not each.startswith(("pulumi", "tomli-w"))]
+    assert PROJECT["dependency-groups"]["sidecar"] == others
 
 
 def test_the_images_pins_have_hashes_and_meet_the_bounds():

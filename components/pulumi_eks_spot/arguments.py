@@ -9,6 +9,7 @@ import pulumi
 from eks_spot.model.errors import BadInput
 
 Item = TypeVar("Item")
+Ids = pulumi.Input[Sequence[pulumi.Input[str]]]
 
 
 def check_name(name: str, longest: int) -> None:
@@ -37,7 +38,7 @@ def checked_ids(field: str, ids: object, prefix: str) -> list[str]:
     if (
         not items
         or not isinstance(items, list | tuple)
-        or not all(str(each).startswith(f"{prefix}-") for each in items)
+        or not all(isinstance(each, str) and re.fullmatch(rf"{prefix}-\S+", each) for each in items)
     ):
         raise BadInput(f"{field} is {ids!r}; give a list of ids that begin with {prefix}-")
     return sorted(set(items))

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from types import MappingProxyType
 
 import pulumi
 import pulumi_aws as aws
@@ -15,6 +16,7 @@ from eks_spot.model.settings import Mode
 from pulumi_eks_spot import machines
 from pulumi_eks_spot.lookups import aws_provider_of
 from pulumi_eks_spot.pool_registry import PoolRegistry
+from pulumi_eks_spot.preview_warnings import PreviewWarnings
 from pulumi_eks_spot.termination_hooks import HookDemand
 
 
@@ -53,6 +55,10 @@ class Cluster(pulumi.ComponentResource, ABC):
     system_architecture: pulumi.Input[Architecture]
     ami_release: pulumi.Input[str] | None = None
     """For the pools that name no image themselves."""
+    tags: pulumi.Input[Mapping[str, str]] = MappingProxyType({})
+    """For its pools too."""
+    oidc_provider_arn: pulumi.Input[str] | None = None
+    """If the components' pods get their roles through IRSA."""
     system_node_count: int | None = None
     """The nodes that belong to no pool, if that is known."""
     system_vcpus: pulumi.Input[int] | None = None
@@ -68,6 +74,7 @@ class Cluster(pulumi.ComponentResource, ABC):
         self.partition = aws.get_partition(opts=self._asking).partition
         self.pools = PoolRegistry()
         self.hook_demand = HookDemand()
+        self.warnings = PreviewWarnings(self.region, self._asking)
 
     @property
     @abstractmethod

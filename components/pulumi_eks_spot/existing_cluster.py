@@ -13,16 +13,15 @@ from eks_spot import manifests
 from eks_spot.catalog.instance_types import Architecture
 from eks_spot.model.errors import BadInput, listed, one_of
 from pulumi_eks_spot.addons import POD_IDENTITY_AGENT, Addons
-from pulumi_eks_spot.arguments import as_list, check_name, checked_ids
+from pulumi_eks_spot.arguments import Ids, as_list, check_name, checked_ids
+from pulumi_eks_spot.arns import checked_arn
 from pulumi_eks_spot.cluster_base import Cluster, NodeSite, PodSite, in_account_of, named_provider
 from pulumi_eks_spot.existing_facts import facts_of
-from pulumi_eks_spot.existing_subnets import subnets_by_zone
-from pulumi_eks_spot.iam import checked_role_arn
+from pulumi_eks_spot.existing_subnets import look_up_subnets
+from pulumi_eks_spot.iam import issuer_of
 from pulumi_eks_spot.inputs import derive
 from pulumi_eks_spot.kubeconfig import chosen_profile, new_kubeconfig, with_identity
 from pulumi_eks_spot.lookups import refusal_of
-
-Ids = pulumi.Input[Sequence[pulumi.Input[str]]]
 
 
 class Agent(StrEnum):
@@ -41,6 +40,7 @@ class ExistingCluster(Cluster):
     :param node_role_arn: A role that the cluster already lets in. By default each pool makes its own.
     :param pod_identity_agent: "find" requires the add-on, and is the default for a name. "install" adds it, and is the
         default for a resource. "present" takes your word.
+    :param oidc_provider_arn: The cluster's. With it, pods get their roles through IRSA, and need no agent.
     :param system_architecture: Of the nodes that the scaler will run on, for its image.
     :param kubeconfig: By default, one that runs `aws eks get-token`.
     :param kubeconfig_role_arn: A role for that command to assume.
@@ -56,6 +56,7 @@ class ExistingCluster(Cluster):
         security_group_ids: Ids | None = None,
         node_role_arn: pulumi.Input[str] | None = None,
         pod_identity_agent: str | None = None,
+        oidc_provider_arn: pulumi.Input[str] | None = None,
         system_architecture: pulumi.Input[str] = "x86_64",
         kubeconfig: pulumi.Input[str] | None = None,
         kubeconfig_role_arn: pulumi.Input[str] | None = None,
@@ -75,22 +76,28 @@ class ExistingCluster(Cluster):
         }
         if len(given := [way for way, value in ways_in.items() if value is not None]) > 1:
             raise BadInput(f"{listed(given)} are given, and each says how to reach the cluster; keep one")
+        if oidc_provider_arn is not None:
+            oidc_provider_arn = derive(checked_arn, "oidc_provider_arn", oidc_provider_arn, "issuer")
         self._agent = one_of(Agent, "pod_identity_agent", pod_identity_agent or usual_agent)
         self.system_architecture = derive(one_of, Architecture, "system_architecture", system_architecture)
         self._security_group_ids = (
             None if security_group_ids is None else derive(checked_ids, "security_group_ids", security_group_ids, "sg")
         )
-        self._node_role_arn = None if node_role_arn is None else derive(checked_role_arn, node_role_arn)
+        self._node_role_arn = (
+            None if node_role_arn is None else derive(checked_arn, "node_role_arn", node_role_arn, "role")
+        )
         asked_zones = as_list("zones", zones, str)
         subject = cluster if isinstance(cluster, eks.Cluster | aws.eks.Cluster) else derive(_checked_name, cluster)
 
         super().__init__("eks-spot:index:ExistingCluster", name, opts)
         self._resource_name = name
-        self._subnet_ids = {} if subnet_ids is None else subnets_by_zone(subnet_ids, asked_zones, self)
+        self._subnet_ids = {} if subnet_ids is None else look_up_subnets(subnet_ids, asked_zones, self)[1]
         self.zones = list(self._subnet_ids)
         self._facts = facts = facts_of(subject, self)
         derive(_check_region, facts.arn, self.region)
         self.kubernetes_version = facts.version
+        if oidc_provider_arn is not None:
+            self.oidc_provider_arn = derive(_of_issuer, oidc_provider_arn, facts.oidc_issuer)
         self.cluster_name, self.cluster_arn, self.endpoint, self.certificate_authority = (
             pulumi.Output.from_input(each)
             for each in (facts.name, facts.arn, facts.endpoint, facts.certificate_authority)
@@ -137,20 +144,25 @@ class ExistingCluster(Cluster):
     @cached_property
     def pod_site(self) -> PodSite:
         name, agents = self._facts.name, self._agents
-        if self._agent is Agent.INSTALL:
+        needed = self._agent if self.oidc_provider_arn is None else None
+        if needed is Agent.INSTALL:
             agents = agents or [self._install_agent()]
-        elif self._agent is Agent.FIND:
+        elif needed is Agent.FIND:
             name = derive(self._with_agent, name)
         return PodSite(cluster_name=name, placement=manifests.OFF_SPOT_PLACEMENT, after=agents)
 
     def _install_agent(self) -> aws.eks.Addon:
-        return Addons(self._resource_name, self.cluster_name, self).install(POD_IDENTITY_AGENT)
+        addons = Addons(
+            self._resource_name, cluster_name=self.cluster_name, kubernetes_version=self.kubernetes_version, parent=self
+        )
+        return addons.install(POD_IDENTITY_AGENT)
 
     def _with_agent(self, cluster: str) -> str:
         if refusal := refusal_of(aws.eks.get_addon, self, cluster_name=cluster, addon_name=POD_IDENTITY_AGENT):
             raise BadInput(
                 f"the add-on {POD_IDENTITY_AGENT} was not found on {cluster} ({refusal}), so pods would get no AWS "
-                'credentials; give pod_identity_agent="install", or "present" if the agent runs by other means'
+                'credentials; give pod_identity_agent="install", or "present" if the agent runs by other means, '
+                "or oidc_provider_arn for IRSA"
             )
         return cluster
 
@@ -173,6 +185,12 @@ def _checked_name(name: object) -> str:
 def _check_region(arn: str, region: str) -> None:
     if (own := arn.split(":")[3]) and own != region:
         raise BadInput(f"cluster is in {own}, and the AWS provider is for {region}; give opts a provider for {own}")
+
+
+def _of_issuer(provider_arn: str, issuer: str) -> str:
+    if issuer and issuer.removeprefix("https://") != issuer_of(provider_arn):
+        raise BadInput(f"oidc_provider_arn is {provider_arn}; give the provider of the cluster's issuer, {issuer}")
+    return provider_arn
 
 
 def _service_cidr(ip_family: str | None, cidr: str) -> str:

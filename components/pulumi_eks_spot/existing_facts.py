@@ -8,6 +8,7 @@ import pulumi_aws as aws
 import pulumi_eks as eks
 
 from eks_spot.model.errors import BadInput, Unavailable
+from pulumi_eks_spot.inputs import derive
 from pulumi_eks_spot.lookups import lookup_errors
 
 
@@ -23,6 +24,7 @@ class Facts:
     ip_family: pulumi.Input[str]
     service_cidr: pulumi.Input[str]
     authentication_mode: pulumi.Input[str]
+    oidc_issuer: pulumi.Input[str]
 
 
 def facts_of(cluster: eks.Cluster | aws.eks.Cluster | pulumi.Input[str], parent: pulumi.Resource) -> Facts:
@@ -43,6 +45,7 @@ def facts_of(cluster: eks.Cluster | aws.eks.Cluster | pulumi.Input[str], parent:
         ip_family=network.ip_family,
         service_cidr=network.service_ipv4_cidr,
         authentication_mode=access.apply(_mode) if isinstance(access, pulumi.Output) else _mode(access),
+        oidc_issuer=derive(_issuer, found.identities),
     )
 
 
@@ -50,6 +53,10 @@ def _mode(access: Any) -> str:
     """A lookup gives a list of one, and an old cluster has none."""
     config = next(iter(access), None) if isinstance(access, list) else access
     return str((config and config.authentication_mode) or "CONFIG_MAP")
+
+
+def _issuer(identities: Any) -> str:
+    return next((str(oidc["issuer"]) for identity in identities or () for oidc in identity.get("oidcs") or ()), "")
 
 
 def _look_up(name: pulumi.Input[str], parent: pulumi.Resource) -> object:

@@ -1,37 +1,56 @@
 """Sorting a user's subnets by zone. Zones decide which groups exist, so they cannot wait for an Output."""
 
 from collections.abc import Sequence
-from functools import partial
+from dataclasses import dataclass
 
 import pulumi
 import pulumi_aws as aws
 
-from eks_spot.model.errors import BadInput, listed
+from eks_spot.model.errors import BadInput, Unavailable, listed
 from pulumi_eks_spot.arguments import checked_ids
 from pulumi_eks_spot.inputs import derive, holds_output
+from pulumi_eks_spot.lookups import lookup_errors
 
 
-def subnets_by_zone(
+@dataclass(frozen=True, slots=True)
+class _Subnets:
+    vpc_id: str
+    zone_of: dict[str, str]
+
+    def in_zone(self, zone: str) -> list[str]:
+        if not (found := [subnet for subnet, own in self.zone_of.items() if own == zone]):
+            raise BadInput(
+                f"zones has {zone!r}, but subnet_ids are in {listed(sorted(set(self.zone_of.values())))}; "
+                "add a subnet of that zone, or drop it"
+            )
+        return found
+
+
+def look_up_subnets(
     subnet_ids: object, zones: Sequence[str], parent: pulumi.Resource
-) -> dict[str, pulumi.Input[Sequence[str]]]:
-    def look_up(ids: object) -> dict[str, str]:
-        asking = pulumi.InvokeOptions(parent=parent)
-        checked = checked_ids("subnet_ids", ids, "subnet")
-        return {each: aws.ec2.get_subnet(id=each, opts=asking).availability_zone for each in checked}
-
-    if not zones:
-        if holds_output(subnet_ids):
-            raise BadInput("subnet_ids holds an Output, so its zones are not known yet; list them in zones")
-        known = look_up(subnet_ids)
-        return {zone: _in_zone(zone, known) for zone in sorted(set(known.values()))}
-    zone_of = derive(look_up, subnet_ids)
-    return {zone: derive(partial(_in_zone, zone), zone_of) for zone in sorted(zones)}
+) -> tuple[pulumi.Input[str], dict[str, pulumi.Input[Sequence[str]]]]:
+    """Their VPC, and their ids by zone."""
+    if not zones and holds_output(subnet_ids):
+        raise BadInput("subnet_ids holds an Output, so its zones are not known yet; list them in zones")
+    subnets = derive(_described, subnet_ids, parent)
+    if isinstance(subnets, _Subnets):
+        zones = zones or list(subnets.zone_of.values())
+    by_zone: dict[str, pulumi.Input[Sequence[str]]] = {
+        zone: derive(_Subnets.in_zone, subnets, zone) for zone in sorted(set(zones))
+    }
+    return derive(lambda known: known.vpc_id, subnets), by_zone
 
 
-def _in_zone(zone: str, zone_of: dict[str, str]) -> list[str]:
-    if not (found := [subnet for subnet in zone_of if zone_of[subnet] == zone]):
-        raise BadInput(
-            f"zones has {zone!r}, but subnet_ids are in {listed(sorted(set(zone_of.values())))}; "
-            "add a subnet of that zone, or drop it"
-        )
-    return found
+def _described(ids: object, parent: pulumi.Resource) -> _Subnets:
+    found = {}
+    for each in checked_ids("subnet_ids", ids, "subnet"):
+        try:
+            with lookup_errors():
+                found[each] = aws.ec2.get_subnet(id=each, opts=pulumi.InvokeOptions(parent=parent))
+        except Unavailable as error:
+            raise BadInput(
+                f"subnet_ids has {each}, and AWS says: {error}; check the id and the provider's region"
+            ) from error
+    if len(vpcs := sorted({subnet.vpc_id for subnet in found.values()})) > 1:
+        raise BadInput(f"subnet_ids are in {listed(vpcs)}; give subnets of one VPC")
+    return _Subnets(vpcs[0], {each: subnet.availability_zone for each, subnet in found.items()})

@@ -1,16 +1,17 @@
 """Roles for nodes and for pods."""
 
 import json
-import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import pulumi
 import pulumi_aws as aws
 
 from eks_spot.model import keys
-from eks_spot.model.errors import BadInput
+from pulumi_eks_spot.inputs import derive
 
+IRSA_AUDIENCE = "sts.amazonaws.com"
+IRSA_ANNOTATION = "eks.amazonaws.com/role-arn"
 _NODE_POLICIES = ("AmazonEKSWorkerNodePolicy", "AmazonEC2ContainerRegistryPullOnly", "AmazonEKS_CNI_Policy")
 
 
@@ -21,14 +22,13 @@ class GrantedRole:
     """What must exist before anything runs under the role."""
 
 
-def node_role(name: str, partition: str, parent: pulumi.Resource) -> GrantedRole:
-    return _role(name, "ec2.amazonaws.com", ["sts:AssumeRole"], _NODE_POLICIES, partition, parent)
-
-
-def checked_role_arn(arn: object) -> str:
-    if not isinstance(arn, str) or not re.fullmatch(r"arn:[a-z-]+:iam::\d{12}:role/\S+", arn):
-        raise BadInput(f"node_role_arn is {arn!r}; give a role's ARN, such as arn:aws:iam::123456789012:role/nodes")
-    return arn
+def node_role(
+    name: str, partition: str, parent: pulumi.Resource, more_policies: Mapping[str, pulumi.Input[str]] | None = None
+) -> GrantedRole:
+    usual = _managed(_NODE_POLICIES, partition)
+    # eksctl's users list the usual ones too. Attached twice, one would be detached when they drop it.
+    more = {f"policy-{key}": arn for key, arn in (more_policies or {}).items() if arn not in usual.values()}
+    return _role(name, _trust({"Service": "ec2.amazonaws.com"}, ["sts:AssumeRole"]), {**usual, **more}, parent)
 
 
 def pod_role(
@@ -36,13 +36,17 @@ def pod_role(
     *,
     cluster_name: pulumi.Input[str],
     service_account: str,
+    oidc_provider_arn: pulumi.Input[str] | None,
     managed_policies: Sequence[str] = (),
     partition: str,
     parent: pulumi.Resource,
 ) -> GrantedRole:
-    """Through Pod Identity. A pod gets its credentials only when it is created, so the association must come first."""
-    actions = ["sts:AssumeRole", "sts:TagSession"]
-    granted = _role(name, "pods.eks.amazonaws.com", actions, managed_policies, partition, parent)
+    """Through IRSA if there is an OIDC provider, else Pod Identity. A pod only gets credentials as it is created."""
+    policies = _managed(managed_policies, partition)
+    if oidc_provider_arn is not None:
+        return _role(name, derive(_irsa_trust, oidc_provider_arn, service_account), policies, parent)
+    trust = _trust({"Service": "pods.eks.amazonaws.com"}, ["sts:AssumeRole", "sts:TagSession"])
+    granted = _role(name, trust, policies, parent)
     association = aws.eks.PodIdentityAssociation(
         name,
         cluster_name=cluster_name,
@@ -54,20 +58,33 @@ def pod_role(
     return GrantedRole(granted.role, [*granted.grants, association])
 
 
+def issuer_of(oidc_provider_arn: str) -> str:
+    """Without https://."""
+    return oidc_provider_arn.partition("/")[2]
+
+
+def _irsa_trust(provider_arn: str, service_account: str) -> str:
+    issuer, subject = issuer_of(provider_arn), f"system:serviceaccount:{keys.NAMESPACE}:{service_account}"
+    condition = {"StringEquals": {f"{issuer}:sub": subject, f"{issuer}:aud": IRSA_AUDIENCE}}
+    return _trust({"Federated": provider_arn}, ["sts:AssumeRoleWithWebIdentity"], Condition=condition)
+
+
+def _trust(principal: Mapping[str, str], actions: Sequence[str], **more: object) -> str:
+    statement = {"Effect": "Allow", "Principal": principal, "Action": actions, **more}
+    return json.dumps({"Version": "2012-10-17", "Statement": [statement]})
+
+
+def _managed(policies: Sequence[str], partition: str) -> dict[str, str]:
+    return {policy.rpartition("/")[2]: f"arn:{partition}:iam::aws:policy/{policy}" for policy in policies}
+
+
 def _role(
-    name: str, service: str, actions: Sequence[str], policies: Sequence[str], partition: str, parent: pulumi.Resource
+    name: str, trust: pulumi.Input[str], policies: Mapping[str, pulumi.Input[str]], parent: pulumi.Resource
 ) -> GrantedRole:
     child = pulumi.ResourceOptions(parent=parent)
-    statement = {"Effect": "Allow", "Principal": {"Service": service}, "Action": actions}
-    trust = json.dumps({"Version": "2012-10-17", "Statement": [statement]})
     role = aws.iam.Role(name, assume_role_policy=trust, opts=child)
     attachments: list[pulumi.Resource] = [
-        aws.iam.RolePolicyAttachment(
-            f"{name}-{policy.rpartition('/')[2]}",
-            role=role.name,
-            policy_arn=f"arn:{partition}:iam::aws:policy/{policy}",
-            opts=child,
-        )
-        for policy in policies
+        aws.iam.RolePolicyAttachment(f"{name}-{key}", role=role.name, policy_arn=arn, opts=child)
+        for key, arn in policies.items()
     ]
     return GrantedRole(role, attachments)

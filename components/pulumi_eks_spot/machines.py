@@ -4,7 +4,9 @@ import pulumi
 import pulumi_aws as aws
 
 from eks_spot.catalog.instance_types import Architecture, InstanceType
+from pulumi_eks_spot.inputs import derive
 from pulumi_eks_spot.lookups import lookup_errors
+from pulumi_eks_spot.tags import Tags
 
 # One hop keeps pods that are not on the host network away from the node's credentials.
 IMDSV2_ONLY: aws.ec2.LaunchTemplateMetadataOptionsArgsDict = {
@@ -14,18 +16,20 @@ IMDSV2_ONLY: aws.ec2.LaunchTemplateMetadataOptionsArgsDict = {
 }
 
 
-def encrypted_root_disk(size_gib: pulumi.Input[int]) -> list[aws.ec2.LaunchTemplateBlockDeviceMappingArgsDict]:
-    disk: aws.ec2.LaunchTemplateBlockDeviceMappingEbsArgsDict = {
-        "volume_size": size_gib,
-        "volume_type": "gp3",
-        "encrypted": "true",
-        "delete_on_termination": "true",
-    }
-    return [{"device_name": "/dev/xvda", "ebs": disk}]
+def encrypted_disks(*sizes_gib: int) -> list[aws.ec2.LaunchTemplateBlockDeviceMappingArgsDict]:
+    """The root disk first."""
+    return [
+        {
+            "device_name": f"/dev/xvd{letter}",
+            "ebs": {"volume_size": size, "volume_type": "gp3", "encrypted": "true", "delete_on_termination": "true"},
+        }
+        for letter, size in zip("ab", sizes_gib, strict=False)
+    ]
 
 
-def named_instances(name: str) -> list[aws.ec2.LaunchTemplateTagSpecificationArgsDict]:
-    return [{"resource_type": kind, "tags": {"Name": name}} for kind in ("instance", "volume")]
+def tagged_instances(name: str, tags: Tags) -> list[aws.ec2.LaunchTemplateTagSpecificationArgsDict]:
+    named = derive(lambda known: {"Name": name, **known}, tags)
+    return [{"resource_type": kind, "tags": named} for kind in ("instance", "volume", "network-interface")]
 
 
 def latest_version(template: aws.ec2.LaunchTemplate) -> pulumi.Output[str]:

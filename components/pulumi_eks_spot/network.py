@@ -1,6 +1,6 @@
 """The cluster's VPC."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from ipaddress import IPv4Network
 
 import pulumi
@@ -8,6 +8,7 @@ import pulumi_aws as aws
 
 from pulumi_eks_spot.inputs import derive
 from pulumi_eks_spot.subnet_plan import private_range, public_range
+from pulumi_eks_spot.tags import Tags
 
 _ANYWHERE = "0.0.0.0/0"
 
@@ -23,19 +24,21 @@ class Network(pulumi.ComponentResource):
         zones: Sequence[str],
         nat_gateways: int,
         region: str,
+        tags: Tags,
         opts: pulumi.ResourceOptions,
     ) -> None:
         super().__init__("eks-spot:index:Network", name, None, opts)
         self._child = child = pulumi.ResourceOptions(parent=self)
+        self._tags = tags
         self.vpc = aws.ec2.Vpc(
             name,
             cidr_block=derive(str, cidr),
             enable_dns_hostnames=True,
             enable_dns_support=True,
-            tags={"Name": name},
+            tags=self._named(name),
             opts=child,
         )
-        gateway = aws.ec2.InternetGateway(name, vpc_id=self.vpc.id, tags={"Name": name}, opts=child)
+        gateway = aws.ec2.InternetGateway(name, vpc_id=self.vpc.id, tags=self._named(name), opts=child)
         public_table = self._route_table(f"{name}-public")
         aws.ec2.Route(
             f"{name}-public",
@@ -70,7 +73,7 @@ class Network(pulumi.ComponentResource):
             service_name=f"com.amazonaws.{region}.s3",
             vpc_endpoint_type="Gateway",
             route_table_ids=[table.id for table in private_tables],
-            tags={"Name": f"{name}-s3"},
+            tags=self._named(f"{name}-s3"),
             opts=child,
         )
         self.register_outputs({"vpc_id": self.vpc.id})
@@ -81,24 +84,27 @@ class Network(pulumi.ComponentResource):
         after = pulumi.ResourceOptions(parent=self, depends_on=[gateway, *subnets])
         nats: list[aws.ec2.NatGateway] = []
         for own_name in (f"{name}-nat-{number + 1}" for number in range(count)):
-            address = aws.ec2.Eip(own_name, domain="vpc", tags={"Name": own_name}, opts=after)
+            address = aws.ec2.Eip(own_name, domain="vpc", tags=self._named(own_name), opts=after)
             nat = aws.ec2.NatGateway(
                 own_name,
                 allocation_id=address.id,
                 subnet_id=derive(_first_free, [each.id for each in subnets], [each.subnet_id for each in nats]),
-                tags={"Name": own_name},
+                tags=self._named(own_name),
                 opts=after.merge(pulumi.ResourceOptions(ignore_changes=["subnetId"])),
             )
             nats.append(nat)
         return nats
 
+    def _named(self, name: str, more: Mapping[str, str] | None = None) -> Tags:
+        return derive(lambda users: {**users, "Name": name, **(more or {})}, self._tags)
+
     def _route_table(self, name: str) -> aws.ec2.RouteTable:
-        return aws.ec2.RouteTable(name, vpc_id=self.vpc.id, tags={"Name": name}, opts=self._child)
+        return aws.ec2.RouteTable(name, vpc_id=self.vpc.id, tags=self._named(name), opts=self._child)
 
     def _subnet(
         self, name: str, zone: str, cidr: pulumi.Input[str], balancer_role: str, table: aws.ec2.RouteTable
     ) -> aws.ec2.Subnet:
-        tags = {"Name": name, f"kubernetes.io/role/{balancer_role}": "1"}
+        tags = self._named(name, {f"kubernetes.io/role/{balancer_role}": "1"})
         subnet = aws.ec2.Subnet(
             name, vpc_id=self.vpc.id, availability_zone=zone, cidr_block=cidr, tags=tags, opts=self._child
         )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from enum import StrEnum
 
 import pulumi
 import pulumi_aws as aws
@@ -9,9 +10,21 @@ import pulumi_aws as aws
 from eks_spot.catalog.instance_types import Architecture
 from eks_spot.model.errors import BadInput, Unavailable
 from pulumi_eks_spot.inputs import derive
+from pulumi_eks_spot.kept import kept
 from pulumi_eks_spot.lookups import lookup_errors
 
 LATEST = "latest"
+
+
+class AmiFamily(StrEnum):
+    AL2023 = "al2023"
+    BOTTLEROCKET = "bottlerocket"
+
+
+_RELEASES = {
+    AmiFamily.AL2023: ("(v[0-9]{8})", 'EKS\'s image such as "v20260930"'),
+    AmiFamily.BOTTLEROCKET: (r"v?([0-9]+\.[0-9]+\.[0-9]+(?:-[0-9a-f]{8})?)", 'Bottlerocket such as "1.50.0"'),
+}
 
 
 class NodeImages:
@@ -24,45 +37,42 @@ class NodeImages:
         self,
         name: str,
         *,
+        family: AmiFamily = AmiFamily.AL2023,
         kubernetes_version: pulumi.Input[str],
         region: str,
         release: pulumi.Input[str] | None,
         after: Sequence[pulumi.Resource],
         parent: pulumi.Resource,
     ) -> None:
-        self._name, self._version, self._region, self._release = name, kubernetes_version, region, release
+        self._name = name if family is AmiFamily.AL2023 else f"{name}-{family}"
+        self._family, self._version, self._region, self._release = family, kubernetes_version, region, release
         self._after, self._parent = after, parent
-        self._kept: dict[str, pulumi.Stash] = {}
+        self._kept: dict[str, pulumi.Output[str]] = {}
 
     def id_for(self, architecture: Architecture, *, nvidia: bool) -> pulumi.Output[str]:
         variant = "nvidia" if nvidia else "standard"
         name = f"{self._name}-{architecture}-{variant}"
         if name not in self._kept:
             release = LATEST if self._release is None else self._release
-            self._kept[name] = self._keep(name, derive(self._look_up, self._version, architecture, variant, release))
-        # Its `output` is the first id that it ever had, to which dropping `ami_release` would go back.
-        return self._kept[name].input
-
-    def _keep(self, name: str, image_id: pulumi.Input[str]) -> pulumi.Stash:
-        return pulumi.Stash(
-            name,
-            input=image_id,
-            opts=pulumi.ResourceOptions(
+            self._kept[name] = kept(
+                name,
+                derive(self._look_up, self._version, architecture, variant, release),
+                follows=self._release is not None,
+                until_changed=derive(lambda version: f"{self._region}/{version}", self._version),
+                after=self._after,
                 parent=self._parent,
-                ignore_changes=["input"] if self._release is None else [],
-                # A replacement takes the new input, ignored or not.
-                replacement_trigger=derive(lambda version: f"{self._region}/{version}", self._version),
-                # An upgrade that the control plane refuses must leave the old id here.
-                depends_on=list(self._after),
-                # Inherited from a protected cluster, it would forbid every upgrade.
-                protect=False,
-            ),
-        )
+            )
+        return self._kept[name]
 
     def _look_up(self, version: str, architecture: Architecture, variant: str, release: str) -> str:
-        named = f"amazon-eks-node-al2023-{architecture}-{variant}-{version}-{release}"
-        folder = f"/aws/service/eks/optimized-ami/{version}/amazon-linux-2023/{architecture}/{variant}"
-        path = f"{folder}/{'recommended' if release == LATEST else named}/image_id"
+        if self._family is AmiFamily.BOTTLEROCKET:
+            folder = f"/aws/service/bottlerocket/aws-k8s-{version}-{variant}".removesuffix("-standard")
+            folder, entry = f"{folder}/{architecture}", release
+        else:
+            folder = f"/aws/service/eks/optimized-ami/{version}/amazon-linux-2023/{architecture}/{variant}"
+            named = f"amazon-eks-node-al2023-{architecture}-{variant}-{version}-{release}"
+            entry = "recommended" if release == LATEST else named
+        path = f"{folder}/{entry}/image_id"
         try:
             with lookup_errors():
                 return aws.ssm.get_parameter(name=path, opts=pulumi.InvokeOptions(parent=self._parent)).insecure_value
@@ -74,7 +84,16 @@ class NodeImages:
             ) from error
 
 
-def checked_release(release: object) -> str:
-    if not isinstance(release, str) or not re.fullmatch(f"{LATEST}|v[0-9]{{8}}", release):
-        raise BadInput(f'ami_release is {release!r}; give "{LATEST}", or a release of EKS\'s image such as "v20260930"')
-    return release
+def checked_release(release: object, family: AmiFamily = AmiFamily.AL2023) -> str:
+    pattern, example = _RELEASES[family]
+    if release == LATEST:
+        return LATEST
+    if not isinstance(release, str) or not (found := re.fullmatch(pattern, release)):
+        raise BadInput(f'ami_release is {release!r}; give "{LATEST}", or a release of {example}')
+    return found[1]
+
+
+def checked_image_id(image_id: object) -> str:
+    if not isinstance(image_id, str) or not re.fullmatch(r"ami-\w+", image_id):
+        raise BadInput(f"ami_id is {image_id!r}; give an image's id, such as ami-0123456789abcdef0")
+    return image_id

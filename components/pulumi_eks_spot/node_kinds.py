@@ -5,6 +5,9 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+import pulumi
+
+from eks_spot.catalog.instance_types import Trait
 from eks_spot.catalog.shape import Shape
 from eks_spot.model import keys
 from eks_spot.model.errors import BadInput, listed
@@ -12,6 +15,8 @@ from eks_spot.model.groups import Market
 from eks_spot.model.names import check_label
 from eks_spot.model.resources import Resources
 from eks_spot.model.selectors import EFFECTS, Taint
+from pulumi_eks_spot.node_images import AmiFamily
+from pulumi_eks_spot.tags import LONGEST_TAG_KEY
 
 SPOT_GROUP_NAMES = r"-spot-[0-9]+x[0-9].*-[0-9a-f]{7}$"
 """Matches the real name of every pool's spot groups."""
@@ -26,8 +31,7 @@ _OURS = (
     keys.EBS_ZONE_LABEL,
     keys.ACCELERATOR_LABEL,
 )
-_MOST_USER_TAGS = 30  # a group has 50 tags, and the rest are ours
-_LONGEST_KEY = 128 - len(keys.LABEL_TAG_PREFIX)
+_LONGEST_KEY = LONGEST_TAG_KEY - len(keys.LABEL_TAG_PREFIX)
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,13 +40,12 @@ class NodeSettings:
 
     labels: Mapping[str, str]
     taints: tuple[Taint, ...]
+    tags: Mapping[str, str]
     disk_gib: int
     max_pods: int | None
+    ami_family: AmiFamily
+    user_data: tuple[str, ...]
     setting_tags: Mapping[str, str]
-
-    def __post_init__(self) -> None:
-        if (count := len(self.labels) + len(self.taints) + len(self.setting_tags)) > _MOST_USER_TAGS:
-            raise BadInput(f"labels, taints and settings have {count} entries; a group has tags for {_MOST_USER_TAGS}")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -67,6 +70,23 @@ class NodeKind:
     @property
     def allocatable(self) -> Resources:
         return self.shape.allocatable(self.settings.disk_gib, self.settings.max_pods)
+
+    @property
+    def kube_reserved(self) -> Resources:
+        return self.shape.kube_reserved(self.settings.max_pods)
+
+    def check_launchable(self) -> None:
+        if not self.allocatable.memory:
+            raise BadInput(
+                f"a node of the shape {self.shape.name} would reserve all its memory for the system, with "
+                f"{self.allocatable.pods} pod slots; choose a larger shape, or lower max_pods"
+            )
+        if self.market is Market.ON_DEMAND:
+            return
+        if unsold := [member.name for member in self.shape.types if not member.spot]:
+            raise BadInput(f"the pool has {listed(unsold)}, which AWS does not sell as spot; choose another type")
+        if special := [member.name for member in self.shape.types if Trait.ACCELERATOR in member.traits]:
+            pulumi.log.warn(f"{self.pool} has {listed(special)}. Its nodes will not offer their accelerators to pods.")
 
     def template_tags(self, zone: str) -> dict[str, str]:
         """All that the autoscaler knows of a group with no node."""

@@ -24,6 +24,7 @@ from eks_spot.catalog.instance_types import known_types
 PROJECT = "eks-spot"
 REGION = "us-east-1"
 ACCOUNT = "123456789012"
+_ISSUER = "oidc.example/id/0"
 _RESOURCE_REFERENCE = {"4dabf18193072939515e22adb298388d": "5cf8f73096256a8f31e491e813e4eb8e"}
 """The signature that Pulumi's protocol gives one."""
 
@@ -63,8 +64,11 @@ class SampleAccount(Mocks):
                 made_up |= {
                     "kubeconfigJson": json.dumps({"users": [{"user": {"exec": {"args": ["eks", "get-token"]}}}]})
                 }
+            case "aws:iam/openIdConnectProvider:OpenIdConnectProvider":
+                made_up |= {"arn": f"arn:aws:iam::{ACCOUNT}:oidc-provider/{_ISSUER}"}
             case "aws:eks/cluster:Cluster":
                 made_up |= {
+                    "identities": [{"oidcs": [{"issuer": f"https://{_ISSUER}"}]}],
                     "endpoint": "https://eks.example",
                     "certificateAuthority": {"data": "c2FtcGxl"},
                     "kubernetesNetworkConfig": {"serviceIpv4Cidr": "172.20.0.0/16"},
@@ -75,6 +79,8 @@ class SampleAccount(Mocks):
     def call(self, args: MockCallArgs) -> tuple[dict[str, Any], list[tuple[str, str]]]:
         answers: dict[str, dict[str, Any]] = {
             "getRegion": {"region": REGION},
+            "getCallerIdentity": {"arn": f"arn:aws:sts::{ACCOUNT}:assumed-role/deployer/sample"},
+            "getAddonVersion": {"version": "v0.0.0-eksbuild.1"},
             "getPartition": {"partition": "aws"},
             "getAvailabilityZones": {
                 "names": [f"{REGION}{letter}" for letter in "abcde"],

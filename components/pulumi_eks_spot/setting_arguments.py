@@ -9,10 +9,9 @@ from eks_spot.model import keys
 from eks_spot.model.errors import BadInput
 from eks_spot.model.setting_parser import field_name, read_settings
 from eks_spot.model.settings import SETTABLE
+from pulumi_eks_spot.tags import LONGEST_TAG_VALUE
 
 SettingsInput = pulumi.Input[Mapping[str, pulumi.Input[str | bool | float | Sequence[pulumi.Input[str]]]]]
-
-_LONGEST_TAG_VALUE = 256
 
 
 def checked_texts(field: str, settings: object, *, of_pool: bool = False) -> dict[str, str]:
@@ -31,9 +30,9 @@ def setting_tags(field: str, settings: object) -> dict[str, str]:
     for name, text in checked_texts(field, settings, of_pool=True).items():
         # Spaces part a list as well as commas do, and not every AWS service takes a comma in a tag.
         tags[keys.SETTING_TAG_PREFIX + name] = value = re.sub(r"[\s,;]+", " ", text).strip()
-        if len(value) > _LONGEST_TAG_VALUE:
+        if len(value) > LONGEST_TAG_VALUE:
             raise BadInput(
-                f"{field}[{name!r}] has {len(value)} characters; use up to {_LONGEST_TAG_VALUE}, so that it fits in a "
+                f"{field}[{name!r}] has {len(value)} characters; use up to {LONGEST_TAG_VALUE}, so that it fits in a "
                 "tag, or give it to the scaler, for the whole cluster"
             )
     return tags

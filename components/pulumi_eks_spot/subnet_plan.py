@@ -7,6 +7,7 @@ from ipaddress import IPv4Network
 from eks_spot.model.errors import BadInput, listed
 
 DEFAULT_ZONE_COUNT = 3
+DEFAULT_VPC_CIDR = "10.0.0.0/16"
 _LETTERS = "abcdefg"
 _WITHOUT_EKS = {"use1-az3", "usw1-az2", "cac1-az3"}
 
@@ -21,16 +22,16 @@ def parse_vpc_cidr(text: str) -> IPv4Network:
     return network
 
 
-def choose_zones(asked: Sequence[str], zone_ids: Mapping[str, str]) -> list[str]:
+def choose_zones(field: str, asked: Sequence[str], zone_ids: Mapping[str, str]) -> list[str]:
     """By default the first three by name. A zone that AWS adds gets a later letter, so the choice stays put."""
     usable = sorted(
         zone for zone, zone_id in zone_ids.items() if zone_id not in _WITHOUT_EKS and re.search(r"\d[a-g]$", zone)
     )
     if unusable := [zone for zone in asked if zone not in usable]:
-        raise BadInput(f"zones has {unusable[0]!r}; in this account and region EKS can use {listed(usable)}")
+        raise BadInput(f"{field} has the zone {unusable[0]!r}; in this account and region EKS can use {listed(usable)}")
     zones = sorted(asked) or usable[:DEFAULT_ZONE_COUNT]
     if len(zones) < 2:
-        raise BadInput(f"zones is {zones}; EKS needs at least two")
+        raise BadInput(f"{field} has only the zones {zones}; EKS needs at least two")
     return zones
 
 

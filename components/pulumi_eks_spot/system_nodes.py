@@ -10,7 +10,8 @@ from eks_spot.model import keys
 from eks_spot.model.errors import BadInput, listed
 from pulumi_eks_spot.iam import node_role
 from pulumi_eks_spot.inputs import derive
-from pulumi_eks_spot.machines import IMDSV2_ONLY, encrypted_root_disk, latest_version, named_instances
+from pulumi_eks_spot.machines import IMDSV2_ONLY, encrypted_disks, latest_version, tagged_instances
+from pulumi_eks_spot.tags import Tags
 
 SYSTEM_NODE_COUNT = 2
 _DISK_GIB = 20
@@ -25,6 +26,7 @@ def system_nodes(
     kubernetes_version: pulumi.Input[str],
     instance_type: pulumi.Input[InstanceType],
     subnet_ids: pulumi.Input[Sequence[pulumi.Input[str]]],
+    tags: Tags,
     partition: str,
     after: Sequence[pulumi.Resource],
     parent: pulumi.Resource,
@@ -34,8 +36,8 @@ def system_nodes(
     template = aws.ec2.LaunchTemplate(
         name,
         metadata_options=IMDSV2_ONLY,
-        block_device_mappings=encrypted_root_disk(_DISK_GIB),
-        tag_specifications=named_instances(name),
+        block_device_mappings=encrypted_disks(_DISK_GIB),
+        tag_specifications=tagged_instances(name, tags),
         opts=pulumi.ResourceOptions(parent=parent),
     )
     return aws.eks.NodeGroup(
@@ -57,6 +59,7 @@ def system_nodes(
         },
         labels={keys.SYSTEM_LABEL: "true"},
         taints=[{"key": keys.SYSTEM_TAINT, "value": "true", "effect": "NO_SCHEDULE"}],
+        tags=tags,
         # A new zone would otherwise replace the group.
         opts=pulumi.ResourceOptions(parent=parent, depends_on=[*after, *granted.grants], ignore_changes=["subnetIds"]),
     )

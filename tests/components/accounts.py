@@ -31,7 +31,12 @@ class WithClusters(SampleAccount):
             "getPartition": {"partition": "aws-cn" if region.startswith("cn-") else "aws"},
             "getAvailabilityZones": {"names": [region + letter for letter in "abcd"], "zoneIds": list("abcd")},
             "getInstanceTypeOfferings": {"instanceTypes": list(known_types())},
-            "getSubnet": {"availabilityZone": region + args.args.get("id", " ")[-1]},
+            "getSubnet": {"availabilityZone": region + args.args.get("id", " ")[-1], "vpcId": "vpc-1"},
+            "getVpc": {
+                "enableDnsSupport": True,
+                "enableDnsHostnames": True,
+                "cidrBlockAssociations": [{"cidrBlock": "10.9.0.0/16", "state": "associated"}],
+            },
             "getAddon": {"addonName": args.args.get("addonName")},
             "getAccessEntry": {"type": "EC2_LINUX"},
             "getCluster": {
@@ -39,6 +44,7 @@ class WithClusters(SampleAccount):
                 "arn": f"arn:aws:eks:{region}:1:cluster/{args.args.get('name')}",
                 "endpoint": "https://eks.example",
                 "version": "1.35",
+                "identities": [{"oidcs": [{"issuer": "https://oidc.example/id/0"}]}],
                 "certificateAuthorities": [{"data": "c2FtcGxl"}],
                 "kubernetesNetworkConfigs": [{"serviceIpv4Cidr": "10.100.0.0/16", "ipFamily": self._ip_family}],
                 "accessConfigs": [{"authenticationMode": self._mode}] if self._mode else [],
@@ -47,3 +53,13 @@ class WithClusters(SampleAccount):
         if (asked := args.token.rpartition(":")[2]) in self._lacking:
             return {}, [(asked, "couldn't find resource")]
         return (answers[asked], []) if asked in answers else super().call(args)
+
+
+class Watched(WithClusters):
+    def __init__(self):
+        super().__init__()
+        self.registered = []
+
+    def new_resource(self, args):
+        self.registered.append(args.name)
+        return super().new_resource(args)

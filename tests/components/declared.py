@@ -12,7 +12,7 @@ PREBUILT = ScalerSettings(image="scaler:1")
 
 
 def bare_cluster(**arguments):
-    return SpotCluster("c", **{"general_pool": False, "scaler": PREBUILT, **arguments})
+    return SpotCluster(**{"name": "c", "general_pool": False, "scaler": PREBUILT, **arguments})
 
 
 def with_cluster(**arguments):

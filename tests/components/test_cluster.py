@@ -8,9 +8,8 @@ import pulumi_aws as aws
 import pytest
 import yaml
 
-from eks_spot.model.errors import BadInput
 from pulumi_eks_spot import SpotCluster, SpotNodePool
-from pulumi_eks_spot.offline import SampleAccount, evaluate, evaluate_ready_stack
+from pulumi_eks_spot.offline import evaluate, evaluate_ready_stack
 from tests.components.declared import PREBUILT, bare_cluster, of_kind, only, waits_for, with_cluster
 
 HERE = Path(__file__).parent
@@ -122,31 +121,3 @@ def test_a_pool_uses_its_clusters_provider():
 
     made_in_aws = [each for each in evaluate(program) if each.type.startswith("aws:") and "eksCluster" not in each.name]
     assert all("other-account" in each.provider for each in made_in_aws)
-
-
-@pytest.mark.parametrize(
-    ("arguments", "message"),
-    [
-        ({"kubernetes_version": 1.35}, "kubernetes_version is 1.35; give a string"),
-        ({"kubernetes_version": "1.29"}, "from 1.32 on"),
-        ({"kubernetes_version": "1.99"}, "give autoscaler_image with a v1.99 tag"),
-        ({"zones": ["us-east-1a"]}, "at least two"),
-        ({"zones": ["us-east-1a", "us-east-1e"]}, "zones has 'us-east-1e'"),
-        ({"vpc_cidr": "10.0.0.1/16"}, "vpc_cidr is '10.0.0.1/16'"),
-        ({"nat_gateways": 4}, "nat_gateways is 4; give a whole number from 1 to 3"),
-        ({"system_instance_type": "t3.micro"}, "at least 4 GiB"),
-        ({"sizes": ["3x7"]}, "no usable instance type"),
-        ({"max_nodes": 0}, "max_nodes is 0"),
-    ],
-)
-def test_a_bad_argument_fails_before_anything_is_created(arguments, message):
-    created = []
-
-    class Watched(SampleAccount):
-        def new_resource(self, args):
-            created.extend([args.name] * args.custom)
-            return super().new_resource(args)
-
-    with pytest.raises(BadInput, match=message):
-        evaluate(lambda: bare_cluster(**arguments), account=Watched())
-    assert created == []

@@ -21,6 +21,7 @@ CONFIG = {
 }
 DECLARES = {
     "pools": ("Group", "memory-spot-32x256-us-east-1a"),
+    "in_your_vpc": ("Group", "data-spot-8x64-arm64-us-east-1a"),
     "placing_pods": ("Job", "train"),
     "on_pulumi_eks": ("Deployment", "autoscaler"),
     "from_another_stack": ("Group", "builds-spot-8x16-us-east-1a"),

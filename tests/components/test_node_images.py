@@ -20,9 +20,18 @@ class Echoing(SampleAccount):
 
 class Remembering(SampleAccount):
     def new_resource(self, args):
-        if args.typ == "pulumi:index:Stash":
+        if "-image-" in args.name:
             return "id", {"input": "ami-last", "output": "ami-first"}
         return super().new_resource(args)
+
+
+def kept_images(declared):
+    return [each for name, each in of_kind(declared, "Stash").items() if "-image-" in name]
+
+
+def kept_image(declared):
+    (kept,) = kept_images(declared)
+    return kept
 
 
 def images(declared):
@@ -33,7 +42,7 @@ def images(declared):
 def test_every_shape_takes_the_image_that_was_last_chosen_whatever_is_recommended_now():
     declared = with_pool(Remembering(), sizes=["2x8", "4x16"])
     assert set(images(declared).values()) == {"ami-last"}
-    assert only(declared, "Stash").ignore_changes == ["input"]
+    assert kept_image(declared).ignore_changes == ["input"]
 
 
 def test_a_new_kubernetes_version_chooses_again_once_the_control_plane_has_it():
@@ -41,8 +50,8 @@ def test_a_new_kubernetes_version_chooses_again_once_the_control_plane_has_it():
         return with_cluster(kubernetes_version=version, general_pool=True, sizes=["2x8"], autoscaler=False)
 
     old, new = at("1.34"), at("1.35")
-    assert [only(each, "Stash").replacement_trigger for each in (old, new)] == ["us-east-1/1.34", "us-east-1/1.35"]
-    assert "Cluster c-eksCluster" in waits_for(new, only(new, "Stash"))
+    assert [kept_image(each).replacement_trigger for each in (old, new)] == ["us-east-1/1.34", "us-east-1/1.35"]
+    assert "Cluster c-eksCluster" in waits_for(new, kept_image(new))
 
 
 @pytest.mark.parametrize(
@@ -59,7 +68,24 @@ def test_a_new_kubernetes_version_chooses_again_once_the_control_plane_has_it():
 def test_a_release_that_is_asked_for_is_taken_at_each_update(arguments, parameter):
     declared = with_pool(Echoing(), **arguments)
     assert set(images(declared).values()) == {f"{FOLDER}/{parameter}/image_id"}
-    assert only(declared, "Stash").ignore_changes == []
+    assert kept_image(declared).ignore_changes == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "parameter"),
+    [
+        ({"like": "m6g.large"}, "1.36/arm64/latest"),
+        ({"gpus": 1, "ami_release": "v1.50.0"}, "1.36-nvidia/x86_64/1.50.0"),
+    ],
+)
+def test_bottlerocket_has_releases_of_its_own_and_ignores_the_clusters(arguments, parameter):
+    def program():
+        cluster = bare_cluster(ami_release="v20260101", autoscaler=False)
+        SpotNodePool("p", cluster=cluster, ami_family="bottlerocket", **arguments)
+
+    declared = evaluate(program, account=Echoing())
+    assert set(images(declared).values()) == {f"/aws/service/bottlerocket/aws-k8s-{parameter}/image_id"}
+    assert "bottlerocket" in kept_image(declared).name
 
 
 def test_each_architecture_of_a_pool_keeps_its_own_image():
@@ -79,12 +105,12 @@ def test_a_pool_follows_the_clusters_release_unless_it_names_an_image():
     declared = evaluate(program, account=Echoing())
     found = {name[0]: image.rpartition("-")[2] for name, image in images(declared).items()}
     assert found == {"a": "v20260101/image_id", "b": "v20260202/image_id", "c": "mine"}
-    assert len(of_kind(declared, "Stash")) == 2
+    assert len(kept_images(declared)) == 2
 
 
 def test_the_ready_stack_moves_only_the_pools_image_and_only_when_told(ready_stack):
     told = evaluate_ready_stack({"scalerImage": "scaler:1", "amiRelease": "latest"})
-    assert [only(each, "Stash").ignore_changes for each in (ready_stack, told)] == [["input"], []]
+    assert [kept_image(each).ignore_changes for each in (ready_stack, told)] == [["input"], []]
     assert "releaseVersion" not in only(told, "NodeGroup").inputs
     assert "demo-system" in of_kind(told, "LaunchTemplate").keys() - images(told).keys()
 

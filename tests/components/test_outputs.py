@@ -22,6 +22,15 @@ def program(given):
         scaler=ScalerSettings(preset=given("calm"), settings={"max_moves_per_hour": given(4)}, image=given("scaler:1")),
         priorities=given({"50": ["^reserved-"]}),
         public_access_cidrs=[given("203.0.113.0/24")],
+        private_access_cidrs=given(["10.9.0.0/16"]),
+        addon_versions={"coredns": given("v1.12.1-eksbuild.2")},
+        admin_arns={"team": given(ROLE)},
+        kms_key_arn=given("arn:aws:kms:us-east-1:123456789012:key/1"),
+        log_types=[given("api")],
+        scheduler_scoring=given("MostAllocated"),
+        tags={"env": given("prod")},
+        max_vcpus=given(10),
+        min_on_demand_nodes=1,
     )
     SpotNodePool(
         "p",
@@ -34,8 +43,14 @@ def program(given):
         disk_gib=given(100),
         max_pods=given(40),
         ami_id=given("ami-1"),
+        max_vcpus=given(8),
+        tags=given({"team": "data"}),
+        user_data=[given("#!/bin/sh")],
+        policy_arns={"own": given("arn:aws:iam::123456789012:policy/own")},
+        security_group_ids=[given("sg-2")],
         settings={"movable_kinds": [given("Job")]},
     )
+    bare_cluster(name="own", subnet_ids=[given("subnet-a"), given("subnet-b")], zones=["us-east-1a", "us-east-1b"])
     other = ExistingCluster(
         "other",
         cluster=given("prod"),
@@ -87,6 +102,7 @@ def test_outputs_give_the_same_stack_as_plain_values_and_unknown_ones_the_same_r
     [
         (lambda: bare_cluster(nat_gateways=from_the_engine(2)), "nat_gateways is an Output"),
         (lambda: bare_cluster(general_pool=from_the_engine("yes")), "plain True or False"),
+        (lambda: bare_cluster(admin_arns=[from_the_engine(ROLE)]), "holds an Output.*give a dict"),
         (lambda: ScalerSettings(mode=from_the_engine("on")), "mode is an Output"),
         (lambda: SpotNodePool("p", cluster=bare_cluster(), vcpus=from_the_engine(2), memory_gib=8), "plain number"),
         (lambda: SpotNodePool("p", cluster=bare_cluster(), max_nodes=from_the_engine(0)), "max_nodes is 0"),

@@ -104,9 +104,9 @@ def test_settings_share_a_groups_fifty_tags_with_labels_and_taints():
     def pool(labels):
         return with_pool(gpus=1, labels={f"l{n}": "a" for n in range(labels)}, settings={"evict_local_data": True})
 
-    assert max(len(tags_of(group)) for group in of_kind(pool(29), "Group").values()) <= 50
-    with pytest.raises(BadInput, match="labels, taints and settings have 31 entries"):
-        pool(30)
+    assert max(len(tags_of(group)) for group in of_kind(pool(31), "Group").values()) == 50
+    with pytest.raises(BadInput, match="labels, taints, settings and tags have 33 entries"):
+        pool(32)
 
 
 @pytest.mark.parametrize(

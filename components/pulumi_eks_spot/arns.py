@@ -1,0 +1,46 @@
+"""Arguments that are ARNs."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+import pulumi
+
+from eks_spot.model.errors import BadInput
+from pulumi_eks_spot.inputs import derive, holds_output
+
+Arns = Sequence[str] | Mapping[str, pulumi.Input[str]]
+
+_KINDS = {
+    "role": (r"iam::\d{12}:role", "a role's ARN, such as arn:aws:iam::123456789012:role/nodes"),
+    "principal": (r"iam::\d{12}:(role|user)", "a role's or user's ARN, such as arn:aws:iam::123456789012:role/ops"),
+    "policy": (r"iam::(aws|\d{12}):policy", "a policy's ARN, such as arn:aws:iam::aws:policy/AmazonS3ReadOnlyAccess"),
+    "key": (
+        r"kms:[a-z\d-]+:\d{12}:key",
+        "a key's ARN, and no alias, such as arn:aws:kms:us-east-1:123456789012:key/ID",
+    ),
+    "issuer": (r"iam::\d{12}:oidc-provider", "one such as arn:aws:iam::123456789012:oidc-provider/ISSUER"),
+}
+
+
+def checked_arn(field: str, arn: object, kind: str) -> str:
+    pattern, wanted = _KINDS[kind]
+    if not isinstance(arn, str) or not re.fullmatch(rf"arn:[a-z-]+:{pattern}/\S+", arn):
+        raise BadInput(f"{field} is {arn!r}; give {wanted}")
+    return arn
+
+
+def named_arns(field: str, given: object, kind: str) -> dict[str, pulumi.Input[str]]:
+    """Each gets a resource, named after its key or else after the ARN's last part, and never after its place."""
+    if isinstance(given, Mapping):
+        if odd := [key for key in given if not isinstance(key, str) or not re.fullmatch(r"[\w+=,.@-]+", key)]:
+            raise BadInput(f"{field} has the key {odd[0]!r}; use letters, digits and + = , . @ _ -")
+        named = dict(given)
+    elif holds_output(given):
+        raise BadInput(f'{field} holds an Output, which cannot name a resource; give a dict, as in {{"name": arn}}')
+    else:
+        named = {}
+        for arn in [] if given is None else given if isinstance(given, list | tuple) else [given]:
+            name = checked_arn(f"one of {field}", arn, kind).rpartition("/")[2]
+            if named.setdefault(name, arn) != arn:
+                raise BadInput(f"{field} has two ARNs that end in {name}; give a dict, with a name for each")
+    return {name: derive(checked_arn, f"{field}[{name!r}]", arn, kind) for name, arn in named.items()}

@@ -1,0 +1,108 @@
+"""Which groups a pool has: its shapes in each market, in each zone that offers them, and its on-demand floor."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from eks_spot.catalog.choice import GENERAL_FALLBACK_SIZES, GENERAL_SIZES, ShapeRequest, choose_shapes
+from eks_spot.catalog.instance_types import Lookup
+from eks_spot.catalog.shape import Shape
+from eks_spot.model.errors import BadInput, listed
+from eks_spot.model.groups import Group, Market, Template
+from pulumi_eks_spot.arguments import check_flag, whole_number
+from pulumi_eks_spot.pool_limits import MOST_NODES, PoolLimits
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PlannedGroup:
+    pool: str
+    market: Market
+    shape: Shape
+    zone: str
+    types: tuple[str, ...]
+    min_size: int = 0
+    only_floor: bool = False
+
+    @property
+    def kind_name(self) -> str:
+        return f"{self.pool}-{self.market}-{self.shape.name}"
+
+    @property
+    def name(self) -> str:
+        return f"{self.kind_name}-{self.zone}"
+
+    def max_size(self, limits: PoolLimits) -> int:
+        # One more than the floor, or a node could not be replaced new before old.
+        return min(limits.nodes_of(self.shape), self.min_size + 1 if self.only_floor else MOST_NODES)
+
+    def described(self) -> Group:
+        return Group(
+            name=self.name,
+            zones=(self.zone,),
+            types=self.types,
+            market=self.market,
+            template=Template(self.shape.allocatable()),
+            min_size=self.min_size,
+            max_size=0,
+            pool=self.pool,
+        )
+
+
+def plan_groups(
+    pool: str,
+    request: ShapeRequest,
+    offered: Mapping[str, Collection[str]],
+    *,
+    on_demand_fallback: bool = True,
+    min_on_demand_nodes: int = 0,
+    lookup: Lookup | None = None,
+) -> list[PlannedGroup]:
+    """`offered` has the instance types of each zone."""
+    check_flag("on_demand_fallback", on_demand_fallback)
+    floor = whole_number("min_on_demand_nodes", min_on_demand_nodes, 0, MOST_NODES)
+    shapes = choose_shapes(request, lookup).shapes
+    spot = [group for shape in shapes for group in _in_zones(pool, Market.SPOT, shape, offered)]
+    if not (on_demand_fallback or floor):
+        return spot
+    # By size, so that the order of a list does not move the floor.
+    smallest, *larger = sorted(
+        _on_demand_shapes(request, shapes), key=lambda each: (each.gpus, each.vcpus, each.memory_mib, each.name)
+    )
+    homes = _in_zones(pool, Market.ON_DEMAND, smallest, offered)
+    homes = [replace(group, min_size=len(range(place, floor, len(homes)))) for place, group in enumerate(homes)]
+    if not on_demand_fallback:
+        return [*spot, *(replace(group, only_floor=True) for group in homes if group.min_size)]
+    return [*spot, *homes, *(group for shape in larger for group in _in_zones(pool, Market.ON_DEMAND, shape, offered))]
+
+
+def check_floor(groups: Sequence[PlannedGroup], limits: PoolLimits) -> PoolLimits:
+    floor = sum(group.min_size for group in groups)
+    for group in groups:
+        if group.min_size and floor > (most := limits.nodes_of(group.shape)):
+            raise BadInput(
+                f"min_on_demand_nodes is {floor}, and the pool's limits allow {most} of the shape {group.shape.name}; "
+                "lower it, or raise max_nodes, max_vcpus or max_gpus"
+            )
+    return limits
+
+
+def _on_demand_shapes(request: ShapeRequest, spot: Sequence[Shape]) -> list[Shape]:
+    shapes = [] if request.is_general else list(spot)
+    # The general pool falls back on two shapes that between them take any of its pods. It keeps them when it is given
+    # more sizes, as their groups would otherwise be deleted.
+    if request.is_general or {*GENERAL_SIZES} <= {*request.sizes}:
+        usual = choose_shapes(replace(request, sizes=GENERAL_FALLBACK_SIZES)).shapes
+        shapes += [each for each in usual if each.name not in {shape.name for shape in shapes}]
+    return shapes
+
+
+def _in_zones(pool: str, market: Market, shape: Shape, offered: Mapping[str, Collection[str]]) -> list[PlannedGroup]:
+    """AWS refuses a group that lists a type which its region lacks."""
+    types = {zone: tuple(name for name in shape.type_names if name in offered[zone]) for zone in sorted(offered)}
+    if not any(types.values()):
+        raise BadInput(
+            f"the shape {shape.name} has {listed(shape.type_names)}, none of which is offered in "
+            f"{listed(types, 'or')}; choose another shape"
+        )
+    return [
+        PlannedGroup(pool=pool, market=market, shape=shape, zone=zone, types=own) for zone, own in types.items() if own
+    ]

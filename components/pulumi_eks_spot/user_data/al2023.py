@@ -1,0 +1,82 @@
+"""Amazon Linux 2023 takes a MIME document: NodeConfig parts for nodeadm, and the others for cloud-init."""
+
+import base64
+import json
+import re
+
+import yaml
+
+from eks_spot.model.errors import BadInput
+from pulumi_eks_spot.node_kinds import NodeKind
+from pulumi_eks_spot.user_data.joining import Joining, refuse_ours, table_at
+
+_HEAD = {"apiVersion": "node.eks.aws/v1alpha1", "kind": "NodeConfig"}
+_FOR_CLOUD_INIT = {"#!": "x-shellscript", "#cloud-config": "cloud-config", "#cloud-boothook": "cloud-boothook"}
+_OUR_KEYS = {
+    "spec": "cluster",
+    "spec.instance": "localStorage",
+    "spec.kubelet": "maxPodsExpression",
+    "spec.kubelet.config": "maxPods podsPerCore kubeReserved systemReserved reservedSystemCPUs evictionHard "
+    "registerWithTaints",
+}
+_OUR_FLAGS = (
+    "--node-labels --register-with-taints --max-pods --pods-per-core --kube-reserved --system-reserved "
+    "--reserved-cpus --eviction-hard"
+)
+
+
+def user_data(kind: NodeKind, joining: Joining) -> str:
+    parts = [*map(_users_part, kind.settings.user_data), _node_config_part(_node_config(kind, joining))]
+    head = 'MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary="PART"\n\n'
+    return head + "".join(f"--PART\n{part}\n" for part in parts) + "--PART--\n"
+
+
+def _node_config(kind: NodeKind, joining: Joining) -> dict[str, object]:
+    flags = ["--node-labels=" + ",".join(f"{key}={value}" for key, value in sorted(kind.labels.items()))]
+    if kind.taints:
+        taints = (f"{taint.key}={taint.value}:{taint.effect}" for taint in kind.taints)
+        flags.append("--register-with-taints=" + ",".join(sorted(taints)))
+    cluster = {
+        "name": joining.cluster_name,
+        "apiServerEndpoint": joining.endpoint,
+        "certificateAuthority": joining.certificate_authority,
+        "cidr": joining.service_cidr,
+    }
+    # Both: nodeadm would otherwise reserve memory by each type's own pod limit, whatever maxPods says.
+    config = {"maxPods": kind.allocatable.pods, "kubeReserved": kind.kube_reserved.quantities()}
+    return {**_HEAD, "spec": {"cluster": cluster, "kubelet": {"config": config, "flags": flags}}}
+
+
+def _node_config_part(document: object) -> str:
+    # No line of JSON, or of base64, can be taken for the boundary.
+    return f"Content-Type: application/node.eks.aws\n\n{json.dumps(document, indent=2, default=str)}\n"
+
+
+def _users_part(text: str) -> str:
+    for start, kind in _FOR_CLOUD_INIT.items():
+        if text.startswith(start):
+            encoded = base64.encodebytes(text.encode()).decode()
+            return f'Content-Type: text/{kind}; charset="utf-8"\nContent-Transfer-Encoding: base64\n\n{encoded}'
+    if re.match("(MIME-Version|Content-Type):", text, re.IGNORECASE):
+        raise BadInput("user_data is a MIME document; give the text of each of its parts, in a list")
+    if "NodeConfig" not in text:
+        raise BadInput(
+            f"user_data begins {text[:20]!r}; for Amazon Linux give a script that begins with #!, as in #!/bin/bash, "
+            "a #cloud-config, or a NodeConfig"
+        )
+    return _node_config_part(_checked_node_config(text))
+
+
+def _checked_node_config(text: str) -> object:
+    try:
+        document = yaml.safe_load(text)
+    except yaml.YAMLError as error:
+        cause = " ".join(str(error).split())
+        raise BadInput(f"user_data has a NodeConfig that is not one YAML document ({cause}); mend it") from None
+    if not isinstance(document, dict) or any(document.get(key) != value for key, value in _HEAD.items()):
+        raise BadInput(f"user_data has a NodeConfig that lacks {json.dumps(_HEAD)}; add those, or #! to a script")
+    for path, ours in _OUR_KEYS.items():
+        refuse_ours(table_at(document, path), ours.split())
+    flags = str(table_at(document, "spec.kubelet").get("flags"))
+    refuse_ours(re.findall("--[a-z-]+", flags.replace("_", "-")), _OUR_FLAGS.split())
+    return document
