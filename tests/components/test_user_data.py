@@ -52,6 +52,7 @@ def test_a_script_reaches_cloud_init_as_it_is_and_changes_nothing_else(lines):
     "typed",
     [
         SCRIPT.replace("\n", "\r\n"),
+        SCRIPT.replace("\n", "\r"),
         f"\N{BYTE ORDER MARK}{SCRIPT}",
         f"\n\n{SCRIPT}",
         "\n" + textwrap.indent(SCRIPT, "    ") + "    ",

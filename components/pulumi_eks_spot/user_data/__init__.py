@@ -1,6 +1,7 @@
 """The user data with which a node joins: ours, and whatever the pool adds."""
 
 import base64
+import re
 import textwrap
 from collections.abc import Sequence
 from typing import Any
@@ -38,5 +39,5 @@ def checked_texts(given: object) -> tuple[str, ...]:
     texts: Sequence[Any] = [] if given is None else given if isinstance(given, list | tuple) else [given]
     if others := [type(text).__name__ for text in texts if not isinstance(text, str)]:
         raise BadInput(f"user_data holds a value of type {others[0]}; give text, or a list of texts")
-    plain = (text.removeprefix("\N{BYTE ORDER MARK}").replace("\r\n", "\n").lstrip("\n") for text in texts)
+    plain = (re.sub(r"\r\n?", "\n", text.removeprefix("\N{BYTE ORDER MARK}")).lstrip("\n") for text in texts)
     return tuple(textwrap.dedent(text).lstrip() if text[0].isspace() else text for text in plain if text.strip())
