@@ -103,6 +103,8 @@ class ControlPlane:
         sources = derive(lambda own, more: sorted({*own, *(more or ())}), vpc.cidrs, self.private_access_cidrs)
         return aws.ec2.SecurityGroup(
             name,
+            # EC2 refuses a name that begins with sg-, as a cluster's may.
+            name_prefix=f"eks-{name}-",
             vpc_id=vpc.id,
             description="Who may reach the Kubernetes API at its private addresses",
             ingress=[{"protocol": "tcp", "from_port": 443, "to_port": 443, "cidr_blocks": sources}],
