@@ -19,7 +19,7 @@ def require_dynamic_providers() -> None:
         link = shlex.join(["ln", "-sfn", os.path.relpath(sys.prefix, expected.parent), str(expected)])
         raise BadInput(
             f"check_leftovers needs a dynamic provider, which Pulumi would start from {expected}, and this program's "
-            f"environment is {sys.prefix}; run `{link}` and commit the link, or give check_leftovers=False"
+            f"environment is {sys.prefix}; run `{link}`, or give check_leftovers=False"
         )
 
 

@@ -113,6 +113,14 @@ def test_the_interface_of_a_node_that_still_runs_is_named_and_kept(scene):
     assert interface in scene.ours.interfaces() and not report.obstacles
 
 
+def test_an_interface_that_only_its_own_service_can_delete_is_not_named(scene, intercept):
+    lambdas = {"NetworkInterfaceId": "eni-1", "Status": "available", "RequesterManaged": True}
+    intercept(
+        lambda operation, _: {"NetworkInterfaces": [lambdas]} if operation == "DescribeNetworkInterfaces" else None
+    )
+    assert clear_up(scene.site) == ("", "")
+
+
 def test_volumes_and_logs_are_named_and_kept(scene):
     volume, logs = scene.ours.volume(), scene.ours.client("logs")
     for name in ("cluster", "cluster-copy"):

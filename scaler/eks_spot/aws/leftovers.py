@@ -129,7 +129,7 @@ class Finder:
                     yield Leftover(f"Network interface {name}, which could not be deleted: {refusal}", delete, blocks)
             elif owners == {site.name} and _INTERFACE_OWNER_TAG in tags:
                 yield Leftover(f"Network interface {name}, made by {tags[_INTERFACE_OWNER_TAG]}", delete, blocks)
-            elif blocks:
+            elif blocks and not each.get("RequesterManaged"):
                 # It may be a resource that this stack has yet to delete, and never would if we stopped for it.
                 held = "the VPC" if site.owns_vpc else "the cluster's security group"
                 yield Leftover(f"Network interface {name}, not this cluster's, but in the way of {held}", delete)
