@@ -24,10 +24,12 @@ from pulumi_eks_spot.autoscaler import (
 )
 from pulumi_eks_spot.cluster_base import Cluster, NodeSite, PodSite
 from pulumi_eks_spot.control_plane import DEFAULT_KUBERNETES_VERSION, Cidrs, ControlPlane, checked_version
+from pulumi_eks_spot.dynamic_providers import require_dynamic_providers
 from pulumi_eks_spot.iam import IRSA_AUDIENCE
 from pulumi_eks_spot.image import require_docker
 from pulumi_eks_spot.inputs import derive
 from pulumi_eks_spot.kubeconfig import chosen_profile, with_identity
+from pulumi_eks_spot.leftovers import Leftovers
 from pulumi_eks_spot.network import Network
 from pulumi_eks_spot.node_images import checked_release
 from pulumi_eks_spot.node_pool import SpotNodePool
@@ -72,6 +74,7 @@ class SpotCluster(Cluster):
     :param autoscaler_image: By default, the release that matches `kubernetes_version`.
     :param priorities: Patterns for the names of groups that no pool made, on the same scale as a pool's `priority`.
     :param max_nodes_total: By default, the system nodes plus the `max_nodes` of each pool in this program.
+    :param check_leftovers: With False, a destroy does not look for what Kubernetes has left in AWS.
     """
 
     system_node_count = SYSTEM_NODE_COUNT
@@ -110,10 +113,17 @@ class SpotCluster(Cluster):
         scaler: ScalerSettings | None = None,
         priorities: Priorities | None = None,
         max_nodes_total: pulumi.Input[int] | None = None,
+        check_leftovers: bool = True,
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
         check_name(name, longest=32)
-        for field, flag in {"general_pool": general_pool, "autoscaler": autoscaler, "irsa": irsa}.items():
+        flags = {
+            "general_pool": general_pool,
+            "autoscaler": autoscaler,
+            "irsa": irsa,
+            "check_leftovers": check_leftovers,
+        }
+        for field, flag in flags.items():
             check_flag(field, flag)
         if subnet_ids is not None:
             _refuse("subnet_ids bring a VPC of their own", vpc_cidr=vpc_cidr, nat_gateways=nat_gateways)
@@ -156,6 +166,8 @@ class SpotCluster(Cluster):
         self.docker_checked = autoscaler and scaler.builds_image
         if self.docker_checked:
             require_docker()
+        if check_leftovers:
+            require_dynamic_providers()
 
         # The lookups need the component, to find its provider. They all come before its first real resource.
         super().__init__("eks-spot:index:SpotCluster", name, opts)
@@ -207,6 +219,8 @@ class SpotCluster(Cluster):
             parent=self,
         )
         self._before_nodes: list[pulumi.Resource] = [*filter(None, [self.network]), *addons.install_before_nodes()]
+        if check_leftovers:
+            self._before_nodes.append(self._leftovers(name, kubeconfig_role_arn))
         self.system_nodes = system_nodes(
             f"{name}-system",
             cluster_name=self.cluster_name,
@@ -268,6 +282,20 @@ class SpotCluster(Cluster):
     def pod_site(self) -> PodSite:
         return PodSite(
             cluster_name=self.cluster_name, placement=manifests.SYSTEM_PLACEMENT, after=[self.addons["coredns"]]
+        )
+
+    def _leftovers(self, name: str, role_arn: pulumi.Input[str] | None) -> Leftovers:
+        return Leftovers(
+            name,
+            cluster_name=self.cluster_name,
+            cluster_arn=self.cluster_arn,
+            vpc_id=self.vpc_id,
+            security_group_id=self.security_group_id,
+            owns_vpc=self.network is not None,
+            profile=chosen_profile(self),
+            role_arn=role_arn,
+            after=self._before_nodes,
+            parent=self,
         )
 
     def _oidc_provider(self, name: str) -> aws.iam.OpenIdConnectProvider:

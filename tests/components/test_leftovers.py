@@ -8,6 +8,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pulumi
+import pulumi_kubernetes as k8s
 import pytest
 from botocore.client import BaseClient
 from pulumi.dynamic.dynamic import serialize_provider
@@ -16,8 +18,11 @@ from pulumi.runtime.rpc import UNKNOWN
 from eks_spot.aws.leftovers import ClusterSite
 from eks_spot.aws.leftovers_report import Report
 from eks_spot.model.errors import BadInput
-from pulumi_eks_spot import dynamic_providers, leftovers
+from pulumi_eks_spot import SpotCluster, SpotNodePool, dynamic_providers, leftovers
 from pulumi_eks_spot.leftovers import InTheWay, LeftoversProvider
+from pulumi_eks_spot.offline import evaluate
+from tests.components.accounts import WithClusters
+from tests.components.declared import PREBUILT, bare_cluster, of_kind, only, waits_for
 
 CHECKOUT = Path(__file__).parents[2]
 # As the first release stored them. Never change these: a destroy runs on a state of any age.
@@ -111,3 +116,47 @@ def test_the_usual_layouts_need_no_link(project, tmp_path, options, main):
 
 def test_the_ready_stack_has_the_link():
     assert dynamic_providers._expected_environment(CHECKOUT).resolve() == (CHECKOUT / ".venv").resolve()
+
+
+def test_r34_a_destroy_removes_workloads_then_nodes_then_leftovers_the_cni_and_its_rights_and_then_the_cluster():
+    def program():
+        cluster = SpotCluster("c", scaler=PREBUILT, sizes=["2x8"])
+        SpotNodePool("p", cluster=cluster, sizes=["2x8"])
+        k8s.core.v1.Namespace("shop", opts=pulumi.ResourceOptions(provider=cluster.kubernetes_provider))
+
+    def outlasts(kind, name):
+        return waits_for(declared, of_kind(declared, kind)[name])
+
+    declared = evaluate(program)
+    groups = of_kind(declared, "Group")
+    assert only(declared, "Namespace").provider.startswith(of_kind(declared, "providers:kubernetes")["c"].urn)
+    general = {f"Group {name}" for name in groups if name.startswith("c-general")}
+    assert {"NodeGroup c-system", *general} <= outlasts("providers:kubernetes", "c")
+    assert {"Leftovers c", "RolePolicyAttachment c-system-AmazonEKS_CNI_Policy"} <= outlasts("NodeGroup", "c-system")
+    for name in groups:
+        role = "c-general-node" if name.startswith("c-general") else "p-node"
+        identity = {f"{kind} {role}" for kind in ("Role", "AccessEntry", "InstanceProfile")}
+        assert {"Leftovers c", f"RolePolicyAttachment {role}-AmazonEKS_CNI_Policy", *identity} <= outlasts(
+            "Group", name
+        )
+    assert {"Addon c-vpc-cni", "Subnet c-private-us-east-1a", "InternetGateway c"} <= outlasts("Leftovers", "c")
+    assert "Cluster c-eksCluster" in outlasts("Addon", "c-vpc-cni")
+
+
+def test_it_is_given_the_clusters_place_and_identity():
+    role = "arn:aws:iam::123456789012:role/admin"
+    declared = evaluate(lambda: bare_cluster(kubeconfig_role_arn=role), config={"aws:profile": "prod"})
+    inputs = only(declared, "Leftovers").inputs
+    assert inputs.keys() == STORED.keys() | {"profile", "role_arn"}
+    assert (inputs["profile"], inputs["role_arn"], inputs["owns_vpc"]) == ("prod", role, True)
+    assert (inputs["name"], inputs["vpc_id"]) == ("c-eksCluster-0000000", "c-id")
+
+
+def test_a_vpc_of_the_users_is_not_the_clusters_to_delete():
+    declared = evaluate(lambda: bare_cluster(subnet_ids=["subnet-1a", "subnet-b"]), account=WithClusters())
+    inputs = only(declared, "Leftovers").inputs
+    assert (inputs["vpc_id"], inputs["owns_vpc"]) == ("vpc-1", False)
+
+
+def test_it_can_be_left_out():
+    assert not of_kind(evaluate(lambda: bare_cluster(check_leftovers=False)), "Leftovers")
