@@ -4,6 +4,7 @@ import json
 import time
 
 import boto3
+import pulumi
 import pytest
 
 from eks_spot.aws.auto_scaling import AutoScaling
@@ -134,6 +135,11 @@ def test_only_its_own_clusters_groups_can_be_changed(cloud, monkeypatch, compone
     assert [group.name for group in aws.listed()] == [OURS]
     assert what_it_can_do(cloud, aws, OURS) == on_its_own
     assert {name: what_it_can_do(cloud, aws, name) for name in OTHERS} == {name: set() for name in OTHERS}
+
+
+def test_a_cluster_whose_tag_every_group_has_is_refused():
+    with pytest.raises(pulumi.RunError, match="whose tag every cluster's groups have"):
+        declared_on("Enabled", standalone("on"))
 
 
 def leave_our_group_outdated_and_short(cloud):

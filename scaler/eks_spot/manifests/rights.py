@@ -6,6 +6,7 @@ from eks_spot.manifests.admission import pod_policies
 from eks_spot.manifests.objects import Manifest, new_object
 from eks_spot.manifests.quotas import QUOTA_GROUP, QUOTAS
 from eks_spot.model import keys
+from eks_spot.model.errors import BadInput
 from eks_spot.model.settings import Mode
 
 _RBAC = "rbac.authorization.k8s.io"
@@ -124,6 +125,8 @@ def scaler_iam_policy(cluster: str, mode: Mode, queue_arn: str | None = None) ->
 
 
 def _policy(cluster: str, reading: Sequence[str], on_groups: Sequence[str], queue_arn: str | None) -> Manifest:
+    if keys.cluster_tag(cluster.lower()) == keys.ENABLED_TAG:
+        raise BadInput(f"cluster is {cluster!r}, whose tag every cluster's groups have; use one of another name")
     # AWS cannot narrow reading to some resources.
     statements: list[Manifest] = [{"Effect": "Allow", "Action": list(reading), "Resource": "*"}]
     if on_groups:
