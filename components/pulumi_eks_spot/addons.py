@@ -104,7 +104,13 @@ class Addons:
             service_account_role_arn=irsa_role_arn,
             resolve_conflicts_on_create="OVERWRITE",
             resolve_conflicts_on_update="OVERWRITE",
-            opts=pulumi.ResourceOptions(parent=self._parent, depends_on=list(after)),
+            opts=pulumi.ResourceOptions(
+                parent=self._parent,
+                depends_on=list(after),
+                # The provider cannot take a role off: it sends an empty one, which EKS refuses.
+                replace_on_changes=["serviceAccountRoleArn"],
+                delete_before_replace=True,
+            ),
         )
         return self.installed[addon]
 

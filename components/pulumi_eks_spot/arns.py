@@ -1,5 +1,6 @@
 """Arguments that are ARNs."""
 
+import hashlib
 import re
 from collections.abc import Mapping, Sequence
 
@@ -24,23 +25,27 @@ _KINDS = {
 
 def checked_arn(field: str, arn: object, kind: str) -> str:
     pattern, wanted = _KINDS[kind]
-    if not isinstance(arn, str) or not re.fullmatch(rf"arn:[a-z-]+:{pattern}/\S+", arn):
+    if not isinstance(arn, str) or not re.fullmatch(rf"arn:[a-z-]+:{pattern}/[^\s*]+", arn):
         raise BadInput(f"{field} is {arn!r}; give {wanted}")
     return arn
 
 
 def named_arns(field: str, given: object, kind: str) -> dict[str, pulumi.Input[str]]:
-    """Each gets a resource, named after its key or else after the ARN's last part, and never after its place."""
+    """By the name of each one's resource. Under a new name, the old resource would go last, and the grant with it."""
     if isinstance(given, Mapping):
-        if odd := [key for key in given if not isinstance(key, str) or not re.fullmatch(r"[\w+=,.@-]+", key)]:
-            raise BadInput(f"{field} has the key {odd[0]!r}; use letters, digits and + = , . @ _ -")
-        named = dict(given)
+        entries = list(given.items())
     elif holds_output(given):
         raise BadInput(f'{field} holds an Output, which cannot name a resource; give a dict, as in {{"name": arn}}')
     else:
-        named = {}
-        for arn in [] if given is None else given if isinstance(given, list | tuple) else [given]:
-            name = checked_arn(f"one of {field}", arn, kind).rpartition("/")[2]
-            if named.setdefault(name, arn) != arn:
-                raise BadInput(f"{field} has two ARNs that end in {name}; give a dict, with a name for each")
-    return {name: derive(checked_arn, f"{field}[{name!r}]", arn, kind) for name, arn in named.items()}
+        entries = [
+            ("", arn) for arn in ([] if given is None else given if isinstance(given, list | tuple) else [given])
+        ]
+    named: dict[str, pulumi.Input[str]] = {}
+    for key, written in entries:
+        arn = derive(checked_arn, f"one of {field}", written, kind)
+        if isinstance(arn, str):
+            key = f"{arn.rpartition('/')[2]}-{hashlib.sha256(arn.encode()).hexdigest()[:7]}"
+        elif not isinstance(key, str) or not re.fullmatch(r"[\w+=,.@-]+", key):
+            raise BadInput(f"{field} has the key {key!r}; use letters, digits and + = , . @ _ -")
+        named[key] = arn
+    return named

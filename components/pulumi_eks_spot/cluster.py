@@ -1,6 +1,7 @@
 """SpotCluster."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 import pulumi
@@ -14,7 +15,7 @@ from pulumi_eks_spot import machines
 from pulumi_eks_spot.addons import Addons, checked_pins
 from pulumi_eks_spot.admins import admin_entries, other_than_creator
 from pulumi_eks_spot.arguments import Ids, as_list, check_flag, check_name, whole_number
-from pulumi_eks_spot.arns import Arns, named_arns
+from pulumi_eks_spot.arns import Arns, checked_arn, named_arns
 from pulumi_eks_spot.autoscaler import (
     ClusterAutoscaler,
     Priorities,
@@ -40,6 +41,7 @@ from pulumi_eks_spot.setting_arguments import SettingsInput, setting_tags
 from pulumi_eks_spot.subnet_plan import DEFAULT_VPC_CIDR, choose_zones, parse_vpc_cidr
 from pulumi_eks_spot.system_nodes import SYSTEM_NODE_COUNT, system_nodes, zones_for
 from pulumi_eks_spot.tags import Tags, checked_tags
+from pulumi_eks_spot.unchangeable import require_same_key, same_vpc
 from pulumi_eks_spot.vpc import built_vpc, users_vpc
 
 # The rest of a group's 50 are left for its pool.
@@ -132,12 +134,15 @@ class SpotCluster(Cluster):
                 "general_pool is False, and a SpotNodePool takes its own",
                 sizes=sizes or None,
                 min_on_demand_nodes=min_on_demand_nodes or None,
+                max_nodes=None if max_nodes == DEFAULT_MAX_NODES else max_nodes,
                 max_vcpus=max_vcpus,
                 general_pool_settings=general_pool_settings,
             )
         if not autoscaler:
             _refuse(
                 "autoscaler is False, and your ClusterAutoscaler takes its own",
+                autoscaler_image=autoscaler_image,
+                scaler=scaler,
                 priorities=priorities,
                 max_nodes_total=max_nodes_total,
             )
@@ -147,6 +152,8 @@ class SpotCluster(Cluster):
         cidr = derive(parse_vpc_cidr, DEFAULT_VPC_CIDR if vpc_cidr is None else vpc_cidr)
         asked_zones, pins = as_list("zones", zones, str), checked_pins(addon_versions)
         admins = named_arns("admin_arns", admin_arns, "principal")
+        if kubeconfig_role_arn is not None:
+            kubeconfig_role_arn = derive(checked_arn, "kubeconfig_role_arn", kubeconfig_role_arn, "role")
         control_plane = ControlPlane(
             version=self.kubernetes_version,
             public_endpoint=public_endpoint,
@@ -172,6 +179,7 @@ class SpotCluster(Cluster):
         # The lookups need the component, to find its provider. They all come before its first real resource.
         super().__init__("eks-spot:index:SpotCluster", name, opts)
         child = pulumi.ResourceOptions(parent=self)
+        control_plane.check_region(self.region)
         given = None if subnet_ids is None else users_vpc(subnet_ids, asked_zones, self)
         field, asked_zones = ("subnet_ids", list(given.subnet_ids)) if given else ("zones", asked_zones)
         self.zones = choose_zones(field, asked_zones, _zone_ids(self._asking))
@@ -191,6 +199,7 @@ class SpotCluster(Cluster):
         admins = other_than_creator(name, admins, self)
         self.network: Network | None = None
         if given is None:
+            cidr = derive(parse_vpc_cidr, same_vpc(name, cidr, self.zones, self))
             self.network = Network(
                 name,
                 cidr=cidr,
@@ -200,11 +209,15 @@ class SpotCluster(Cluster):
                 tags=self.tags,
                 opts=child,
             )
-            given = built_vpc(self.network, cidr)
-        self._vpc = vpc = given
+            vpc = built_vpc(self.network, cidr)
+        else:
+            vpc = replace(given, id=same_vpc(name, given.id, (), self))
+        self._vpc = vpc
         self.vpc_id = pulumi.Output.from_input(vpc.id)
         self.subnet_ids = pulumi.Output.from_input(vpc.subnets_in(self.zones))
         self.eks = control_plane.create(name, vpc, self.tags, self)
+        if kms_key_arn is not None:
+            require_same_key(name, kms_key_arn, self.eks, self)
         self._read_control_plane(kubeconfig_role_arn)
         self.oidc_provider_arn = self._oidc_provider(name).arn if irsa else None
         # An admin who destroys the cluster needs that right until its last Kubernetes object has gone.

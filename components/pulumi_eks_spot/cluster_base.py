@@ -94,7 +94,7 @@ class Cluster(pulumi.ComponentResource, ABC):
         return named_provider(opts, "kubernetes") or self.system_provider
 
     def claim(self, role: str, name: str) -> None:
-        """Two autoscalers or scalers would take each other's Kubernetes objects."""
+        """Two autoscalers, scalers or pools of one name would take each other's objects."""
         if role in self._claims:
             raise BadInput(f"{name} would be {role} on a cluster that has one in {self._claims[role]}; drop one")
         self._claims[role] = name

@@ -69,6 +69,10 @@ class ControlPlane:
         if self.log_types is not None:
             self.log_types = derive(_log_types, self.log_types)
 
+    def check_region(self, region: str) -> None:
+        if self.kms_key_arn is not None:
+            self.kms_key_arn = derive(_key_in, region, self.kms_key_arn)
+
     def create(self, name: str, vpc: Vpc, tags: Tags, parent: pulumi.Resource) -> eks.Cluster:
         is_open = self.public_endpoint and self.public_access_cidrs is None
         return eks.Cluster(
@@ -157,6 +161,12 @@ def _public_ranges(cidrs: str | Sequence[str]) -> list[str]:
     if refused := [each for each in ranges if any(map(IPv4Network(each).subnet_of, private))]:
         raise BadInput(f"public_access_cidrs has {refused[0]}, which is private; move it to private_access_cidrs")
     return ranges
+
+
+def _key_in(region: str, key: str) -> str:
+    if key.split(":")[3] != region:
+        raise BadInput(f"kms_key_arn is {key!r}; give a key of the cluster's region, {region}")
+    return key
 
 
 def _log_types(given: str | Sequence[str]) -> list[str]:

@@ -76,6 +76,8 @@ class ExistingCluster(Cluster):
         }
         if len(given := [way for way, value in ways_in.items() if value is not None]) > 1:
             raise BadInput(f"{listed(given)} are given, and each says how to reach the cluster; keep one")
+        if kubeconfig_role_arn is not None:
+            kubeconfig_role_arn = derive(checked_arn, "kubeconfig_role_arn", kubeconfig_role_arn, "role")
         if oidc_provider_arn is not None:
             oidc_provider_arn = derive(checked_arn, "oidc_provider_arn", oidc_provider_arn, "issuer")
         self._agent = one_of(Agent, "pod_identity_agent", pod_identity_agent or usual_agent)

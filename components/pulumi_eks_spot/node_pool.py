@@ -156,6 +156,7 @@ class SpotNodePool(pulumi.ComponentResource):
         every_security_group = derive(
             _with_more_groups, site.security_group_ids, derive(_more_groups, security_group_ids)
         )
+        cluster.claim(f"a pool named {name}", name)
 
         super().__init__("eks-spot:index:SpotNodePool", name, None, in_account_of(cluster, opts))
         has_gpus = any(shape.gpus for shape in shapes)

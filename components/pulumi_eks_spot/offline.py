@@ -100,6 +100,9 @@ class _Recorder(MockMonitor):
         self.declared: list[Declared] = []
 
     def RegisterResource(self, request: Any) -> Any:
+        if "clusterSecurityGroup" in request.object:
+            # The mock would fetch the resource from this worker thread, on a loop that nothing runs.
+            request.object["clusterSecurityGroup"] = request.object["clusterSecurityGroup"]["urn"]
         response = super().RegisterResource(request)  # type: ignore[no-untyped-call]
         if request.type == "eks:index:Cluster":
             # The real component is a plugin, which registers this child and returns a reference to it.
@@ -149,6 +152,8 @@ def evaluate(
         program()
 
     async def run() -> None:
+        # As under the real host. Each Output that waited for a failed one would otherwise log that error again.
+        asyncio.get_running_loop().set_exception_handler(lambda *_: None)
         pulumi.runtime.set_all_config(
             {key if ":" in key else f"{PROJECT}:{key}": value for key, value in (config or {}).items()}
         )

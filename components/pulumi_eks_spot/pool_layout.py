@@ -70,7 +70,8 @@ def plan_groups(
     homes = _in_zones(pool, Market.ON_DEMAND, smallest, offered)
     homes = [replace(group, min_size=len(range(place, floor, len(homes)))) for place, group in enumerate(homes)]
     if not on_demand_fallback:
-        return [*spot, *(replace(group, only_floor=True) for group in homes if group.min_size)]
+        # In every zone, so that a lower floor or a new zone deletes no group that has nodes.
+        return [*spot, *(replace(group, only_floor=True) for group in homes)]
     return [*spot, *homes, *(group for shape in larger for group in _in_zones(pool, Market.ON_DEMAND, shape, offered))]
 
 

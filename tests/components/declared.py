@@ -12,7 +12,8 @@ PREBUILT = ScalerSettings(image="scaler:1")
 
 
 def bare_cluster(**arguments):
-    return SpotCluster(**{"name": "c", "general_pool": False, "scaler": PREBUILT, **arguments})
+    scaler = PREBUILT if arguments.get("autoscaler", True) else None
+    return SpotCluster(**{"name": "c", "general_pool": False, "scaler": scaler, **arguments})
 
 
 def with_cluster(**arguments):

@@ -10,6 +10,7 @@ import yaml
 
 from pulumi_eks_spot import SpotCluster, SpotNodePool
 from pulumi_eks_spot.offline import evaluate, evaluate_ready_stack
+from tests.components.accounts import ROLE
 from tests.components.declared import PREBUILT, bare_cluster, of_kind, only, waits_for, with_cluster
 
 HERE = Path(__file__).parent
@@ -111,7 +112,7 @@ def test_the_kubeconfig_signs_in_as_the_clusters_creator(monkeypatch):
         == options(provider=lambda: aws.Provider("p", profile="team"))
         == ["--profile=team"]
     )
-    assert options(kubeconfig_role_arn="arn:role") == ["--role-arn=arn:role"]
+    assert options(kubeconfig_role_arn=ROLE) == [f"--role-arn={ROLE}"]
 
 
 def test_a_pool_uses_its_clusters_provider():

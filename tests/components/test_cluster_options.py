@@ -54,6 +54,32 @@ def test_a_vpc_in_which_the_cluster_would_not_work_is_refused(asked, change, mes
         declared_with(Changed(), subnet_ids=EXISTING["subnet_ids"])
 
 
+class Deployed(WithClusters):
+    """A stack that was first deployed in two zones, with a key."""
+
+    def new_resource(self, args):
+        first = {"c-vpc": "10.0.0.0/16 us-east-1b us-east-1c", "c-key": KEY}
+        return ("id", {"input": first[args.name]}) if args.name in first else super().new_resource(args)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"vpc_cidr": "10.1.0.0/16"}, "the VPC 10.1.0.0/16, and a cluster cannot leave its own"),
+        ({"subnet_ids": EXISTING["subnet_ids"]}, "the VPC vpc-1, and a cluster cannot leave its own"),
+        ({"zones": ["us-east-1a", "us-east-1c"]}, "zones lacks us-east-1b"),
+        ({"kms_key_arn": f"{KEY}2"}, "EKS cannot change a cluster's key"),
+    ],
+)
+def test_what_aws_cannot_change_is_refused(change, message):
+    with pytest.raises(pulumi.RunError, match=message):
+        declared_with(Deployed(), **change)
+
+
+def test_a_new_zone_and_the_same_key_are_not():
+    assert len(of_kind(declared_with(Deployed(), kms_key_arn=KEY), "Subnet")) == 6
+
+
 def test_a_private_endpoint_is_open_to_the_vpc_and_the_given_networks_and_needs_no_exemption():
     declared = declared_with(public_endpoint=False, private_access_cidrs=["192.168.0.0/24"])
     control_plane = only(declared, "index:Cluster").inputs
@@ -71,7 +97,7 @@ def test_an_admin_has_its_policy_until_the_last_kubernetes_object_has_gone():
     assert association.inputs["principalArn"] == only(declared, "AccessEntry").inputs["principalArn"] == ROLE
     assert association.inputs["policyArn"] == "arn:aws:eks::aws:cluster-access-policy/AmazonEKSClusterAdminPolicy"
     for provider in of_kind(declared, "kubernetes").values():
-        assert "AccessPolicyAssociation c-admin-nodes" in waits_for(declared, provider)
+        assert f"AccessPolicyAssociation {association.name}" in waits_for(declared, provider)
 
 
 def test_the_creator_is_refused_as_an_admin_even_behind_a_path():
@@ -145,6 +171,12 @@ def test_the_ready_stack_passes_its_config_on():
         ({"public_access_cidrs": ["10.1.0.0/16"]}, "10.1.0.0/16, which is private"),
         ({"public_access_cidrs": [f"203.0.113.{each}/32" for each in range(41)]}, "EKS takes 40"),
         ({"kms_key_arn": "alias/eks"}, "kms_key_arn is 'alias/eks'; give a key's ARN"),
+        ({"kms_key_arn": KEY.replace("us-east-1", "eu-west-1")}, "a key of the cluster's region, us-east-1"),
+        ({"kubeconfig_role_arn": "admin"}, "kubeconfig_role_arn is 'admin'; give a role's ARN"),
+        ({"admin_arns": ["arn:aws:iam::123456789012:role/*"]}, "give a role's or user's ARN"),
+        ({"autoscaler": False, "autoscaler_image": "mine"}, "autoscaler_image is given, but autoscaler is False"),
+        ({"general_pool": False, "max_nodes": 5}, "max_nodes is given"),
+        ({"system_instance_type": 5}, "system_instance_type has '5'"),
         ({"log_types": ["controller-manager"]}, "log_types is 'controller-manager'; use api, audit"),
         ({"scheduler_scoring": "most"}, "use LeastAllocated or MostAllocated"),
         ({"admin_arns": ["arn:aws:sts::123456789012:assumed-role/a/b"]}, "give a role's or user's ARN"),

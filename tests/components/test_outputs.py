@@ -24,7 +24,7 @@ def program(given):
         public_access_cidrs=[given("203.0.113.0/24")],
         private_access_cidrs=given(["10.9.0.0/16"]),
         addon_versions={"coredns": given("v1.12.1-eksbuild.2")},
-        admin_arns={"team": given(ROLE)},
+        admin_arns={"team": pulumi.Output.from_input(given(ROLE))},
         kms_key_arn=given("arn:aws:kms:us-east-1:123456789012:key/1"),
         log_types=[given("api")],
         scheduler_scoring=given("MostAllocated"),
@@ -46,7 +46,7 @@ def program(given):
         max_vcpus=given(8),
         tags=given({"team": "data"}),
         user_data=[given("#!/bin/sh")],
-        policy_arns={"own": given("arn:aws:iam::123456789012:policy/own")},
+        policy_arns={"own": pulumi.Output.from_input(given("arn:aws:iam::123456789012:policy/own"))},
         security_group_ids=[given("sg-2")],
         settings={"movable_kinds": [given("Job")]},
     )

@@ -32,7 +32,7 @@ def test_the_floor_is_on_the_smallest_on_demand_shape_spread_over_the_zones():
 def test_a_floor_without_the_fallback_has_room_only_to_replace_a_node():
     found = sizes(with_pool(sizes=["2x8", "8x32"], min_on_demand_nodes=2, on_demand_fallback=False))
     on_demand = {name: size for name, size in found.items() if "on-demand" in name}
-    assert on_demand == {"p-on-demand-2x8-a": (1, 2), "p-on-demand-2x8-b": (1, 2)}
+    assert on_demand == {"p-on-demand-2x8-a": (1, 2), "p-on-demand-2x8-b": (1, 2), "p-on-demand-2x8-c": (0, 1)}
 
 
 def test_each_group_may_take_the_whole_of_the_pools_limits():
@@ -74,9 +74,22 @@ def test_more_policies_are_attached_before_any_node_and_more_security_groups_joi
     ]
     assert (attached.count(S3), attached.count(usual)) == (1, 1)
     group = of_kind(declared, "Group")["p-spot-2x8-us-east-1a"]
-    assert "RolePolicyAttachment p-node-policy-AmazonS3ReadOnlyAccess" in waits_for(declared, group)
+    assert [each for each in waits_for(declared, group) if "p-node-policy-AmazonS3ReadOnlyAccess" in each]
     template = of_kind(declared, "LaunchTemplate")["p-spot-2x8"]
     assert template.inputs["vpcSecurityGroupIds"] == ["sg-00000000000000000", "sg-db"]
+
+
+def test_a_plain_arn_keeps_its_resource_in_a_list_or_under_any_key():
+    as_list, as_dict = (
+        of_kind(with_pool(like="m5.large", policy_arns=each), "RolePolicyAttachment")
+        for each in ([S3], {"one": S3, "again": S3})
+    )
+    assert as_list.keys() == as_dict.keys()
+
+
+def test_two_pools_of_one_name_are_refused():
+    with pytest.raises(BadInput, match="a pool named c-general"):
+        evaluate(lambda: SpotNodePool("c-general", cluster=bare_cluster(general_pool=True, sizes=["2x8"])))
 
 
 def test_a_role_that_is_not_the_pools_own_gets_no_policy():
@@ -131,7 +144,6 @@ def test_bottlerocket_has_its_data_on_a_second_disk_and_a_device_plugin_of_its_o
         ({"ami_family": "bottlerocket", "ami_release": "v20260930"}, "a release of Bottlerocket"),
         ({"user_data": "#!/bin/sh\n" + "x" * 11_000}, "EC2 takes 16384"),
         ({"policy_arns": ["AmazonS3ReadOnlyAccess"]}, "policy_arns is 'AmazonS3ReadOnlyAccess'; give a policy's ARN"),
-        ({"policy_arns": [S3, S3.replace(":aws:policy", ":123456789012:policy")]}, "a name for each"),
         ({"security_group_ids": ["default"]}, "begin with sg-"),
     ],
 )

@@ -92,13 +92,15 @@ def test_bottlerockets_settings_are_merged_and_stay_as_they_are(text):
 @pytest.mark.parametrize(
     ("family", "texts", "message"),
     [
-        ("al2023", "yum install -y jq", "begins 'yum install -y jq'.*#!/bin/bash"),
+        ("al2023", "TOKEN=secret yum install", "no known kind.*#!/bin/bash"),
         ("al2023", b"#!/bin/sh", "type bytes"),
         ("al2023", "MIME-Version: 1.0\n", "each of its parts, in a list"),
         ("al2023", "#!/bin/sh\n" + "x" * 12_000, "EC2 takes 16384"),
         ("al2023", "kind: NodeConfig", "lacks .*apiVersion"),
-        ("al2023", NODE_CONFIG + "a: [", "not one YAML document"),
-        ("al2023", NODE_CONFIG + "kubelet: 5", "int for kubelet"),
+        ("al2023", NODE_CONFIG + "password: secret: x", "not one YAML document; mend it at line 4"),
+        ("al2023", NODE_CONFIG + "kubelet: {flags: --v=2}", r"got `str` - at `\$.spec.kubelet.flags`"),
+        ("al2023", NODE_CONFIG + "kubelet: {config: {a: {2026-01-01: b}}}", "no node would join"),
+        ("bottlerocket", "settings = 5", "int for settings"),
         ("al2023", NODE_CONFIG + "cluster: {name: other}", "sets cluster"),
         ("al2023", NODE_CONFIG + "kubelet: {config: {maxPods: 110}}", "sets maxPods"),
         ("al2023", NODE_CONFIG + "kubelet: {flags: [--v=2 --node-labels=a=b]}", "sets --node-labels"),
@@ -110,5 +112,6 @@ def test_bottlerockets_settings_are_merged_and_stay_as_they_are(text):
     ],
 )
 def test_what_would_not_run_or_would_belie_the_groups_tags_is_refused(family, texts, message):
-    with pytest.raises(BadInput, match=message):
+    with pytest.raises(BadInput, match=message) as refusal:
         encoded(texts, family)
+    assert "secret" not in str(refusal.value)

@@ -25,7 +25,7 @@ cluster = SpotCluster(
     subnet_ids=config.require_object("ownSubnets"),
     public_endpoint=False,
     admin_arns=["{ADMIN}"],
-    irsa=True,
+    irsa=config.require_bool("irsa"),
     kms_key_arn=config.get("kmsKeyArn") or None,
     log_types=["audit"],
     scheduler_scoring="MostAllocated",
@@ -58,7 +58,7 @@ SpotNodePool("gpu", cluster=cluster, gpus=1, max_gpus=2, on_demand_fallback=Fals
 
 def test_every_option_then_changes_that_must_leave_the_nodes_alone_then_an_upgrade(lab, monkeypatch):
     lab.stack.write(PROGRAM)
-    lab.stack.configure(kubernetesVersion="1.34", minOnDemandNodes=3, kmsKeyArn=KEY, **own_vpc(lab))
+    lab.stack.configure(kubernetesVersion="1.34", minOnDemandNodes=3, irsa="true", kmsKeyArn=KEY, **own_vpc(lab))
     lab.stack.pulumi("config", "set", "--path", "tags.team", "web")
     # The quota of the other pool may not be read.
     lab.cloud.quotas.values["L-3819A6DF"] = 0
@@ -90,10 +90,11 @@ def test_every_option_then_changes_that_must_leave_the_nodes_alone_then_an_upgra
     assert not lab.cloud.auto_scaling.terminations
 
     lab.cloud.eks.updates.made.clear()
-    lab.stack.configure(kubernetesVersion="1.35", minOnDemandNodes=15)
+    lab.stack.configure(kubernetesVersion="1.35", minOnDemandNodes=15, irsa="false")
     lab.stack.up()
     assert floor.desired_capacity == 15
     assert_r33_the_upgrade_went_in_order(lab)
+    assert "serviceAccountRoleArn" not in lab.cloud.eks.children["addons"]["aws-ebs-csi-driver"]
     lab.wait_for("the new floor", lambda: len(lab.group_nodes()) == 16)
     assert not lab.cloud.auto_scaling.terminations
     lab.stack.pulumi("preview", "--refresh", "--expect-no-changes")

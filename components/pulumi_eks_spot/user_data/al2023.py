@@ -3,8 +3,11 @@
 import base64
 import json
 import re
+from typing import Any
 
+import msgspec
 import yaml
+from msgspec import Struct
 
 from eks_spot.model.errors import BadInput
 from pulumi_eks_spot.node_kinds import NodeKind
@@ -23,6 +26,29 @@ _OUR_FLAGS = (
     "--node-labels --register-with-taints --max-pods --pods-per-core --kube-reserved --system-reserved "
     "--reserved-cpus --eviction-hard"
 )
+
+
+class _Kubelet(Struct):
+    config: dict[str, Any] | None = None
+    flags: list[str] | None = None
+
+
+class _Containerd(Struct, rename="camel"):
+    config: str | None = None
+    base_runtime_spec: dict[str, Any] | None = None
+
+
+class _Spec(Struct, rename="camel"):
+    kubelet: _Kubelet | None = None
+    containerd: _Containerd | None = None
+    instance: dict[str, Any] | None = None
+    feature_gates: dict[str, bool] | None = None
+
+
+class _NodeConfig(Struct):
+    """A value of another type makes nodeadm refuse all of the user data."""
+
+    spec: _Spec
 
 
 def user_data(kind: NodeKind, joining: Joining) -> str:
@@ -61,8 +87,8 @@ def _users_part(text: str) -> str:
         raise BadInput("user_data is a MIME document; give the text of each of its parts, in a list")
     if "NodeConfig" not in text:
         raise BadInput(
-            f"user_data begins {text[:20]!r}; for Amazon Linux give a script that begins with #!, as in #!/bin/bash, "
-            "a #cloud-config, or a NodeConfig"
+            "user_data has a text of no known kind; for Amazon Linux give a script that begins with #!, as in "
+            "#!/bin/bash, a #cloud-config, or a document of the kind NodeConfig"
         )
     return _node_config_part(_checked_node_config(text))
 
@@ -71,10 +97,18 @@ def _checked_node_config(text: str) -> object:
     try:
         document = yaml.safe_load(text)
     except yaml.YAMLError as error:
-        cause = " ".join(str(error).split())
-        raise BadInput(f"user_data has a NodeConfig that is not one YAML document ({cause}); mend it") from None
+        # Its own message quotes the text, which may hold a secret.
+        mark = getattr(error, "problem_mark", None)
+        where = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
+        cause = getattr(error, "problem", "it has a control character")
+        raise BadInput(f"user_data has a NodeConfig that is not one YAML document; mend it{where}: {cause}") from None
     if not isinstance(document, dict) or any(document.get(key) != value for key, value in _HEAD.items()):
         raise BadInput(f"user_data has a NodeConfig that lacks {json.dumps(_HEAD)}; add those, or #! to a script")
+    try:
+        msgspec.convert(document, _NodeConfig)
+        json.dumps(document, default=str)
+    except (msgspec.ValidationError, TypeError, ValueError) as error:
+        raise BadInput(f"user_data has a NodeConfig with which no node would join ({error}); mend it") from None
     for path, ours in _OUR_KEYS.items():
         refuse_ours(table_at(document, path), ours.split())
     flags = str(table_at(document, "spec.kubelet").get("flags"))

@@ -144,10 +144,10 @@ def _check_combination(request: ShapeRequest) -> None:
 
 
 def find_type(field: str, written: str, lookup: Lookup | None) -> InstanceType:
-    name = written.strip().lower()
+    name = str(written).strip().lower()
     if not (found := known_types().get(name)):
         if lookup is None or not re.fullmatch(r"[a-z][a-z\d-]*\.[a-z\d-]+", name):
-            raise unknown_type(field, written, "")
+            raise unknown_type(field, str(written), "")
         try:
             found = lookup(name)
         except Unavailable as error:

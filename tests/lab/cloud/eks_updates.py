@@ -54,6 +54,8 @@ class Updates:
 
     def update_addon(self, cluster, addon, asked):
         check_addon_version(cluster, asked.get("addonVersion", addon["addonVersion"]))
+        if asked.get("serviceAccountRoleArn") == "":
+            raise Invalid("The serviceAccountRoleArn parameter must not be empty")
         addon |= asked
         return self._noted(addon["addonName"], asked)
 
