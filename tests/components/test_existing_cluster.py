@@ -128,7 +128,7 @@ def test_a_built_image_keeps_to_its_architecture_and_a_placement_adds_to_that(do
 def test_the_kubeconfig_holds_no_token_and_the_provider_is_tied_to_the_cluster():
     provider = only(joined(scaler(), kubeconfig_role_arn=ROLE), "kubernetes").inputs
     command = json.loads(provider["kubeconfig"])["users"][0]["user"]["exec"]
-    assert " ".join(command["args"]).endswith("eks get-token --cluster-name prod --output json --role-arn=arn:admin")
+    assert " ".join(command["args"]).endswith(f"eks get-token --cluster-name prod --output json --role-arn={ROLE}")
     assert provider["clusterIdentifier"] == "arn:aws:eks:us-east-1:1:cluster/prod"
 
 
