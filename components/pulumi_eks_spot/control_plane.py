@@ -85,7 +85,7 @@ class ControlPlane:
             endpoint_public_access=self.public_endpoint,
             # Given even so: left out, the provider would keep the last list.
             public_access_cidrs=["0.0.0.0/0"] if is_open else self.public_access_cidrs,
-            cluster_security_group=self._private_access(f"{name}-api", vpc, tags, parent),
+            cluster_security_group=self._private_access(name, vpc, tags, parent),
             encryption_config_key_arn=self.kms_key_arn,
             enabled_cluster_log_types=self.log_types or None,
             tags=tags,
@@ -106,9 +106,8 @@ class ControlPlane:
         """Inside the VPC the endpoint's name gives private addresses, which EKS opens to the nodes alone."""
         sources = derive(lambda own, more: sorted({*own, *(more or ())}), vpc.cidrs, self.private_access_cidrs)
         return aws.ec2.SecurityGroup(
-            name,
             # EC2 refuses a name that begins with sg-, as a cluster's may.
-            name_prefix=f"eks-{name}-",
+            f"api-{name}",
             vpc_id=vpc.id,
             description="Who may reach the Kubernetes API at its private addresses",
             ingress=[{"protocol": "tcp", "from_port": 443, "to_port": 443, "cidr_blocks": sources}],

@@ -58,4 +58,4 @@ def test_names_fit(declared, kind, parameter):
 
 def test_so_does_the_event_pattern_and_no_security_group_is_named_like_an_id(declared):
     assert_within(only(declared, "EventRule").inputs["eventPattern"], "events", "PutRule", "EventPattern")
-    assert not only(declared, "SecurityGroup").inputs["namePrefix"].startswith("sg-")
+    assert not only(declared, "SecurityGroup").name.startswith("sg-")

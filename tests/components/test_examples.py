@@ -49,4 +49,4 @@ def test_an_example_runs_and_passes_the_policy_pack(name, docker):
     assert run_pack(from_declared(declared)) == ({}, {})
     if name == "two_regions":
         provided = [each for each in declared if each.provider]
-        assert all(f"::{each.name.split('-')[0]}" in each.provider for each in provided)
+        assert all(f"::{each.name.removeprefix('api-').split('-')[0]}" in each.provider for each in provided)
