@@ -83,7 +83,7 @@ _FIXES = {
         "correct the launch template. To try it again as it is, raise that group's desired capacity by one: the roll "
         "goes on once such a node is usable"
     ),
-    Reason.AT_MAXIMUM: "raise that maximum by at least one",
+    Reason.AT_MAXIMUM: "raise that maximum by at least one node",
     Reason.OUT_OF_TIME: "plan again with a longer --time-limit",
     Reason.NO_ROOM: "add a group that suits its pods, raise a group's maximum or priority, or loosen the pods' rules",
     Reason.NOTHING_CHEAPER: f"{NOTHING_TO_DO}no group offers its pods cheaper room",
