@@ -153,3 +153,15 @@ def test_but_moves_wait_while_the_last_nodes_that_a_pool_may_have_are_on_their_w
     simulation.run(3 * MINUTE)
     assert "No move while pods wait for a node. Pods are pending, and pool p" in simulation.log[-1][1]
     assert len(simulation.cloud.launched) == 1
+
+
+@pytest.mark.parametrize(("vcpus", "undone"), [(24, True), (20, False)])
+def test_a_dear_spot_launch_is_only_undone_for_an_on_demand_node_that_the_pool_has_room_for(vcpus, undone):
+    limits = PoolLimits(50, vcpus=vcpus)
+    spot = pooled("p", limits, 4, 0.05)
+    spot["prices"] |= {"m5a.xlarge": 0.06, "m5n.xlarge": 0.3}
+    dear = node("dear", pooled("p", limits, 16, 1.0), pods(3))
+    simulation = simulated(dear, groups=[spot, pooled("p", limits, 8, 0.25, market="on-demand")], settings=EAGER)
+    simulation.cloud.choose_type = lambda of: of.types[-1]
+    run_until(simulation, lambda: simulation.cloud.terminated)
+    assert (simulation.cloud.terminated != ["i-dear"]) is undone, said(simulation)
