@@ -3,6 +3,7 @@ import re
 import pytest
 
 from tests.lab.workloads import Availability, workload
+from tests.left_behind import Controllers, commands_in
 
 pytestmark = pytest.mark.lab
 
@@ -22,6 +23,22 @@ def bargain_in(cheap_zone):
 
 def leading_16x32(lab):
     return next(found for tier in lab.priorities() if (found := [name for name in tier if "spot-16x32" in name]))
+
+
+def controllers(lab):
+    """This cluster's, and those of another in the default VPC."""
+    from tests.lab.cloud import backends
+
+    (cluster,), ec2 = backends.eks().clusters.values(), backends.ec2()
+    network, elsewhere = (
+        cluster.resources_vpc_config,
+        next(each for each in ec2.describe_subnets() if each.default_for_az),
+    )
+    its_group = ec2.get_security_group_by_name_or_id("default", elsewhere.vpc_id)
+    return (
+        Controllers(lab.cloud.url, cluster.name, network["subnetIds"][0], network["clusterSecurityGroupId"]),
+        Controllers(lab.cloud.url, "another", elsewhere.id, its_group.id),
+    )
 
 
 def test_up_scale_by_price_consolidate_refresh_and_destroy(lab):
@@ -77,8 +94,23 @@ def test_up_scale_by_price_consolidate_refresh_and_destroy(lab):
     assert lab.complaints() == []
     # R35: the last node is protected, and its hook holds it, whether or not the scaler is still there.
     lab.cloud.longest_hook_seconds = 2
-    lab.stack.pulumi("destroy", "--yes", "--skip-preview")
+    ours, neighbours = controllers(lab)
+    leaked, neighbours_leaked, volume = ours.cni_interface(), neighbours.cni_interface(), ours.volume()
+    ours.classic_balancer("a0123")
+    stopped = lab.stack.pulumi("destroy", "--yes", "--skip-preview", succeeds=False)
     assert len(hooks.hooks_completed) + len(hooks.hooks_timed_out) == len(lab.launched_groups())
+
+    # R34: it stops after the nodes and before the CNI, for the load balancer alone.
+    standing = lab.cloud.leftovers()
+    assert "addons vpc-cni" in standing and not [each for each in standing if each.startswith("Auto Scaling")]
+    assert ours.interfaces() & {leaked, neighbours_leaked} == {neighbours_leaked}
+    remedies = commands_in(stopped.rpartition("keep its VPC from being deleted")[2].partition("\n\n")[0])
+    assert "delete-load-balancer --load-balancer-name a0123" in remedies[0]
+    for line in remedies:
+        ours.run(line)
+    finished = lab.stack.pulumi("destroy", "--yes", "--skip-preview")
+    assert f"aws --region us-east-1 ec2 delete-volume --volume-id {volume}" in finished
+    assert volume in ours.volumes() and neighbours_leaked in ours.interfaces()
     assert lab.cloud.leftovers() == []
     lab.wait_for("the nodes to go", lambda: not lab.plane.items("/api/v1/nodes"))
     assert not lab.left_in_kubernetes("cluster-autoscaler", "eks-spot", "gp3")
