@@ -101,10 +101,6 @@ class Provider(provider_pb2_grpc.ResourceProviderServicer):
             )
         if request.type == "aws:eks/nodeGroup:NodeGroup" and "nodeGroupName" not in request.news:
             request.news["nodeGroupName"] = request.name  # the bridge only fills in properties called `name`
-        if "namePrefix" in request.news and "name" not in request.news:
-            # The dynamic bridge would fill in a name as well, which conflicts with the prefix.
-            request.news["name"] = request.news["namePrefix"] + "0" * 26
-            del request.news["namePrefix"]
         return self._forward("Check", request, context)
 
     def Diff(self, request, context):
