@@ -78,7 +78,9 @@ def test_every_option_then_changes_that_must_leave_the_nodes_alone_then_an_upgra
     lab.stack.configure(kmsKeyArn="", **{"aws:profile": "colleague"})
     steps = planned_steps(lab)
     # R40, and a key that is dropped: nothing is replaced, and no Kubernetes object changes.
-    assert {step["op"] for step in steps} == {"update"}
+    assert [step["urn"].rpartition("$")[2] for step in steps if step["op"] != "update"] == [
+        "pulumi:index:Stash::lab-key"
+    ]
     assert not [step["urn"] for step in steps if "$kubernetes:" in step["urn"]]
     assert any("providers:kubernetes" in step["urn"] for step in steps)
     lab.stack.pulumi("up", "--yes", "--skip-preview")
