@@ -8,7 +8,13 @@ from tests.loopback import go_offline
 
 SAMPLES = "EKS_SPOT_SAMPLES"
 # Workers take lab tests in order, so the longest go first and the shortest fill the gaps at the end.
-LONGEST = ("test_placement.py", "test_stack_changes.py::test_a_pool_is_added", "test_main_job.py", "test_existing_")
+LONGEST = (
+    "test_placement.py",
+    "test_stack_changes.py::test_a_pool_is_added",
+    "test_cluster_life.py",
+    "test_main_job.py",
+    "test_existing_",
+)
 SHORTEST = ("test_stack_changes.py", "test_policy_pack.py", "test_kubernetes_writes.py")
 
 go_offline(os.environ)

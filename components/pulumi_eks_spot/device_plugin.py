@@ -19,7 +19,7 @@ def nvidia_device_plugin(pool: str, opts: pulumi.ResourceOptions) -> k8s.apps.v1
         "volume_mounts": [{"name": "sockets", "mount_path": _SOCKETS}],
     }
     pod: k8s.core.v1.PodSpecArgsDict = {
-        "node_selector": {keys.POOL_LABEL: pool, keys.ACCELERATOR_LABEL: "nvidia"},
+        "node_selector": {keys.POOL_LABEL: pool, keys.ACCELERATOR_LABEL: keys.ACCELERATOR},
         "tolerations": [{"operator": "Exists"}],
         "priority_class_name": "system-node-critical",
         "containers": [container],

@@ -44,7 +44,8 @@ def pod_role(
     """Through IRSA if there is an OIDC provider, else Pod Identity. A pod only gets credentials as it is created."""
     policies = _managed(managed_policies, partition)
     if oidc_provider_arn is not None:
-        return _role(name, derive(_irsa_trust, oidc_provider_arn, service_account), policies, parent)
+        # A role apart, so that on a change of way the old pods keep theirs until they have been replaced.
+        return _role(f"{name}-irsa", derive(_irsa_trust, oidc_provider_arn, service_account), policies, parent)
     trust = _trust({"Service": "pods.eks.amazonaws.com"}, ["sts:AssumeRole", "sts:TagSession"])
     granted = _role(name, trust, policies, parent)
     association = aws.eks.PodIdentityAssociation(

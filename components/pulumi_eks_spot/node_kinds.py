@@ -60,7 +60,7 @@ class NodeKind:
     @property
     def labels(self) -> dict[str, str]:
         # The autoscaler counts a node with this label as unready until its GPUs are allocatable.
-        gpu = {keys.ACCELERATOR_LABEL: "nvidia"} if self.shape.gpus else {}
+        gpu = {keys.ACCELERATOR_LABEL: keys.ACCELERATOR} if self.shape.gpus else {}
         return {**gpu, **self.settings.labels, keys.POOL_LABEL: self.pool, keys.MARKET_LABEL: str(self.market)}
 
     @property

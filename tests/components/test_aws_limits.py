@@ -15,7 +15,7 @@ AUTOMATIC_SUFFIX = "-0a1b2c3"
 @pytest.fixture(scope="module")
 def declared():
     def program():
-        cluster = SpotCluster("sg-A_".ljust(32, "c"), autoscaler=False, sizes=["2x8"])
+        cluster = SpotCluster("sg-A_".ljust(32, "c"), autoscaler=False, irsa=True, sizes=["2x8"])
         SpotNodePool("P_".ljust(48, "p"), cluster=cluster, like=["g5g.16xlarge", "c5n.large"])
         ClusterAutoscaler("A_".ljust(48, "a"), cluster=cluster, scaler=ScalerSettings())
 

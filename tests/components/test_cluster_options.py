@@ -106,7 +106,7 @@ def test_the_creator_is_refused_as_an_admin_even_behind_a_path():
 
 
 def assert_has_irsa(declared, role, account):
-    (trust,) = json.loads(of_kind(declared, "iam/role:Role")[role].inputs["assumeRolePolicy"])["Statement"]
+    (trust,) = json.loads(of_kind(declared, "iam/role:Role")[f"{role}-irsa"].inputs["assumeRolePolicy"])["Statement"]
     assert (trust["Principal"], trust["Action"]) == ({"Federated": PROVIDER}, ["sts:AssumeRoleWithWebIdentity"])
     assert trust["Condition"]["StringEquals"] == {
         "oidc.example/id/0:sub": f"system:serviceaccount:kube-system:{account}",

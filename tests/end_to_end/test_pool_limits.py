@@ -2,7 +2,6 @@
 
 import time
 from collections import Counter
-from functools import partial
 
 import pytest
 
@@ -27,7 +26,7 @@ QUOTAS = "/apis/autoscaling.x-k8s.io/{}/capacityquotas"
 QUIET_SECONDS = 75 if REAL_AUTOSCALER else 7
 
 
-def with_quotas(lab, monkeypatch):
+def with_quotas(lab):
     """As ClusterAutoscaler does it on 1.36."""
     lab.plane.add(manifests.quota_definition())
     lab.wait_for("the definition", lambda: lab.plane.get(QUOTAS.format("v1alpha1")))
@@ -35,17 +34,16 @@ def with_quotas(lab, monkeypatch):
         lab.plane.create(QUOTAS.format("v1alpha1"), manifests.quota(pool, quota_resources(limits.size)))
     role = f"/apis/rbac.authorization.k8s.io/v1/clusterroles/{keys.AUTOSCALER}"
     lab.plane.patch(role, {"rules": manifests.cluster_rules(KUBERNETES_VERSION, Mode.ON, quotas=True)})
-    monkeypatch.setattr(manifests, "autoscaler_args", partial(manifests.autoscaler_args, quotas=True))
 
 
-def test_a_burst_stops_at_each_limit_and_one_zone_may_take_a_whole_one(light_lab, monkeypatch):
+def test_a_burst_stops_at_each_limit_and_one_zone_may_take_a_whole_one(light_lab):
     shapes = [("nodes", 4, 0), ("nodes", 8, 0), ("vcpus", 8, 0), ("vcpus", 4, 0), ("gpus", 48, 4), ("gpus", 4, 1)]
     groups = [
         pooled(pool, LIMITS[pool], cpu, 0.1, gpus=gpus, zone=zone) for pool, cpu, gpus in shapes for zone in ZONES
     ]
     lab = light_lab(files(groups=groups), boot_seconds=8)
-    with_quotas(lab, monkeypatch)
-    lab.start_autoscaler(caches=True)
+    with_quotas(lab)
+    lab.start_autoscaler(caches=True, quotas=True)
     for pool in LIMITS:
         burst = workload(pool, "3", "1Gi", 20, **on(pool, **({keys.ZONE_LABEL: ZONES[1]} if pool == "nodes" else {})))
         if pool == "gpus":

@@ -29,6 +29,7 @@ from eks_spot.model import keys
 from eks_spot.model.errors import Unavailable
 from eks_spot.model.prices import Prices
 from eks_spot.model.resources import parse_quantity
+from eks_spot.model.selectors import selecting
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.sim.autoscaler import Autoscaler
 from eks_spot.sim.quotas import Quota, nodes_allowed
@@ -62,6 +63,12 @@ def seconds(text):
     return float(text.removesuffix("s"))
 
 
+def total_quota(text):
+    """From MIN:MAX of cores, or TYPE:MIN:MAX of GPUs. The real one counts these as quotas on every node."""
+    *kind, _, most = text.split(":")
+    return Quota(selecting({}), {kind[0] if kind else "cpu": int(most)})
+
+
 def parse_flags():
     parser = argparse.ArgumentParser(allow_abbrev=False)
     parser.add_argument("--cloud-provider", choices=["aws"], required=True)
@@ -71,6 +78,7 @@ def parse_flags():
     parser.add_argument("--new-pod-scale-up-delay", default=0, type=seconds)
     parser.add_argument("--scale-down-unneeded-time", default=600, type=seconds)
     parser.add_argument("--capacity-quotas-enabled", choices=["true"])
+    parser.add_argument("--cores-total", "--gpu-total", dest="totals", action="append", default=[], type=total_quota)
     # The model has neither wait.
     parser.add_argument("--scale-down-delay-after-add", type=seconds)
     parser.add_argument("--unremovable-node-recheck-timeout", type=seconds)
@@ -248,7 +256,8 @@ def main():
         cluster = cluster_of(each for watch in watches for each in watch.objects())
         snapshot = Snapshot(now=time.time(), cluster=cluster, groups=found, prices=Prices())
         awaited.intersection_update(group.name for group in found if snapshot.nodes_to_come(group))
-        allowed = nodes_allowed(list(valid_quotas(api)), snapshot, awaited) if flags.capacity_quotas_enabled else {}
+        quotas = [*flags.totals, *(valid_quotas(api) if flags.capacity_quotas_enabled else ())]
+        allowed = nodes_allowed(quotas, snapshot, awaited)
         if scale_up := model.scale_up(snapshot, next((each.text for each in priorities.objects()), None), allowed):
             print(f"Scale-up: {scale_up.nodes} more in {scale_up.group.name}", flush=True)
             groups.add(scale_up.group.name, scale_up.nodes)

@@ -62,7 +62,7 @@ class LightLab:
         self._folder, self.snapshot, self._autoscaler = folder, snapshot, None
         snapshot.market.write(folder / "prices.csv")
 
-    def start_autoscaler(self, unneeded_seconds=600, *, caches=False):
+    def start_autoscaler(self, unneeded_seconds=600, *, caches=False, quotas=False):
         """With `caches`, the model reads the groups once a minute, as the real one always does."""
         waits = {
             "scale-down-unneeded-time": f"{unneeded_seconds}s",
@@ -72,7 +72,7 @@ class LightLab:
         kubeconfig = self.plane.kubeconfig_of(keys.NAMESPACE, keys.AUTOSCALER)
         command = [
             *autoscaler_command(self._folder, kubeconfig, self.cloud.url, self.snapshot.region),
-            *manifests.autoscaler_args(self.snapshot.cluster, Mode.ON, _MAX_NODES, waits),
+            *manifests.autoscaler_args(self.snapshot.cluster, Mode.ON, _MAX_NODES, waits, quotas),
         ]
         environment = self.environment(AUTOSCALER, kubeconfig) | ({CACHES: "1"} if caches else {})
         self._autoscaler = self.processes.start("autoscaler", command, environment)
