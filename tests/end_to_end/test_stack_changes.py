@@ -6,10 +6,12 @@ from lightkube.utils.quantity import parse_quantity
 
 from tests.builders import TEMPLATE
 from tests.command import eks_spot
-from tests.lab.workloads import Availability, workload
+from tests.lab.workloads import PODS, Availability, workload
 
 pytestmark = pytest.mark.lab
 
+PRIORITIES = "cluster-autoscaler-priority-expander"
+BUDGETS = "/apis/policy/v1/namespaces/default/poddisruptionbudgets"
 PROGRAM = """
 import pulumi
 from pulumi_eks_spot import ScalerSettings, SpotCluster, SpotNodePool
@@ -40,6 +42,9 @@ SpotNodePool(
     settings={"replace_outdated": False},
     opts=pulumi.ResourceOptions(depends_on=[cluster]),
 )
+"""
+OLD_POOL = """
+SpotNodePool("old", cluster=cluster, sizes=["2x8"], on_demand_fallback=False, taints={"old": ":NoSchedule"}, priority=9)
 """
 # The lab's control plane cannot be upgraded, so this image has a version of its own.
 LONE_IMAGE = """
@@ -77,7 +82,7 @@ def test_a_type_that_the_table_lacks_is_described_by_aws(lab):
 
 
 def test_a_pool_is_added_a_killed_scalers_move_is_resumed_and_the_scaler_is_turned_off(lab, monkeypatch):
-    lab.stack.write(PROGRAM + LONE_IMAGE)
+    lab.stack.write(PROGRAM + LONE_IMAGE + OLD_POOL)
     lab.stack.configure(prices=on_demand_price_file(lab), kubernetesVersion="1.35")
     lab.cloud.market.spot_share = lambda instance_type, zone: 0.3 if instance_type.endswith(".2xlarge") else 0.4
     lab.stack.up()
@@ -92,20 +97,34 @@ def test_a_pool_is_added_a_killed_scalers_move_is_resumed_and_the_scaler_is_turn
     assert availability.finish() == ({"web": 1}, 2)
     assert [name.split("-")[3] for name in lab.launched_groups()] == ["8x32", "2x8"]
 
-    priorities_uid = lab.config_map("cluster-autoscaler-priority-expander")["metadata"]["uid"]
+    lab.deploy(workload("cart", "1500m", "1Gi", replicas=2, tolerations=[{"key": "old", "operator": "Exists"}]))
+    budget = {"minAvailable": 1, "selector": {"matchLabels": {"app": "cart"}}}
+    lab.plane.create(BUDGETS, {"metadata": {"name": "cart"}, "spec": budget})
+    old_instances = [key for name, key in lab.cloud.auto_scaling.launches if name.startswith("old-")]
+    availability, endings = Availability(lab.plane), record_endings(lab)
+
+    ranking = lab.config_map(PRIORITIES)["metadata"]
     monkeypatch.setenv("KUBECONFIG", str(lab.plane.kubeconfig))
     eks_spot("pause", "--reason", "an update")
     lab.cloud.images.publish("v20260202")
     lab.stack.write(PROGRAM + LONE_IMAGE + BUILDS_POOL)
     lab.stack.configure(priorities='{"1": ["-8x32-"]}', kubernetesVersion="1.36")
     lab.stack.pulumi("up", "--refresh", "--yes", "--skip-preview")
+    # R35: the same update has dropped a pool.
+    assert endings == dict.fromkeys(old_instances, ([], True)) and len(old_instances) == 2
+    assert availability.finish() == ({"web": 2, "cart": 1}, 2)
+    assert lab.cloud.auto_scaling.hooks_timed_out == []
+    assert {name.partition("-spot")[0] for name in lab.launched_groups()[4:]} == {"lab-general"}
+    assert not [each for each in lab.cloud.leftovers() if "old-" in each]
     # R32 and R33: only a new pool and a new version take the new release.
     assert lab.cloud.images.in_templates() == {"x86_64-standard-1.35-v20260101", "arm64-standard-1.35-v20260202"}
     lone_image = lab.stack.pulumi("stack", "output", "loneImage").split()[-1]
     assert lab.cloud.images.name_of(lone_image) == "x86_64-standard-1.36-v20260202"
     lab.wait_for("the new pool to be ranked", lambda: sum(map(len, lab.priorities())) == 13)
     order = [name for tier in lab.priorities() for name in tier]
+    # R39: the ranking gains the pool, and has been the scaler's throughout.
     assert order[0].startswith("builds-spot")
+    assert writers_of_priorities(lab, since=ranking["resourceVersion"]) == {"eks-spot"}
     assert ["-8x32-" in name for name in order if name != "eks-lab"] == [False] * 4 + [True] * 4 + [False] * 4
     lab.wait_for("the autoscaler's rollout", lambda: len(lab.containers) == 3)
     lab.deploy(
@@ -113,22 +132,25 @@ def test_a_pool_is_added_a_killed_scalers_move_is_resumed_and_the_scaler_is_turn
             "ci", "3", "1Gi", replicas=1, nodeSelector={"team": "ci"}, tolerations=[{"key": "ci", "value": "true"}]
         )
     )
-    assert lab.launched_groups()[2].startswith("builds-spot-4x8-arm64")
+    assert lab.launched_groups()[-1].startswith("builds-spot-4x8-arm64")
     assert_nodes_match_their_groups_tags(lab)
     assert "paused (an update)" in lab.processes.logs("scaler-*")
-    assert eks_spot("resume").startswith("Resumed")
 
     assert lab.complaints() == []
+    nodes = len(lab.group_nodes())
     lab.cloud.images.publish("v20260303")
     lab.stack.configure(scalerMode="off", amiRelease="v20260202")
     lab.stack.up()
     assert lab.cloud.images.in_templates() == {"x86_64-standard-1.35-v20260202", "arm64-standard-1.35-v20260202"}
     lab.wait_for("the scalers to stop", lambda: len(lab.containers) == 1)
     assert [len(tier) for tier in lab.priorities()] == [2, 2, 2, 2, 1, 2, 2]
-    assert lab.config_map("cluster-autoscaler-priority-expander")["metadata"]["uid"] == priorities_uid
-    assert len(lab.group_nodes()) == 2
+    assert lab.config_map(PRIORITIES)["metadata"]["uid"] == ranking["uid"]
+    assert len(lab.group_nodes()) == nodes
+    assert eks_spot("resume").startswith("Resumed")
     assert not [each for each in lab.cloud.leftovers() if each.startswith(("queue", "rule"))]
-    assert not any(lab.cloud.auto_scaling.termination_hooks(name) for name, _ in lab.cloud.auto_scaling.launches)
+    # moto keeps a deleted group's hooks.
+    staying = [name for name, _ in lab.cloud.auto_scaling.launches if not name.startswith("old-")]
+    assert not any(map(lab.cloud.auto_scaling.termination_hooks, staying))
     # Without the argument, the pools neither go back to their first image nor on to the recommended one.
     lab.stack.configure(amiRelease="")
     lab.stack.pulumi("preview", "--refresh", "--expect-no-changes")
@@ -145,6 +167,37 @@ def test_a_pool_is_added_a_killed_scalers_move_is_resumed_and_the_scaler_is_turn
         if step["op"] not in ("same", "create")
     }
     assert changed == {("update", "ConfigMap"), ("update", "VpcEndpoint")}
+
+
+def record_endings(lab):
+    """For each instance as it begins to shut down: the pods on its node, and whether `old` still has its access."""
+    fleet, endings, publish = lab.cloud.auto_scaling, {}, lab.cloud.auto_scaling.publish
+    nodes = {node["spec"]["providerID"].rpartition("/")[2]: node["metadata"]["name"] for node in lab.group_nodes()}
+
+    def noting(event):
+        if event["detail"].get("state") == "shutting-down":
+            instance_id = event["detail"]["instance-id"]
+            held = lab.plane.items(PODS, fieldSelector=f"spec.nodeName={nodes.get(instance_id)}")
+            kinds = {each.split()[0] for each in lab.cloud.leftovers() if "old-node" in each}
+            endings[instance_id] = ([pod["metadata"]["name"] for pod in held], kinds >= {"role", "access-entries"})
+        publish(event)
+
+    fleet.publish = noting
+    return endings
+
+
+def writers_of_priorities(lab, since):
+    """Of each version, the manager that owns the text. Pulumi counts only where it has it alone."""
+    asked = {"watch": "true", "resourceVersion": since, "timeoutSeconds": "1"}
+    asked["fieldSelector"] = f"metadata.name={PRIORITIES}"
+    reply = lab.plane.api.get("/api/v1/namespaces/kube-system/configmaps", params=asked)
+    writers = set()
+    for change in map(json.loads, reply.text.splitlines()):
+        assert change["type"] == "MODIFIED"
+        entries = change["object"]["metadata"]["managedFields"]
+        owners = {each["manager"] for each in entries if "f:priorities" in each["fieldsV1"].get("f:data", {})}
+        writers |= {each for each in owners if not each.startswith("pulumi")} or owners
+    return writers
 
 
 def on_demand_price_file(lab):
