@@ -41,7 +41,7 @@ class Controllers:
 
     def classic_balancer(self, name, service="shop/web"):
         """With a security group of its own, which the nodes' group admits."""
-        group = self._security_group(f"k8s-elb-{name}", self._owned)
+        group = self.security_group(f"k8s-elb-{name}", self._owned)
         self.client("elb").create_load_balancer(
             LoadBalancerName=name,
             Listeners=[{"Protocol": "TCP", "LoadBalancerPort": 80, "InstancePort": 30080}],
@@ -53,7 +53,7 @@ class Controllers:
 
     def ingress_balancer(self, name):
         tags = {"elbv2.k8s.aws/cluster": self._cluster, "ingress.k8s.aws/stack": "shop/site"}
-        return self.balancer(name, tags, SecurityGroups=[self._security_group(f"k8s-{name}", tags)])
+        return self.balancer(name, tags, SecurityGroups=[self.security_group(f"k8s-{name}", tags)])
 
     def service_balancer(self, name, **more):
         return self.balancer(name, {**self._owned, "kubernetes.io/service-name": "shop/api"}, **more)
@@ -82,7 +82,7 @@ class Controllers:
         given = zip(options[::2], options[1::2], strict=True)
         getattr(client, method)(**{members[key]: json.loads(text) if text[0] == "[" else text for key, text in given})
 
-    def _security_group(self, name, tags):
+    def security_group(self, name, tags):
         group = self.ec2.create_security_group(GroupName=name, Description=name, VpcId=self._vpc)["GroupId"]
         rule = {"IpProtocol": "-1", "UserIdGroupPairs": [{"GroupId": group}]}
         self.ec2.authorize_security_group_ingress(GroupId=self._group, IpPermissions=[rule])

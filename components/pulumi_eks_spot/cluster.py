@@ -305,6 +305,7 @@ class SpotCluster(Cluster):
             vpc_id=self.vpc_id,
             security_group_id=self.security_group_id,
             owns_vpc=self.network is not None,
+            system_nodes=f"{name}-system",
             profile=chosen_profile(self),
             role_arn=role_arn,
             after=self._before_nodes,

@@ -14,7 +14,7 @@ from pulumi import dynamic
 from eks_spot.aws.leftovers import ClusterSite
 from eks_spot.aws.leftovers_report import clear_up
 
-_INPUTS = ("name", "arn", "vpc_id", "security_group_id", "owns_vpc", "profile", "role_arn")
+_INPUTS = ("name", "arn", "vpc_id", "security_group_id", "owns_vpc", "system_nodes", "profile", "role_arn")
 
 
 class InTheWay(Exception):
@@ -56,11 +56,12 @@ class Leftovers(dynamic.Resource, module="eks-spot", name="Leftovers"):
         vpc_id: pulumi.Input[str],
         security_group_id: pulumi.Input[str],
         owns_vpc: bool,
+        system_nodes: str,
         profile: pulumi.Input[str | None],
         role_arn: pulumi.Input[str] | None,
         after: Sequence[pulumi.Resource],
         parent: pulumi.Resource,
     ) -> None:
-        values = (cluster_name, cluster_arn, vpc_id, security_group_id, owns_vpc, profile, role_arn)
+        values = (cluster_name, cluster_arn, vpc_id, security_group_id, owns_vpc, system_nodes, profile, role_arn)
         opts = pulumi.ResourceOptions(parent=parent, depends_on=list(after))
         super().__init__(LeftoversProvider(), name, dict(zip(_INPUTS, values, strict=True)), opts)

@@ -33,6 +33,7 @@ INPUTS = {
     "vpc_id": "vpc-1",
     "security_group_id": "sg-1",
     "owns_vpc": True,
+    "system_nodes": "prod-system",
 }
 STORED = {**INPUTS, "__provider": PICKLED}
 

@@ -103,6 +103,39 @@ def test_a_dropped_shapes_pods_go_to_the_pools_other_shapes():
     assert_replaced(simulation, nodes=1)
 
 
+def test_a_large_nodes_pods_get_as_many_small_nodes_as_they_need():
+    large = in_pool("old", "old-a", 0.2, cpu="15890m", memory="60Gi")
+    pairs = [each for number in range(6) for each in pods(2, f"app-{number}", cpu="1200m")]
+    simulation = live(node("a", large, pairs), groups=[large, NEW])
+    simulation.cloud.boot_seconds = 100
+    forced = recorded(simulation, Expel)
+    delete(simulation, "old-a")
+    run_until_deleted(simulation, "old-a", minutes=6)
+    assert not forced
+    assert_replaced(simulation, nodes=4, launched=4)
+
+
+@pytest.mark.parametrize("grace", [180, 300])
+def test_a_long_grace_period_does_not_force_every_replica_out_before_there_is_room(grace):
+    replicas = pods(3, terminationGracePeriodSeconds=grace)
+    simulation = live(node("a", OLD_A, replicas), groups=[OLD_A, NEW], objects=[budget("web", 1)])
+    simulation.cloud.boot_seconds = 100
+    delete(simulation, "old-a")
+    run_until_deleted(simulation, "old-a", minutes=6)
+    assert (len(simulation.kubernetes.evicted), bool(simulation.kubernetes.went_dark)) == (3, False)
+
+
+def test_a_group_that_is_put_back_in_time_gets_its_node_back():
+    simulation = live(node("a", OLD_A, pods(3)), groups=[OLD_A, NEW])
+    old = simulation.cloud.groups["old-a"]
+    unprotected = tuple(replace(each, protected=False) for each in old.instances)
+    simulation.cloud._store(replace(old, max_size=0, desired=0, instances=unprotected))
+    run_until(simulation, lambda: simulation.kubernetes.nodes["a"].cordoned, 2)
+    simulation.cloud._store(old)
+    simulation.run(2 * MINUTE)
+    assert not (simulation.kubernetes.nodes["a"].cordoned or simulation.kubernetes.evicted)
+
+
 def test_a_replacement_whose_own_group_goes_later_is_replaced_in_turn():
     other = in_pool("other", "other", 0.01)
     simulation = live(node("a", OLD_A, pods(3)), groups=[OLD_A, other, NEW])

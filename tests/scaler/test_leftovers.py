@@ -40,7 +40,9 @@ class Scene:
         )
         ec2.create_tags(Resources=[ours], Tags=[{"Key": f"kubernetes.io/cluster/{name}", "Value": "owned"}])
         arn = f"arn:aws:eks:us-east-1:123456789012:cluster/{name}"
-        self.site = ClusterSite(name=name, arn=arn, vpc_id=vpc, security_group_id=ours, owns_vpc=True)
+        self.site = ClusterSite(
+            name=name, arn=arn, vpc_id=vpc, security_group_id=ours, owns_vpc=True, system_nodes="prod-system"
+        )
         self.shared_site = replace(self.site, owns_vpc=False)
         self.ours = Controllers(endpoint, name, self.subnet, ours)
         self.theirs = Controllers(endpoint, f"{name}-2", self.subnet, theirs)
@@ -81,7 +83,7 @@ def test_a_cluster_that_left_nothing_goes_without_a_word(scene):
 
 
 def test_r34_this_clusters_detached_interfaces_are_removed_and_no_other(scene):
-    ours = {scene.ours.cni_interface(), scene.ours.cni_interface(named=False)}
+    ours = {scene.ours.cni_interface(), scene.ours.cni_interface()}
     theirs = {scene.theirs.cni_interface(), scene.theirs.cni_interface(named=False)}
     in_our_group = {scene.theirs_in_our_group.cni_interface(), scene.ours.interface("a user's", {})}
     report = clear_up(scene.shared_site)
@@ -90,16 +92,24 @@ def test_r34_this_clusters_detached_interfaces_are_removed_and_no_other(scene):
     assert report.obstacles == ""
 
 
+def test_an_interface_in_our_group_that_names_no_cluster_may_be_anothers_and_is_only_named(scene):
+    interface = scene.theirs_in_our_group.cni_interface(named=False)
+    assert interface in clear_up(scene.shared_site).obstacles
+    assert interface in scene.ours.interfaces()
+
+
 def test_what_is_not_the_controllers_never_stops_a_destroy_that_may_be_about_to_delete_it(scene):
     stranger = scene.theirs.cni_interface()
     scene.theirs.classic_balancer(f"theirs-{scene.unique}")
     scene.theirs.ingress_balancer(f"theirs-{scene.unique}")
     scene.theirs.volume()
     scene.ours.balancer(f"declared-{scene.unique}", {f"kubernetes.io/cluster/{scene.site.name}": "owned"})
+    scene.ours.balancer(f"shared-{scene.unique}", {"elbv2.k8s.aws/cluster": scene.site.name})
+    scene.ours.security_group("k8s-db-1a2b3c4", {f"kubernetes.io/cluster/{scene.site.name}": "owned"})
     report = clear_up(scene.site)
     assert report.obstacles == ""
     assert f"{stranger}, not this cluster's" in report.notes
-    assert operations(report.notes) == ["delete-network-interface"]
+    assert operations(report.notes) == ["describe-network-interfaces"]
 
 
 def test_the_interface_of_a_node_that_still_runs_is_named_and_kept(scene):
@@ -185,7 +195,8 @@ def test_an_interface_that_cannot_be_deleted_stops_it_unless_it_has_gone(scene, 
 
 
 def test_every_page_is_read_twenty_tags_at_a_time_though_one_balancer_goes_meanwhile(scene, intercept):
-    names, tags = [f"lb-{number}" for number in range(45)], [{"Key": "elbv2.k8s.aws/cluster", "Value": scene.site.name}]
+    names = [f"lb-{number}" for number in range(45)]
+    tags = [{"Key": f"kubernetes.io/{key}", "Value": "owned"} for key in (f"cluster/{scene.site.name}", "service-name")]
 
     def classic(operation, asked):
         if operation == "DescribeLoadBalancers":
@@ -253,7 +264,8 @@ def test_the_role_is_assumed_from_the_profile_and_the_commands_are_safe_to_paste
     assert clear_up(replace(scene.site, profile="my team; $x", **elsewhere)) == ("", "")
 
 
-def test_dropping_the_check_from_a_live_cluster_touches_nothing(scene):
+@pytest.mark.parametrize(("node_group", "is_live"), [("prod-system-1a2b3c4", True), ("the-users-own", False)])
+def test_dropping_the_check_from_a_live_cluster_touches_nothing(scene, node_group, is_live):
     interface = scene.ours.cni_interface()
     scene.ours.classic_balancer(f"classic-{scene.unique}")
     template = scene.ours.ec2.create_launch_template(
@@ -265,8 +277,11 @@ def test_dropping_the_check_from_a_live_cluster_touches_nothing(scene):
         MaxSize=2,
         VPCZoneIdentifier=scene.subnet,
         LaunchTemplate={"LaunchTemplateId": template["LaunchTemplate"]["LaunchTemplateId"]},
-        Tags=[{"Key": "eks:cluster-name", "Value": scene.site.name}],
+        Tags=[
+            {"Key": "eks:cluster-name", "Value": scene.site.name},
+            {"Key": "eks:nodegroup-name", "Value": node_group},
+        ],
     )
     report = clear_up(scene.site)
-    assert "still has a managed node group" in report.notes
-    assert interface in scene.ours.interfaces() and not report.obstacles
+    signs = ("still has its system nodes" in report.notes, interface in scene.ours.interfaces(), not report.obstacles)
+    assert signs == (is_live,) * 3

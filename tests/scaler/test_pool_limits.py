@@ -165,3 +165,14 @@ def test_a_dear_spot_launch_is_only_undone_for_an_on_demand_node_that_the_pool_h
     simulation.cloud.choose_type = lambda of: of.types[-1]
     run_until(simulation, lambda: simulation.cloud.terminated)
     assert (simulation.cloud.terminated != ["i-dear"]) is undone, said(simulation)
+
+
+def test_another_pools_backlog_does_not_keep_a_node_that_came_too_dear():
+    full = pooled("p", PoolLimits(1), 4, 0.1)
+    dear, cheap = pooled("q", PoolLimits(50), 16, 0.5), pooled("q", PoolLimits(50), 4, 0.1)
+    cheap["prices"] |= {"m5a.xlarge": 0.1, "m5n.xlarge": 0.9}
+    nodes = [node("full", full, pods(1, "job", "3", **on("p"))), node("dear", dear, pods(3, **on("q")))]
+    simulation = simulated(*nodes, groups=[cheap], pending=pods(5, "job", "3", **on("p")), settings=EAGER)
+    simulation.cloud.choose_type = lambda of: of.types[-1]
+    simulation.run(5 * MINUTE)
+    assert len(simulation.cloud.terminated) == len(simulation.cloud.launched) == 1

@@ -36,6 +36,8 @@ class ClusterSite:
     security_group_id: str
     owns_vpc: bool
     """The VPC is deleted with the cluster."""
+    system_nodes: str
+    """What the name of the system nodes' managed group begins with."""
     profile: str | None = None
     role_arn: str | None = None
 
@@ -75,10 +77,12 @@ class Finder:
         self._site, self._session = site, session
         self._blocking_balancers: set[str] = set()
 
-    def has_managed_nodes(self) -> bool:
+    def has_system_nodes(self) -> bool:
         wanted = [{"Name": "tag:eks:cluster-name", "Values": [self._site.name]}]
         client = self._session.client("autoscaling", config=READING)
-        return any(_listed(client, "describe_auto_scaling_groups", "AutoScalingGroups", Filters=wanted))
+        groups = _listed(client, "describe_auto_scaling_groups", "AutoScalingGroups", Filters=wanted)
+        names = (_tags(each.get("Tags", ())).get("eks:nodegroup-name", "") for each in groups)
+        return any(name.startswith(self._site.system_nodes) for name in names)
 
     def classic_balancers(self) -> Iterator[Leftover]:
         client = self._session.client("elb", config=READING)
@@ -124,6 +128,8 @@ class Finder:
                 if by_cni and ours and (instance := each.get("Attachment", {}).get("InstanceId")):
                     end = ["ec2", "terminate-instances", "--instance-ids", instance]
                     yield Leftover(f"Network interface {name}, of the node {instance} that still runs", end)
+            elif by_cni and ours and not owners:
+                yield Leftover(f"Network interface {name}, of a VPC CNI that did not name its cluster", delete, blocks)
             elif by_cni and ours:
                 if refusal := self._delete_interface(name):
                     yield Leftover(f"Network interface {name}, which could not be deleted: {refusal}", delete, blocks)
@@ -132,7 +138,8 @@ class Finder:
             elif blocks and not each.get("RequesterManaged"):
                 # It may be a resource that this stack has yet to delete, and never would if we stopped for it.
                 held = "the VPC" if site.owns_vpc else "the cluster's security group"
-                yield Leftover(f"Network interface {name}, not this cluster's, but in the way of {held}", delete)
+                look = ["ec2", "describe-network-interfaces", "--network-interface-ids", name]
+                yield Leftover(f"Network interface {name}, not this cluster's, but in the way of {held}", look)
 
     def security_groups(self) -> Iterator[Leftover]:
         every = list(self._in_vpc("describe_security_groups", "SecurityGroups"))
@@ -191,13 +198,17 @@ class Finder:
         for start in range(0, len(names), _MOST_TAGGED):
             for each in _tag_descriptions(client, key, names[start : start + _MOST_TAGGED]):
                 tags = _tags(each.get("Tags", ()))
-                if tags.get(_BALANCER_CONTROLLER_TAG) == self._site.name or (self._owns(tags) and _SERVICE_TAG in tags):
+                if self._by_controller(tags) or (self._owns(tags) and _SERVICE_TAG in tags):
                     yield each[key], tags
 
     def _is_a_balancers(self, group: _Item) -> bool:
         tags = _tags(group.get("Tags", ()))
-        by_eks = self._owns(tags) and group["GroupName"].startswith("k8s-")
-        return by_eks or tags.get(_BALANCER_CONTROLLER_TAG) == self._site.name
+        return (self._owns(tags) and group["GroupName"].startswith("k8s-elb-")) or self._by_controller(tags)
+
+    def _by_controller(self, tags: Mapping[str, str]) -> bool:
+        """The load balancer controller also says what each of its resources is for."""
+        purposed = any(key.endswith((".k8s.aws/resource", ".k8s.aws/stack")) for key in tags)
+        return purposed and tags.get(_BALANCER_CONTROLLER_TAG) == self._site.name
 
     def _owns(self, tags: Mapping[str, str]) -> bool:
         return tags.get(_CLUSTER_TAG_PREFIX + self._site.name) == "owned"

@@ -22,8 +22,8 @@ def clear_up(site: ClusterSite) -> Report:
         with aws_errors():
             finder = Finder(_signed_in(site), site)
             # The system nodes go first in a destroy. With them there, it is only the check that is being dropped.
-            if finder.has_managed_nodes():
-                return Report(f"{site.name} still has a managed node group, so no leftovers were looked for.")
+            if finder.has_system_nodes():
+                return Report(f"{site.name} still has its system nodes, so no leftovers were looked for.")
     except Unavailable as error:
         return Report(_look_yourself(site, "leftovers", searches(site), error))
 
@@ -42,7 +42,8 @@ def clear_up(site: ClusterSite) -> Report:
         return Report("\n".join(notes))
     held = "its VPC" if site.owns_vpc else "its security group"
     heading = f"{site.name} has left these, which keep {held} from being deleted. Remove them, and run Pulumi again"
-    return Report("\n".join(notes), _listing(site, heading, blocking))
+    way_past = "To go on with them there, take this resource out of the stack with `pulumi state delete`."
+    return Report("\n".join(notes), f"{_listing(site, heading, blocking)}\n{way_past}")
 
 
 def _signed_in(site: ClusterSite) -> boto3.Session:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from eks_spot.controller.progress import WARM_UP_SECONDS
+from eks_spot.controller.progress import WARM_UP_SECONDS, waiting_pods
 from eks_spot.model.errors import listed
 from eks_spot.model.groups import Group
 from eks_spot.model.pods import Pod, PodClass
@@ -34,6 +34,11 @@ def backlog_of(snapshot: Snapshot) -> Backlog:
             limits.update(full[name] for name in takers)
             stuck.update([] if takers & growing else [pod_class])
     return Backlog(frozenset(stuck), f"Pods are pending, and {listed(sorted(limits))}" if limits else "")
+
+
+def pods_await_nodes(snapshot: Snapshot) -> bool:
+    waiting = waiting_pods(snapshot)
+    return bool(waiting) and not all(map(backlog_of(snapshot).holds, waiting))
 
 
 def _limit_of(group: Group, snapshot: Snapshot) -> str:

@@ -23,6 +23,11 @@ def goes_with(group: Group, instance: Instance) -> bool:
     return is_dropped(group) and not (instance.protected and instance.counts)
 
 
+def is_called_off(loss: Loss, group: Group, instance: Instance) -> bool:
+    """The group was put back before Auto Scaling acted, so no hook has given a deadline."""
+    return loss.cause is Cause.HOOK and loss.deadline is None and instance.counts and not goes_with(group, instance)
+
+
 def must_wait(loss: Loss, snapshot: Snapshot, groups_read_at: float) -> bool:
     """Whether it is too soon to tell what room will last. A read from before the termination says nothing."""
     if loss.cause is not Cause.HOOK or snapshot.now - loss.noticed_at > _LONGEST_SECONDS:

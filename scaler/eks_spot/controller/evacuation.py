@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from eks_spot.controller.actions import Announce, Evict, Expel, Release, Terminate, Write
 from eks_spot.controller.departures import eviction, must_wait
+from eks_spot.controller.dropped_groups import is_dropped
 from eks_spot.controller.losses import doomed_nodes, why
 from eks_spot.controller.surge import has_successor
 from eks_spot.controller.terminations import keeping_minimums
@@ -21,6 +22,8 @@ from eks_spot.planner import Blockers, surges
 
 _MARGIN_SECONDS = 10
 """For the calls, and for clocks that differ."""
+_PLANNED_GRACE_SECONDS = 60
+"""The most that is set aside in a dropped group. More would force all of a workload's pods out before they had room."""
 _LEAD_SECONDS = 300
 """How long before a pod is forced out its room is seen to."""
 _LAST_CALL_SECONDS = 5
@@ -39,7 +42,8 @@ class Evacuation:
             loss: [
                 pod
                 for pod in self._cluster.pods_to_rehome(node.name)
-                if pod.owner and (_expelled_at(pod, loss) <= self._now + _LEAD_SECONDS or self._may_go_early(pod, loss))
+                if pod.owner
+                and (self._expelled_at(pod, loss) <= self._now + _LEAD_SECONDS or self._may_go_early(pod, loss))
             ]
             for loss, node in self._nodes.items()
             if loss.instance_id in self._snapshot.members
@@ -50,7 +54,7 @@ class Evacuation:
 
         def renewed(loss: Loss) -> Loss:
             pods = self._holdouts(self._nodes[loss]) if loss in self._nodes else ()
-            soon = min((_expelled_at(pod, loss) for pod in pods), default=math.inf) - _LEAD_SECONDS
+            soon = min((self._expelled_at(pod, loss) for pod in pods), default=math.inf) - _LEAD_SECONDS
             lapsed = loss.replacement and loss.replacement.delivered and loss.replacement.at < soon <= self._now
             return replace(loss, replacement=None) if lapsed else loss
 
@@ -61,7 +65,7 @@ class Evacuation:
         busy = set[object]()
         for loss, node in self._nodes.items():
             for pod in sorted(self._holdouts(node), key=lambda pod: (-pod.pod_class.requests.size, pod.key)):
-                if _expelled_at(pod, loss) <= self._now:
+                if self._expelled_at(pod, loss) <= self._now:
                     busy.add(pod.owner)
                     yield Expel(pod.key, pod.uid, f"{node.name} cannot wait: {why(loss)}")
                 elif pod.owner not in busy and node.cordoned and (write := self._gently(pod, loss, have_room)):
@@ -96,7 +100,7 @@ class Evacuation:
         return self._cluster.is_empty(node.name) and self._now >= self._let_go_at(loss, node)
 
     def next_deadline(self) -> float:
-        times = [_expelled_at(pod, loss) for loss, node in self._nodes.items() for pod in self._holdouts(node)]
+        times = [self._expelled_at(pod, loss) for loss, node in self._nodes.items() for pod in self._holdouts(node)]
         times += (at for loss, node in self._nodes.items() for at in (_last_call(loss), self._let_go_at(loss, node)))
         return min((at for at in times if at > self._now), default=math.inf)
 
@@ -122,6 +126,13 @@ class Evacuation:
             return Release(write.pod, write.uid, write.node, write.seen, write.pleas, involuntary=True)
         return write
 
+    def _expelled_at(self, pod: Pod, loss: Loss) -> float:
+        grace, member = pod.grace_seconds, self._snapshot.members.get(loss.instance_id)
+        planned = member is not None and is_dropped(member.group)
+        if planned and grace > _PLANNED_GRACE_SECONDS and not self._stays_to_the_end(pod, loss):
+            grace = _PLANNED_GRACE_SECONDS
+        return (loss.deadline or math.inf) - grace - _MARGIN_SECONDS
+
     def _may_go_early(self, pod: Pod, loss: Loss) -> bool:
         surging = surges(pod, self._cluster, self._settings_of(loss))
         return not (self._stays_to_the_end(pod, loss) or self._blockers.of_pods.budget_refusal(pod, surging))
@@ -141,10 +152,6 @@ class Evacuation:
     def _settings_of(self, loss: Loss) -> Settings:
         member = self._snapshot.members.get(loss.instance_id)
         return self._settings.with_pool_if_readable(member.group.settings) if member else self._settings
-
-
-def _expelled_at(pod: Pod, loss: Loss) -> float:
-    return (loss.deadline or math.inf) - pod.grace_seconds - _MARGIN_SECONDS
 
 
 def _last_call(loss: Loss) -> float:

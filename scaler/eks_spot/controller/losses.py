@@ -116,6 +116,8 @@ def _followed(loss: Loss, snapshot: Snapshot) -> Loss | None:
         return loss if now - loss.ended_at < _SURPLUS_SECONDS else None
     if now > (loss.deadline + _NEAR_SECONDS if loss.deadline else loss.noticed_at + _UNDATED_SECONDS):
         return None  # it has not gone after all, and must not stay cordoned
+    if member and dropped_groups.is_called_off(loss, *member):
+        return None
     holds_pods = node is not None and any(
         not (pod.goes_with_node or pod.terminating) for pod in cluster.pods_on(node.name)
     )

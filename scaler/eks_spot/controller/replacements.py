@@ -99,10 +99,7 @@ class _Seating:
 
     def buy_for(self, loss: Loss) -> Group | None:
         """It is sized for all the pods, since the scheduler will favour it over the room that some have elsewhere."""
-        layout, snapshot = self._layout, self._snapshot
-        with layout.trial():
-            seated = set(self.seat(loss))
-        homeless = [mover for mover in self._movers[loss] if mover.pod.uid not in seated]
+        snapshot, homeless = self._snapshot, self._homeless(loss)
         viable = [
             group
             for group in snapshot.groups
@@ -115,11 +112,29 @@ class _Seating:
             return None
         priced = all(snapshot.launch_price(group) is not None for group in viable)
         best = min(viable, key=lambda group: (left_over[group.name], *self._drawbacks(group, loss, priced)))
-        self.bought[best.name] += 1
-        layout.add(new := layout.launchable[best.name].named(f"replacement/{loss.instance_id}"))
-        self._coming.insert(0, new.name)
+        self._buy(best, loss)
+        # A reclaimed node's own shape is there to be bought again. A dropped one's pods may need several smaller nodes.
+        while dropped_groups.is_dropped(snapshot.members[loss.instance_id].group) and self._helps(best, loss):
+            self._buy(best, loss)
         self.seat(loss)
         return best
+
+    def _buy(self, group: Group, loss: Loss) -> None:
+        self.bought[group.name] += 1
+        name = f"replacement/{loss.instance_id}/{self.bought[group.name]}"
+        self._layout.add(self._layout.launchable[group.name].named(name))
+        self._coming.insert(0, name)
+
+    def _helps(self, group: Group, loss: Loss) -> bool:
+        """Whether one more of its nodes would take a pod that has no room yet."""
+        homeless = [mover for mover in self._homeless(loss) if not mover.pod.pod_class.unjudged]
+        allowed = purchases.nodes_allowed(group, self._snapshot, self.bought) > 0
+        return allowed and self._left_over(group, homeless) < size_of(mover.pod for mover in homeless)
+
+    def _homeless(self, loss: Loss) -> list[Mover]:
+        with self._layout.trial():
+            seated = set(self.seat(loss))
+        return [mover for mover in self._movers[loss] if mover.pod.uid not in seated]
 
     def _left_over(self, group: Group, movers: Sequence[Mover]) -> float:
         with self._layout.trial():

@@ -3,13 +3,13 @@
 from msgspec.structs import replace
 
 from eks_spot.controller.actions import Resize
+from eks_spot.controller.backlog import pods_await_nodes
 from eks_spot.controller.losses import pressing
 from eks_spot.controller.progress import (
     Progress,
     against_deadline,
     is_running,
     termination,
-    waiting_pods,
     with_arrivals,
     with_others_noted,
 )
@@ -58,7 +58,7 @@ def undo(move: ActiveMove, snapshot: Snapshot, settings: Settings, groups_read_a
 
 
 def spare_newcomers(move: ActiveMove, snapshot: Snapshot) -> list[str]:
-    if pressing(snapshot) or waiting_pods(snapshot):
+    if pressing(snapshot) or pods_await_nodes(snapshot):
         return []
     nodes = {instance_id: snapshot.cluster.node_of_instance.get(instance_id) for instance_id in move.newcomers}
     return [

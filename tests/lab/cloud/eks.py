@@ -41,17 +41,24 @@ ROUTE = re.compile(
 class Eks:
     def __init__(self, endpoint, plane):
         self.children = {kind: {} for kind in _KINDS}
-        self.updates = Updates()
+        self.updates, self._answered = Updates(), {}
         self._endpoint, self._plane = endpoint, plane
 
-    def answer(self, request, name, kind, key):
+    def answer(self, request, *route):
+        """A request that is sent again gets its first answer."""
+        asked = request.get_json(force=True, silent=True) or {}
+        token = asked.get("clientRequestToken") or uuid.uuid4()
+        if token not in self._answered:
+            self._answered[token] = self._answer(request, asked, *route)
+        return self._answered[token]
+
+    def _answer(self, request, asked, name, kind, key):
         if request.path.startswith("/tags/"):
             return self._tag(request, unquote(request.path.removeprefix("/tags/")))
         if not name:
             return self.updates.describe_addon_versions(request.args)
         if not (cluster := backends.eks().clusters.get(name)):
             return json_reply({"message": f"No cluster found for name: {name}"}, 404, "ResourceNotFoundException")
-        asked = request.get_json(force=True, silent=True) or {}
         try:
             if kind == "update-config":
                 return self.updates.configure_cluster(cluster, asked)

@@ -80,7 +80,8 @@ class Provider(provider_pb2_grpc.ResourceProviderServicer):
                 "endpoints": [dict.fromkeys(_SERVICES, endpoint)],
                 "skipCredentialsValidation": True,
                 "skipMetadataApiCheck": True,
-                "maxRetries": 1,
+                # On a busy machine, Go's client now and then closes a connection that has been answered.
+                "maxRetries": 3,
             }
         )
         self._configured = self._configured or self._call("Configure", request, context)
