@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -18,6 +19,8 @@ LONGEST = (
 SHORTEST = ("test_stack_changes.py", "test_policy_pack.py", "test_kubernetes_writes.py")
 
 go_offline(os.environ)
+# With Pulumi's and moto's modules loaded, the usual pace of collection takes a large share of a test's time.
+gc.set_threshold(50_000, 20, 20)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 

@@ -1,7 +1,5 @@
 """A pool and a Scaler on a cluster that Pulumi did not build, and that has its own autoscaler."""
 
-import json
-
 import boto3
 import pytest
 from botocore.exceptions import ClientError
@@ -58,8 +56,8 @@ def test_what_is_lacking_is_named_in_preview_and_the_scaler_has_a_way_in_and_out
     lab.stack.configure(
         clusterName="theirs",
         vpcId=foreign.vpc_id,
-        subnetIds=json.dumps(foreign.subnet_ids),
-        securityGroupIds=json.dumps([foreign.security_group_id]),
+        subnetIds=foreign.subnet_ids,
+        securityGroupIds=[foreign.security_group_id],
     )
     lab.stack.write(POOL)
     assert "is CONFIG_MAP, which has no access entries" in lab.stack.pulumi("preview", succeeds=False)

@@ -70,7 +70,11 @@ class Stack:
         return [f"--policy-pack={folder}"]
 
     def configure(self, **config):
-        self.pulumi("config", "set-all", *(f"--plaintext={key}={value}" for key, value in config.items()))
+        """A list is set item by item, as a key of the type array needs."""
+        lists = {key: config.pop(key) for key in list(config) if isinstance(config[key], list)}
+        config |= {f"{key}[{index}]": item for key, items in lists.items() for index, item in enumerate(items)}
+        pairs = (f"--plaintext={key}={value}" for key, value in config.items())
+        self.pulumi("config", "set-all", *["--path"] * bool(lists), *pairs)
 
     def set_docker(self, *, running):
         self._docker_calls.touch()
