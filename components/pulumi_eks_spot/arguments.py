@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import pulumi
 
@@ -44,12 +44,16 @@ def checked_ids(field: str, ids: object, prefix: str) -> list[str]:
     return sorted(set(items))
 
 
-def as_list(field: str, value: Item | Sequence[Item] | None, kind: type[Item]) -> list[Item]:
+def one_or_many(value: object) -> Sequence[Any]:
     """One value stands for a list of one; a string would otherwise be taken letter by letter."""
-    items = [] if value is None else value if isinstance(value, list | tuple) else [value]
+    return [] if value is None else value if isinstance(value, list | tuple) else [value]
+
+
+def as_list(field: str, value: Item | Sequence[Item] | None, kind: type[Item]) -> list[Item]:
+    items = one_or_many(value)
     if not all(type(item) is kind or (kind is str and isinstance(item, str)) for item in items):
         raise BadInput(
             f"{field} is {value!r}; give a list of {kind.__name__}. "
             "It decides which resources exist, so it cannot be an Output"
         )
-    return list(dict.fromkeys(items))  # type: ignore[arg-type]
+    return list(dict.fromkeys(items))

@@ -1,12 +1,13 @@
 """Arguments that are ARNs."""
 
-import hashlib
 import re
 from collections.abc import Mapping, Sequence
 
 import pulumi
 
 from eks_spot.model.errors import BadInput
+from eks_spot.model.names import short_hash
+from pulumi_eks_spot.arguments import one_or_many
 from pulumi_eks_spot.inputs import derive, holds_output
 
 Arns = Sequence[str] | Mapping[str, pulumi.Input[str]]
@@ -37,14 +38,12 @@ def named_arns(field: str, given: object, kind: str) -> dict[str, pulumi.Input[s
     elif holds_output(given):
         raise BadInput(f'{field} holds an Output, which cannot name a resource; give a dict, as in {{"name": arn}}')
     else:
-        entries = [
-            ("", arn) for arn in ([] if given is None else given if isinstance(given, list | tuple) else [given])
-        ]
+        entries = [("", arn) for arn in one_or_many(given)]
     named: dict[str, pulumi.Input[str]] = {}
     for key, written in entries:
         arn = derive(checked_arn, f"one of {field}", written, kind)
         if isinstance(arn, str):
-            key = f"{arn.rpartition('/')[2]}-{hashlib.sha256(arn.encode()).hexdigest()[:7]}"
+            key = f"{arn.rpartition('/')[2]}-{short_hash(arn)}"
         elif not isinstance(key, str) or not re.fullmatch(r"[\w+=,.@-]+", key):
             raise BadInput(f"{field} has the key {key!r}; use letters, digits and + = , . @ _ -")
         named[key] = arn

@@ -44,6 +44,7 @@ def facts_of(cluster: eks.Cluster | aws.eks.Cluster | pulumi.Input[str], parent:
         certificate_authority=authority.data,
         ip_family=network.ip_family,
         service_cidr=network.service_ipv4_cidr,
+        # Not `derive`, which would turn the typed value into a plain dict.
         authentication_mode=access.apply(_mode) if isinstance(access, pulumi.Output) else _mode(access),
         oidc_issuer=derive(_issuer, found.identities),
     )

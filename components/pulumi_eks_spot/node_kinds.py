@@ -1,6 +1,5 @@
 """From a pool's arguments to the kinds of node that it has. User data and template tags both follow from these."""
 
-import hashlib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from eks_spot.catalog.shape import Shape
 from eks_spot.model import keys
 from eks_spot.model.errors import BadInput, listed
 from eks_spot.model.groups import Market
-from eks_spot.model.names import check_label
+from eks_spot.model.names import check_label, short_hash
 from eks_spot.model.resources import Resources
 from eks_spot.model.selectors import EFFECTS, Taint
 from pulumi_eks_spot.node_images import AmiFamily
@@ -110,7 +109,7 @@ def with_gpu_taint(taints: tuple[Taint, ...]) -> tuple[Taint, ...]:
 def real_group_name(name: str, cluster_name: str) -> str:
     """Known without the group itself. Otherwise a pool that depends on its cluster would wait for the priority
     ConfigMap, which would wait for the pool."""
-    return f"{name}-{hashlib.sha256(cluster_name.encode()).hexdigest()[:7]}"
+    return f"{name}-{short_hash(cluster_name)}"
 
 
 def checked_labels(labels: Mapping[str, str]) -> dict[str, str]:

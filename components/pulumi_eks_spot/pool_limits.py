@@ -28,12 +28,8 @@ class PoolLimits:
         return self.size.holds(PoolSize(1, shape.vcpus, shape.gpus))
 
     def tags(self) -> dict[str, str]:
-        limits = {
-            keys.POOL_MAX_NODES_TAG: self.nodes,
-            keys.POOL_MAX_VCPUS_TAG: self.vcpus,
-            keys.POOL_MAX_GPUS_TAG: self.gpus,
-        }
-        return {tag: str(most) for tag, most in limits.items() if most is not None}
+        limits = zip(keys.POOL_LIMIT_TAGS, (self.nodes, self.vcpus, self.gpus), strict=True)
+        return {tag: str(most) for tag, most in limits if most is not None}
 
 
 def checked_limits(max_nodes: object, max_vcpus: object, max_gpus: object, shapes: Sequence[Shape]) -> PoolLimits:

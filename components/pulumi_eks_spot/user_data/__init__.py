@@ -3,10 +3,9 @@
 import base64
 import re
 import textwrap
-from collections.abc import Sequence
-from typing import Any
 
 from eks_spot.model.errors import BadInput
+from pulumi_eks_spot.arguments import one_or_many
 from pulumi_eks_spot.node_images import AmiFamily
 from pulumi_eks_spot.node_kinds import NodeKind
 from pulumi_eks_spot.user_data import al2023, bottlerocket
@@ -36,7 +35,7 @@ def check_user_data(kind: NodeKind) -> None:
 
 def checked_texts(given: object) -> tuple[str, ...]:
     """As a file from Windows or an indented string has them, a script's first line would not be found."""
-    texts: Sequence[Any] = [] if given is None else given if isinstance(given, list | tuple) else [given]
+    texts = one_or_many(given)
     if others := [type(text).__name__ for text in texts if not isinstance(text, str)]:
         raise BadInput(f"user_data holds a value of type {others[0]}; give text, or a list of texts")
     plain = (re.sub(r"\r\n?", "\n", text.removeprefix("\N{BYTE ORDER MARK}")).lstrip("\n") for text in texts)

@@ -16,7 +16,6 @@ from eks_spot.model.resources import Resources, extras_among, parse_quantity
 from eks_spot.model.selectors import Taint
 
 _MANAGED_TAG = "eks:nodegroup-name"
-_LIMIT_TAGS = (keys.POOL_MAX_NODES_TAG, keys.POOL_MAX_VCPUS_TAG, keys.POOL_MAX_GPUS_TAG)
 
 
 class _Wire(Struct, rename="pascal"):
@@ -132,7 +131,7 @@ def _group(group: _Group) -> Group:
         rebalances_zones=len(zones) > 1 and "AZRebalance" not in suspended,
         protects_instances=group.new_instances_protected_from_scale_in,
         pool=tags.get(keys.POOL_TAG, ""),
-        pool_limits=PoolSize.at_most(*(_whole_number(tags.get(tag, "")) for tag in _LIMIT_TAGS)),
+        pool_limits=PoolSize.at_most(*(_whole_number(tags.get(tag, "")) for tag in keys.POOL_LIMIT_TAGS)),
         vcpus=max((known.vcpus for name in types if (known := known_types().get(name))), default=0),
         priority=_whole_number(tags.get(keys.PRIORITY_TAG, "")) or 0,
         settings=tuple(sorted(_under(keys.SETTING_TAG_PREFIX, tags).items())),

@@ -48,7 +48,6 @@ def _limit_of(group: Group, snapshot: Snapshot) -> str:
 
 
 def _is_growing(group: Group, snapshot: Snapshot) -> bool:
-    nodes = filter(None, (snapshot.cluster.node_of_instance.get(each.id) for each in group.members))
     return bool(snapshot.nodes_to_come(group)) or any(
-        snapshot.now - each.created_at < WARM_UP_SECONDS for each in nodes
+        snapshot.now - each.created_at < WARM_UP_SECONDS for each in snapshot.nodes_of(group)
     )

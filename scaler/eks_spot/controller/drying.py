@@ -47,7 +47,7 @@ def _may_go(node: Node, drying: Container[str], snapshot: Snapshot) -> bool:
     """Whether its group would still be above its minimum once those that are closed have gone."""
     if (member := snapshot.members.get(node.instance_id)) is None:
         return False
-    fellows = filter(None, (snapshot.cluster.node_of_instance.get(each.id) for each in member.group.members))
+    fellows = snapshot.nodes_of(member.group)
     return member.group.desired - sum(each.name in drying for each in fellows) > member.group.min_size
 
 

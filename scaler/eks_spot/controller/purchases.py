@@ -113,8 +113,7 @@ def _followed(purchase: Purchase, snapshot: Snapshot) -> Purchase | None:
         return replace(purchase, accepted=True)
     if snapshot.nodes_to_come(group):
         return purchase
-    nodes = filter(None, (snapshot.cluster.node_of_instance.get(each.id) for each in group.members))
-    joined = sum(node.created_at >= purchase.at - _CLOCK_SKEW_SECONDS for node in nodes)
+    joined = sum(node.created_at >= purchase.at - _CLOCK_SKEW_SECONDS for node in snapshot.nodes_of(group))
     return replace(purchase, delivered=True) if joined >= purchase.after - purchase.before else None
 
 

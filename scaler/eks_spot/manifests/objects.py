@@ -8,6 +8,7 @@ from eks_spot.model.settings import Mode
 Manifest = dict[str, Any]
 
 PRICE_CONFIG_MAP, PRICE_KEY = "eks-spot-prices", "prices.csv"
+_WITHOUT_NAMESPACE = ("Cluster", "ValidatingAdmission", "CustomResourceDefinition", "CapacityQuota")
 
 
 def labels_of(app: str) -> dict[str, str]:
@@ -17,7 +18,7 @@ def labels_of(app: str) -> dict[str, str]:
 def new_object(
     api_version: str, kind: str, name: str, app: str, namespace: object = keys.NAMESPACE, **body: object
 ) -> Manifest:
-    place = {} if kind.startswith(("Cluster", "ValidatingAdmission")) else {"namespace": namespace}
+    place = {} if kind.startswith(_WITHOUT_NAMESPACE) else {"namespace": namespace}
     metadata = {"name": name, **place, "labels": labels_of(app)}
     return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **body}
 

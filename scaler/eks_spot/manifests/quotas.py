@@ -1,10 +1,10 @@
 """The CapacityQuota, by which the autoscaler keeps a pool within its limits."""
 
-import hashlib
 import re
 
-from eks_spot.manifests.objects import Manifest, labels_of
+from eks_spot.manifests.objects import Manifest, new_object
 from eks_spot.model import keys
+from eks_spot.model.names import short_hash
 
 QUOTA_GROUP, QUOTAS = "autoscaling.x-k8s.io", "capacityquotas"
 # Autoscaler 1.36 reads the first, and 1.37 the second. They are alike, so the API server converts between them.
@@ -23,9 +23,9 @@ def quota(pool: str, resources: object) -> Manifest:
     name = pool.lower().replace("_", "-")
     if name != pool:
         # No pool's name has a dot.
-        name += f".{hashlib.sha256(pool.encode()).hexdigest()[:7]}"
+        name += f".{short_hash(pool)}"
     spec = {"selector": {"matchLabels": {keys.POOL_LABEL: pool}}, "limits": {"resources": resources}}
-    return _in_cluster(f"{QUOTA_GROUP}/{_VERSIONS[0]}", "CapacityQuota", f"eks-spot-{name}", spec)
+    return new_object(f"{QUOTA_GROUP}/{_VERSIONS[0]}", "CapacityQuota", f"eks-spot-{name}", keys.AUTOSCALER, spec=spec)
 
 
 def quota_definition() -> Manifest:
@@ -36,7 +36,9 @@ def quota_definition() -> Manifest:
         "names": {"kind": "CapacityQuota", "plural": QUOTAS, "singular": "capacityquota"},
         "versions": [{"name": name, "storage": name == _VERSIONS[0], **version} for name in _VERSIONS],
     }
-    return _in_cluster("apiextensions.k8s.io/v1", "CustomResourceDefinition", f"{QUOTAS}.{QUOTA_GROUP}", spec)
+    return new_object(
+        "apiextensions.k8s.io/v1", "CustomResourceDefinition", f"{QUOTAS}.{QUOTA_GROUP}", keys.AUTOSCALER, spec=spec
+    )
 
 
 def _schema() -> Manifest:
@@ -55,8 +57,3 @@ def _having(*required: str, **properties: object) -> Manifest:
 
 def _map_of(values: object) -> Manifest:
     return {"type": "object", "additionalProperties": values}
-
-
-def _in_cluster(api_version: str, kind: str, name: str, spec: object) -> Manifest:
-    metadata = {"name": name, "labels": labels_of(keys.AUTOSCALER)}
-    return {"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec}

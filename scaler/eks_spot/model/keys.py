@@ -27,6 +27,8 @@ POOL_TAG = "eks-spot/pool"
 POOL_MAX_NODES_TAG = "eks-spot/pool-max-nodes"
 POOL_MAX_VCPUS_TAG = "eks-spot/pool-max-vcpus"
 POOL_MAX_GPUS_TAG = "eks-spot/pool-max-gpus"
+POOL_LIMIT_TAGS = (POOL_MAX_NODES_TAG, POOL_MAX_VCPUS_TAG, POOL_MAX_GPUS_TAG)
+"""In the order of PoolSize."""
 PRIORITY_TAG = "eks-spot/priority"
 SETTING_TAG_PREFIX = "eks-spot/setting/"
 """With a setting's name, the tag that overrides it for the group's nodes."""

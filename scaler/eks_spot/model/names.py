@@ -1,5 +1,6 @@
 """Kubernetes' rules for names, and for the keys and values of labels."""
 
+import hashlib
 import re
 
 from eks_spot.model.errors import BadInput
@@ -9,6 +10,11 @@ _DNS_LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
 _KEY = re.compile(rf"({_DNS_LABEL}(\.{_DNS_LABEL})*/)?{_WORD}", re.ASCII)
 _VALUE = re.compile(f"({_WORD})?", re.ASCII)
 _RULE = "up to 63 letters, digits, '-', '_' and '.', with a letter or digit at each end"
+
+
+def short_hash(text: str) -> str:
+    """Resources are named with it, so it must never change."""
+    return hashlib.sha256(text.encode()).hexdigest()[:7]
 
 
 def check_namespace(field: str, name: object) -> str:

@@ -168,6 +168,10 @@ class Snapshot:
         )
         return booting + (0 if self.failed_launch(group) else max(0, group.desired - len(members)))
 
+    def nodes_of(self, group: Group) -> list[Node]:
+        """Of those of its members that have joined."""
+        return [node for each in group.members if (node := self.cluster.node_of_instance.get(each.id))]
+
     def expected_size(self, group: Group) -> int:
         """Its instances, and those that it has been asked for and may deliver."""
         return len(group.members) if self.failed_launch(group) else max(group.desired, len(group.members))
