@@ -9,6 +9,7 @@ import pulumi_aws as aws
 
 from eks_spot import manifests
 from eks_spot.catalog.choice import ShapeRequest, find_type
+from eks_spot.catalog.pool_layout import DEFAULT_MAX_NODES, plan_groups
 from eks_spot.model.errors import BadInput
 from eks_spot.model.settings import Mode
 from pulumi_eks_spot import machines
@@ -34,8 +35,7 @@ from pulumi_eks_spot.leftovers import Leftovers
 from pulumi_eks_spot.network import Network
 from pulumi_eks_spot.node_images import checked_release
 from pulumi_eks_spot.node_pool import SpotNodePool
-from pulumi_eks_spot.pool_layout import check_floor, plan_groups
-from pulumi_eks_spot.pool_limits import DEFAULT_MAX_NODES, checked_limits
+from pulumi_eks_spot.pool_limits import check_floor, checked_floor, checked_limits
 from pulumi_eks_spot.scaler_settings import ScalerSettings
 from pulumi_eks_spot.setting_arguments import SettingsInput, setting_tags
 from pulumi_eks_spot.subnet_plan import DEFAULT_VPC_CIDR, choose_zones, parse_vpc_cidr
@@ -192,7 +192,7 @@ class SpotCluster(Cluster):
         self.system_architecture = derive(lambda known: known.architecture, system_type)
         if general_pool:
             request = ShapeRequest(sizes=as_list("sizes", sizes, str))
-            groups = plan_groups(f"{name}-general", request, offered, min_on_demand_nodes=min_on_demand_nodes)
+            groups = plan_groups(f"{name}-general", request, offered, floor=checked_floor(min_on_demand_nodes))
             shapes = [group.shape for group in groups]
             derive(check_floor, groups, derive(checked_limits, max_nodes, max_vcpus, None, shapes))
 

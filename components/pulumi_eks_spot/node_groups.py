@@ -6,6 +6,7 @@ from functools import partial
 import pulumi
 import pulumi_aws as aws
 
+from eks_spot.catalog.pool_layout import ON_DEMAND_STRATEGY, SPOT_STRATEGY, PlannedGroup
 from eks_spot.model import keys
 from eks_spot.model.errors import BadInput
 from eks_spot.model.groups import Market
@@ -13,7 +14,6 @@ from pulumi_eks_spot import machines
 from pulumi_eks_spot.inputs import derive
 from pulumi_eks_spot.node_images import AmiFamily
 from pulumi_eks_spot.node_kinds import NodeKind, real_group_name
-from pulumi_eks_spot.pool_layout import PlannedGroup
 from pulumi_eks_spot.pool_limits import PoolLimits
 from pulumi_eks_spot.tags import MOST_TAGS
 from pulumi_eks_spot.user_data import Joining, encoded_user_data
@@ -73,8 +73,8 @@ def auto_scaling_group(
             "instances_distribution": {
                 "on_demand_base_capacity": 0,
                 "on_demand_percentage_above_base_capacity": 0 if group.market is Market.SPOT else 100,
-                "on_demand_allocation_strategy": "lowest-price",
-                "spot_allocation_strategy": "price-capacity-optimized",
+                "on_demand_allocation_strategy": ON_DEMAND_STRATEGY,
+                "spot_allocation_strategy": SPOT_STRATEGY,
             },
         },
         # AWS drains nothing. With these, it never picks a node to end when the size falls or the zones tilt.

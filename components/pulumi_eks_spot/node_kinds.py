@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import pulumi
 
 from eks_spot.catalog.instance_types import Trait
+from eks_spot.catalog.node_template import node_labels, template_tags, with_gpu_taint
 from eks_spot.catalog.shape import Shape
 from eks_spot.model import keys
 from eks_spot.model.errors import BadInput, listed
@@ -58,9 +59,7 @@ class NodeKind:
 
     @property
     def labels(self) -> dict[str, str]:
-        # The autoscaler counts a node with this label as unready until its GPUs are allocatable.
-        gpu = {keys.ACCELERATOR_LABEL: keys.ACCELERATOR} if self.shape.gpus else {}
-        return {**gpu, **self.settings.labels, keys.POOL_LABEL: self.pool, keys.MARKET_LABEL: str(self.market)}
+        return {**self.settings.labels, **node_labels(self.pool, self.market, self.shape)}
 
     @property
     def taints(self) -> tuple[Taint, ...]:
@@ -88,22 +87,7 @@ class NodeKind:
             pulumi.log.warn(f"{self.pool} has {listed(special)}. Its nodes will not offer their accelerators to pods.")
 
     def template_tags(self, zone: str) -> dict[str, str]:
-        """All that the autoscaler knows of a group with no node."""
-        labels = {
-            **self.labels,
-            keys.ARCH_LABEL: self.shape.architecture.in_kubernetes,
-            keys.ZONE_LABEL: zone,
-            keys.EBS_ZONE_LABEL: zone,
-        }
-        return {
-            **{keys.LABEL_TAG_PREFIX + key: value for key, value in labels.items()},
-            **{keys.TAINT_TAG_PREFIX + taint.key: f"{taint.value}:{taint.effect}" for taint in self.taints},
-            **{keys.RESOURCE_TAG_PREFIX + name: amount for name, amount in self.allocatable.quantities().items()},
-        }
-
-
-def with_gpu_taint(taints: tuple[Taint, ...]) -> tuple[Taint, ...]:
-    return taints if any(taint.key == keys.GPU for taint in taints) else (*taints, Taint(keys.GPU, "true"))
+        return template_tags(self.shape, zone, self.labels, self.taints, self.allocatable)
 
 
 def real_group_name(name: str, cluster_name: str) -> str:

@@ -7,6 +7,8 @@ import pulumi
 import pulumi_aws as aws
 
 from eks_spot.catalog.choice import ShapeRequest
+from eks_spot.catalog.node_template import with_gpu_taint
+from eks_spot.catalog.pool_layout import DEFAULT_MAX_NODES, PlannedGroup, plan_groups
 from eks_spot.catalog.shape import DEFAULT_DISK_GIB
 from eks_spot.model.errors import BadInput, listed, one_of
 from pulumi_eks_spot import machines
@@ -18,9 +20,8 @@ from pulumi_eks_spot.iam import node_role
 from pulumi_eks_spot.inputs import derive
 from pulumi_eks_spot.node_groups import auto_scaling_group, group_tags, launch_template
 from pulumi_eks_spot.node_images import AmiFamily, NodeImages, checked_image_id, checked_release
-from pulumi_eks_spot.node_kinds import NodeKind, NodeSettings, checked_labels, checked_taints, with_gpu_taint
-from pulumi_eks_spot.pool_layout import PlannedGroup, check_floor, plan_groups
-from pulumi_eks_spot.pool_limits import DEFAULT_MAX_NODES, checked_limits
+from pulumi_eks_spot.node_kinds import NodeKind, NodeSettings, checked_labels, checked_taints
+from pulumi_eks_spot.pool_limits import check_floor, checked_floor, checked_limits
 from pulumi_eks_spot.pool_registry import PoolEntry
 from pulumi_eks_spot.setting_arguments import SettingsInput, setting_tags
 from pulumi_eks_spot.tags import Tags, checked_tags
@@ -101,6 +102,7 @@ class SpotNodePool(pulumi.ComponentResource):
     ) -> None:
         check_name(name, longest=48)
         check_cluster(cluster)
+        check_flag("on_demand_fallback", on_demand_fallback)
         check_flag("device_plugin", device_plugin)
         if termination_hook is not None:
             check_flag("termination_hook", termination_hook)
@@ -122,11 +124,12 @@ class SpotNodePool(pulumi.ComponentResource):
             request,
             {zone: cluster.offered_types(zone) for zone in _checked_zones(zones, site)},
             on_demand_fallback=on_demand_fallback,
-            min_on_demand_nodes=min_on_demand_nodes,
+            floor=checked_floor(min_on_demand_nodes),
             lookup=partial(machines.look_up_instance_type, options=pulumi.InvokeOptions(parent=cluster)),
         )
         shapes = [group.shape for group in planned]
         limits = derive(check_floor, planned, derive(checked_limits, max_nodes, max_vcpus, max_gpus, shapes))
+        size = derive(lambda known: known.size, limits)
         priority = derive(whole_number, "priority", priority, -1_000_000, 1_000_000)
         family = one_of(AmiFamily, "ami_family", ami_family)
         release = _checked_image_choice(family, ami_release, ami_id, planned, cluster)
@@ -193,7 +196,7 @@ class SpotNodePool(pulumi.ComponentResource):
                 self.launch_templates[group.kind_name],
                 cluster_name=cluster.cluster_name,
                 subnet_ids=site.subnet_ids[group.zone],
-                max_size=derive(group.max_size, limits),
+                max_size=derive(group.max_size, size),
                 tags=tags_of[group.name],
                 after=needed_to_join,
                 parent=self,

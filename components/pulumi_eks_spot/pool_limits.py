@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from eks_spot.catalog.pool_layout import PlannedGroup
 from eks_spot.catalog.shape import Shape
 from eks_spot.model import keys
 from eks_spot.model.errors import BadInput
 from eks_spot.model.pool_sizes import PoolSize
 from pulumi_eks_spot.arguments import whole_number
 
-DEFAULT_MAX_NODES = 50
 MOST_NODES = 10_000
 
 
@@ -46,4 +46,19 @@ def checked_limits(max_nodes: object, max_vcpus: object, max_gpus: object, shape
                 raise BadInput(
                     f"{field} is {most}, and one node of the shape {shape.name} has {each}; raise it, or drop the shape"
                 )
+    return limits
+
+
+def checked_floor(min_on_demand_nodes: object) -> int:
+    return whole_number("min_on_demand_nodes", min_on_demand_nodes, 0, MOST_NODES)
+
+
+def check_floor(groups: Sequence[PlannedGroup], limits: PoolLimits) -> PoolLimits:
+    floor = sum(group.min_size for group in groups)
+    for group in groups:
+        if group.min_size and floor > (most := limits.nodes_of(group.shape)):
+            raise BadInput(
+                f"min_on_demand_nodes is {floor}, and the pool's limits allow {most} of the shape {group.shape.name}; "
+                "lower it, or raise max_nodes, max_vcpus or max_gpus"
+            )
     return limits

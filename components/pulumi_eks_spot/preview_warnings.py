@@ -6,12 +6,12 @@ from contextlib import suppress
 import pulumi
 import pulumi_aws as aws
 
+from eks_spot.catalog.pool_layout import PlannedGroup
 from eks_spot.catalog.quotas import VcpuQuota, quotas_of
 from eks_spot.model.errors import Unavailable
 from eks_spot.model.groups import Market
 from pulumi_eks_spot.inputs import derive
 from pulumi_eks_spot.lookups import lookup_errors
-from pulumi_eks_spot.pool_layout import PlannedGroup
 from pulumi_eks_spot.pool_limits import PoolLimits
 
 _MOST_GROUPS = 60
@@ -42,7 +42,7 @@ class PreviewWarnings:
         needs: dict[VcpuQuota, int] = {}
         for group in groups:
             for quota in quotas_of(group.described()):
-                needs[quota] = max(needs.get(quota, 0), group.max_size(limits) * group.shape.vcpus)
+                needs[quota] = max(needs.get(quota, 0), group.max_size(limits.size) * group.shape.vcpus)
         for quota, vcpus in sorted(needs.items()):
             if (allowed := self._allowed_by(quota)) is not None and allowed < vcpus:
                 pulumi.log.warn(

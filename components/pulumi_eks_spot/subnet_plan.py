@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping, Sequence
 from ipaddress import IPv4Network
 
+from eks_spot.catalog.pool_layout import DEFAULT_ZONE_COUNT
 from eks_spot.model.errors import BadInput, listed
 
-DEFAULT_ZONE_COUNT = 3
 DEFAULT_VPC_CIDR = "10.0.0.0/16"
 _LETTERS = "abcdefg"
 _WITHOUT_EKS = {"use1-az3", "usw1-az2", "cac1-az3"}

@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import json
+import math
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ import msgspec
 import yaml
 
 from eks_spot.model.errors import BadInput
+from eks_spot.model.resources import MIB
 
 _PIECE_BYTES = 2**20
 
@@ -32,12 +34,14 @@ def reading(place: Path | str) -> Iterator[None]:
         raise BadInput(f"{place}: {' '.join(str(error).split())}") from error
 
 
-def read_bytes(path: Path) -> bytearray:
+def read_bytes(path: Path, most_mib: float = math.inf) -> bytearray:
     # In pieces, since unpacking it at one go holds it twice.
     content = bytearray()
     with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
         while piece := file.read(_PIECE_BYTES):
             content += piece
+            if len(content) > most_mib * MIB:
+                raise BadInput(f"holds more than {most_mib:g} MiB, which is the limit; give a part of it")
     if not content or content.isspace():
         raise BadInput("is empty")
     return content

@@ -1,22 +1,21 @@
 """Prices from a CSV file."""
 
-import csv
-import io
 import re
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from eks_spot.files import parse_time, read_bytes, reading
-from eks_spot.model.errors import BadInput, listed, one_of
+from eks_spot.csv_file import Cells, read_rows
+from eks_spot.files import parse_time
+from eks_spot.model.errors import BadInput, one_of
 from eks_spot.model.groups import Market
 from eks_spot.model.prices import Prices
 
 COLUMNS = ("time", "zone", "instance_type", "market", "usd_per_hour")
 
 
-class _Row(NamedTuple):
+class PriceRow(NamedTuple):
     time: float
     market: Market
     instance_type: str
@@ -27,9 +26,7 @@ class _Row(NamedTuple):
 class PriceHistory:
     """A file's prices as time goes on. Of the past it keeps only what still holds, as the file may be large."""
 
-    def __init__(self, path: Path) -> None:
-        with reading(path):
-            rows = sorted(_rows(read_bytes(path).decode("utf-8-sig")), key=lambda row: row.time)
+    def __init__(self, rows: Sequence[PriceRow]) -> None:
         self.has_spot = any(row.market is Market.SPOT for row in rows)
         self._coming = deque(rows)
         self._prices = Prices()
@@ -51,42 +48,16 @@ class PriceHistory:
         return self._prices
 
 
+def read_price_rows(path: Path) -> list[PriceRow]:
+    """The oldest first."""
+    return sorted(read_rows(path, COLUMNS, _row), key=lambda row: row.time)
+
+
 def read_prices(path: Path, now: float) -> Prices:
-    return PriceHistory(path).advanced_to(now)
+    return PriceHistory(read_price_rows(path)).advanced_to(now)
 
 
-def _rows(text: str) -> Iterator[_Row]:
-    lines = list(io.StringIO(text, newline=""))
-    start, delimiter, header = _find_header(lines)
-    reader = csv.reader(lines[start + 1 :], delimiter=delimiter, skipinitialspace=delimiter != "\t")
-    try:
-        for cells in reader:
-            if any(cell.strip() for cell in cells):
-                with reading(f"line {start + 1 + reader.line_num}"):
-                    if len(cells) < len(header) or any(cell.strip() for cell in cells[len(header) :]):
-                        raise BadInput(f"has {len(cells)} cells where the header has {len(header)}")
-                    yield _row({name: cell.strip() for name, cell in zip(header, cells, strict=False)})
-    except csv.Error as error:
-        raise BadInput(f"line {start + 1 + reader.line_num}: {error}") from error
-
-
-def _find_header(lines: list[str]) -> tuple[int, str, list[str]]:
-    """Spreadsheets put titles above it, and use semicolons where the decimal mark is a comma."""
-    missing = list(COLUMNS)
-    for number, line in enumerate(lines[:20]):
-        for delimiter in ",;\t":
-            names = [re.sub(r"[ -]+", "_", cell.strip().strip('"').strip().lower()) for cell in line.split(delimiter)]
-            missing = min(missing, [column for column in COLUMNS if column not in names], key=len)
-            if not missing:
-                if twice := [column for column in COLUMNS if names.count(column) > 1]:
-                    raise BadInput(f"has two columns named {twice[0]}; remove one")
-                while not names[-1]:
-                    names.pop()
-                return number, delimiter, names
-    raise BadInput(f"has no column {listed(missing, 'or')}; the header is {','.join(COLUMNS)}")
-
-
-def _row(cells: Mapping[str, str]) -> _Row:
+def _row(cells: Cells) -> PriceRow:
     market = one_of(Market, "market", re.sub(r"on[ _]?demand", "on-demand", cells["market"].lower()))
     if not re.fullmatch(r"[a-z0-9.-]+", cells["instance_type"].lower()):
         raise BadInput(f"instance_type is {cells['instance_type']!r}; write a name such as m6i.xlarge")
@@ -97,4 +68,4 @@ def _row(cells: Mapping[str, str]) -> _Row:
     if not re.fullmatch(r"(\d+\.?\d*|\.\d+)(e[-+]?\d\d?)?", number, re.IGNORECASE) or not float(number):
         raise BadInput(f"usd_per_hour is {cells['usd_per_hour']!r}; write a number above 0, such as 0.0731")
     time = parse_time("time", cells["time"])
-    return _Row(time, market, cells["instance_type"].lower(), cells["zone"].lower(), float(number))
+    return PriceRow(time, market, cells["instance_type"].lower(), cells["zone"].lower(), float(number))

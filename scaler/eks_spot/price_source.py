@@ -12,7 +12,7 @@ from eks_spot.files import reading
 from eks_spot.model.errors import BadInput
 from eks_spot.model.groups import Group
 from eks_spot.model.prices import Prices
-from eks_spot.price_file import PriceHistory
+from eks_spot.price_file import PriceHistory, read_price_rows
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ class _FilePrices:
     def __init__(self, session: Session, path: Path) -> None:
         self._session, self._path = session, path
         self._seen: tuple[int, ...] | None = self._version()
-        self._history = PriceHistory(path)
+        self._history = PriceHistory(read_price_rows(path))
         self._bad_since: float | None = None
 
     def __call__(self, groups: Sequence[Group], now: float) -> Prices:
@@ -51,7 +51,7 @@ class _FilePrices:
         try:
             self._seen = self._version()
             if self._seen != seen:
-                self._history, self._bad_since = PriceHistory(self._path), None
+                self._history, self._bad_since = PriceHistory(read_price_rows(self._path)), None
         except BadInput as error:
             log.warning("Could not read prices: %s", error)
             if self._bad_since is None:

@@ -38,8 +38,12 @@ def read_snapshot(folder: Path) -> Snapshot:
         groups = read_groups(_only_document(path))
     with reading(path := _find(folder, "cluster.json", "cluster.yaml", "cluster.yml")):
         cluster, state, tiers = _read_cluster(path)
-    prices = read_prices(_find(folder, "prices.csv"), now)
+    prices = read_prices(prices_path(folder), now)
     return Snapshot(now=now, cluster=cluster, groups=tiers.applied_to(groups), prices=prices, state=state)
+
+
+def prices_path(folder: Path) -> Path:
+    return _find(folder, "prices.csv")
 
 
 def _find(folder: Path, *names: str) -> Path:

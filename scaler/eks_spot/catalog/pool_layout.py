@@ -8,8 +8,12 @@ from eks_spot.catalog.instance_types import Lookup
 from eks_spot.catalog.shape import Shape
 from eks_spot.model.errors import BadInput, listed
 from eks_spot.model.groups import Group, Market, Template
-from pulumi_eks_spot.arguments import check_flag, whole_number
-from pulumi_eks_spot.pool_limits import MOST_NODES, PoolLimits
+from eks_spot.model.pool_sizes import PoolSize
+
+DEFAULT_ZONE_COUNT = 3
+DEFAULT_MAX_NODES = 50
+ON_DEMAND_STRATEGY = "lowest-price"
+SPOT_STRATEGY = "price-capacity-optimized"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -30,9 +34,10 @@ class PlannedGroup:
     def name(self) -> str:
         return f"{self.kind_name}-{self.zone}"
 
-    def max_size(self, limits: PoolLimits) -> int:
+    def max_size(self, limits: PoolSize) -> int:
+        most = limits.holds(PoolSize(1, self.shape.vcpus, self.shape.gpus))
         # One more than the floor, or a node could not be replaced new before old.
-        return min(limits.nodes_of(self.shape), self.min_size + 1 if self.only_floor else MOST_NODES)
+        return min(most, self.min_size + 1) if self.only_floor else most
 
     def described(self) -> Group:
         return Group(
@@ -53,12 +58,10 @@ def plan_groups(
     offered: Mapping[str, Collection[str]],
     *,
     on_demand_fallback: bool = True,
-    min_on_demand_nodes: int = 0,
+    floor: int = 0,
     lookup: Lookup | None = None,
 ) -> list[PlannedGroup]:
-    """`offered` has the instance types of each zone."""
-    check_flag("on_demand_fallback", on_demand_fallback)
-    floor = whole_number("min_on_demand_nodes", min_on_demand_nodes, 0, MOST_NODES)
+    """`offered` has the instance types of each zone, and `floor` is how many on-demand nodes always run."""
     shapes = choose_shapes(request, lookup).shapes
     spot = [group for shape in shapes for group in _in_zones(pool, Market.SPOT, shape, offered)]
     if not (on_demand_fallback or floor):
@@ -73,17 +76,6 @@ def plan_groups(
         # In every zone, so that a lower floor or a new zone deletes no group that has nodes.
         return [*spot, *(replace(group, only_floor=True) for group in homes)]
     return [*spot, *homes, *(group for shape in larger for group in _in_zones(pool, Market.ON_DEMAND, shape, offered))]
-
-
-def check_floor(groups: Sequence[PlannedGroup], limits: PoolLimits) -> PoolLimits:
-    floor = sum(group.min_size for group in groups)
-    for group in groups:
-        if group.min_size and floor > (most := limits.nodes_of(group.shape)):
-            raise BadInput(
-                f"min_on_demand_nodes is {floor}, and the pool's limits allow {most} of the shape {group.shape.name}; "
-                "lower it, or raise max_nodes, max_vcpus or max_gpus"
-            )
-    return limits
 
 
 def _on_demand_shapes(request: ShapeRequest, spot: Sequence[Shape]) -> list[Shape]:

@@ -1,0 +1,51 @@
+"""Files that say when a zone had spot capacity, in the form of SkyPilot's spot traces."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+
+from eks_spot.files import parse_json, read_bytes, reading
+from eks_spot.model.errors import BadInput
+from eks_spot.model.trace import Availability
+
+_ZONE = re.compile(r"(?<![a-z])[a-z]{2}(?:-gov)?-[a-z]+-[0-9][a-z](?![a-z])")
+_FORM = '{"metadata": {"gap_seconds": 60}, "data": [1, 1, 0]}'
+_MOST_MIB = 16
+
+
+class _Metadata(msgspec.Struct):
+    gap_seconds: Annotated[float, msgspec.Meta(ge=1, le=86_400 * 366)]
+
+
+class _File(msgspec.Struct):
+    metadata: _Metadata
+    data: Annotated[list[Annotated[int, msgspec.Meta(ge=0)] | bool], msgspec.Meta(min_length=1)]
+    """How many instances could be had at each step."""
+
+
+def read_availability(path: Path) -> Availability:
+    with reading(path):
+        try:
+            file = msgspec.convert(parse_json(read_bytes(path, _MOST_MIB)), _File, strict=False)
+        except (msgspec.ValidationError, RecursionError) as error:
+            raise BadInput(f"{error}; write it as in {_FORM}") from error
+    return Availability(file.metadata.gap_seconds, tuple(map(bool, file.data)))
+
+
+def availability_by_zone(assignments: Sequence[str]) -> dict[str, Availability]:
+    """Each is ZONE=FILE, or a FILE whose name holds its zone."""
+    found = {}
+    for assignment in assignments:
+        zone, equals, file = assignment.partition("=")
+        if not equals or Path(assignment).exists():
+            named, file = set(_ZONE.findall(Path(assignment).name.lower())), assignment
+            if len(named) != 1:
+                raise BadInput(f"--availability is {assignment!r}, which names no one zone; write ZONE=FILE")
+            zone = named.pop()
+        if (zone := zone.strip().lower()) in found:
+            raise BadInput(f"--availability has {zone} twice; give one file for each zone")
+        found[zone] = read_availability(Path(file).expanduser())
+    return dict(sorted(found.items()))
