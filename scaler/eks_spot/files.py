@@ -86,3 +86,7 @@ def parse_time(field: str, text: str) -> float:
     except ValueError:
         raise BadInput(f"{field} is {text!r}; write it as in 2024-02-02T00:00:00Z") from None
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def time_text(time: float) -> str:
+    return datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -7,10 +7,9 @@ from pathlib import Path
 from eks_spot.csv_file import Cells, read_rows
 from eks_spot.model.errors import BadInput, one_of
 from eks_spot.model.resources import MIB, Resources, parse_quantity
-from eks_spot.model.trace import PodKind, TracePod
+from eks_spot.model.trace import MOST_DAYS, PodKind, TracePod
 
 COLUMNS = ("workload", "kind", "start", "end", "cpu", "memory", "gpus", "max_per_node")
-MOST_DAYS = 366
 
 _UNIX_TIMES = 1e9
 """From 2001 on. No trace that counts from its own start gets there."""

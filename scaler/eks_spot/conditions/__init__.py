@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from eks_spot.conditions.assembly import Assembled, assemble
+from eks_spot.conditions.assembly import Assembled, assemble, priced_policies
 from eks_spot.conditions.availability import availability_by_zone
 from eks_spot.conditions.default_groups import general_pool
 from eks_spot.model.errors import BadInput
@@ -11,7 +11,7 @@ from eks_spot.price_file import read_price_rows
 from eks_spot.snapshot import prices_path, read_snapshot
 from eks_spot.trace_file import read_trace
 
-__all__ = ["Assembled", "assemble", "availability_by_zone", "general_pool", "read_conditions"]
+__all__ = ["Assembled", "assemble", "availability_by_zone", "general_pool", "priced_policies", "read_conditions"]
 
 
 def read_conditions(

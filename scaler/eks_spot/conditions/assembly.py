@@ -1,6 +1,6 @@
 """Fits a trace, groups and prices together, and says what had to give."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -8,14 +8,16 @@ from msgspec.structs import replace
 
 from eks_spot.catalog.pool_layout import DEFAULT_MAX_NODES
 from eks_spot.conditions.default_groups import default_zones, general_pool, gpu_pool
-from eks_spot.conditions.timeline import choose_start, rows_within, time_text, timeline
+from eks_spot.conditions.timeline import choose_start, rows_within, timeline
+from eks_spot.files import time_text
 from eks_spot.model import keys
+from eks_spot.model.comparison import Policy
 from eks_spot.model.durations import duration_text
 from eks_spot.model.errors import BadInput, listed
 from eks_spot.model.groups import Group, Market
 from eks_spot.model.prices import Prices
 from eks_spot.model.resources import GIB, Resources
-from eks_spot.model.trace import Conditions, TracePod, Trouble
+from eks_spot.model.trace import NODE_AGENTS, Conditions, TracePod, Trouble
 from eks_spot.price_file import PriceHistory, PriceRow
 
 
@@ -58,6 +60,18 @@ def assemble(
     return Assembled(conditions, notes, warnings)
 
 
+def priced_policies(conditions: Conditions, asked: Collection[Policy]) -> tuple[list[Policy], list[str]]:
+    """Those asked for, or else all that the prices allow, and a warning if they fall short."""
+    policies, prices = [each for each in Policy if each in asked or not asked], conditions.prices[0][1]
+    unpriced = [group.name for group in conditions.groups if prices.on_demand.keys().isdisjoint(group.types)]
+    if Policy.ON_DEMAND not in policies or not unpriced:
+        return policies, []
+    cause = f"--prices has no on-demand price for any type of {_some(unpriced)}"
+    if asked:
+        raise BadInput(f"--policy has on-demand, but {cause}; add those, or leave it out")
+    return [each for each in policies if each is not Policy.ON_DEMAND], [f"The policy on-demand is left out: {cause}."]
+
+
 def _default_groups(trace: Sequence[TracePod], prices: Prices) -> list[Group]:
     if not (zones := default_zones(prices)):
         raise BadInput("--prices has no spot price; add rows whose market is spot")
@@ -65,7 +79,7 @@ def _default_groups(trace: Sequence[TracePod], prices: Prices) -> list[Group]:
     return [
         *general_pool(zones, _enough_nodes([pod for pod in trace if not pod.requests.gpus])),
         *gpu_pool(
-            (pod.requests for pod in on_gpus),
+            (pod.requests.plus(NODE_AGENTS) for pod in on_gpus),
             {name for name, zone in prices.spot if zone in zones},
             zones,
             _enough_nodes(on_gpus),
@@ -126,7 +140,7 @@ def _holds(group: Group, requests: Resources) -> bool:
     assert group.template
     hard = {taint.key for taint in group.template.taints if taint.effect != "PreferNoSchedule"}
     tolerated = {keys.GPU} if requests.gpus else set()
-    return group.max_size > 0 and hard <= tolerated and requests.fits_in(group.template.allocatable)
+    return group.max_size > 0 and hard <= tolerated and requests.plus(NODE_AGENTS).fits_in(group.template.allocatable)
 
 
 def _check_trouble(conditions: Conditions, warnings: list[str]) -> None:

@@ -1,8 +1,8 @@
 """The stretch of a price history in which a trace is replayed."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
 
+from eks_spot.files import time_text
 from eks_spot.model.errors import BadInput
 from eks_spot.model.groups import Group, Market
 from eks_spot.model.prices import Prices
@@ -45,7 +45,3 @@ def timeline(rows: Sequence[PriceRow], groups: Sequence[Group]) -> list[tuple[fl
     own = [row for row in rows if row.instance_type in types and (row.market is Market.ON_DEMAND or row.zone in zones)]
     history = PriceHistory(own)
     return [(time, history.advanced_to(time)) for time in dict.fromkeys(row.time for row in own)]
-
-
-def time_text(time: float) -> str:
-    return datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -7,7 +7,11 @@ from typing import NamedTuple
 
 from eks_spot.model.groups import Group
 from eks_spot.model.prices import Prices
-from eks_spot.model.resources import Resources
+from eks_spot.model.resources import MIB, Resources
+
+MOST_DAYS = 366
+NODE_AGENTS = Resources(cpu=180, memory=120 * MIB, pods=4)
+"""What the add-ons' DaemonSets take of every node in a replay."""
 
 
 class PodKind(StrEnum):
