@@ -12,8 +12,9 @@ from tests.command import eks_spot as run
 PROJECT = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())
 
 
-def test_the_sidecars_dependencies_are_the_packages_less_the_components():
-    others = [each for each in PROJECT["project"]["dependencies"] if not each.startswith(("pulumi", "tomli-w"))]
+def test_the_sidecars_dependencies_are_the_packages_less_the_components_and_the_page():
+    apart = ("pulumi", "tomli-w", "jinja2", "plotly")
+    others = [each for each in PROJECT["project"]["dependencies"] if not each.startswith(apart)]
     assert PROJECT["dependency-groups"]["sidecar"] == others
 
 
