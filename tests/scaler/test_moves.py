@@ -328,11 +328,13 @@ def test_no_move_starts_while_an_earlier_cordon_has_yet_to_be_lifted():
     simulation = Simulation(snapshot(*nodes, groups=[]), replace(EAGER, max_nodes_per_move=1))
     simulation.intercept = lambda action: isinstance(action, MarkNode) and not action.marks
     run_to(simulation, Phase.DRAINING)
-    simulation.kubernetes.nodes |= {
-        name: msgspec.structs.replace(each, opt_out="karpenter.sh/do-not-disrupt=true")
-        for name, each in simulation.kubernetes.nodes.items()
-        if each.cordoned
-    }
+    simulation.kubernetes.nodes.update(
+        {
+            name: msgspec.structs.replace(each, opt_out="karpenter.sh/do-not-disrupt=true")
+            for name, each in simulation.kubernetes.nodes.items()
+            if each.cordoned
+        }
+    )
     simulation.run(5 * MINUTE)
     assert said(simulation).count("Starting a move") == 1
     simulation.intercept = lambda _: False

@@ -19,7 +19,7 @@ _CORDONED = frozenset([Mark.HELD, Mark.CORDONED])
 def mark_changes(snapshot: Snapshot, state: State) -> list[MarkNode]:
     wanted = _wanted(snapshot, state)
     changes = []
-    for node in snapshot.cluster.nodes:
+    for node in (node for node in snapshot.cluster.nodes if node.marks or node.name in wanted):
         marks = frozenset(wanted.get(node.name, ()))
         marks = node.attainable(marks - _HELD if node.opt_out else marks)
         if marks != node.marks and not _is_dying(node, snapshot, state):

@@ -1,6 +1,7 @@
 """Noting the most pods that each workload has lately had, so that its room is still there when they come back."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -12,6 +13,7 @@ from eks_spot.planner.headroom import families
 
 _MOST_BYTES = 180_000
 _MOST_FOR_A_WORKLOAD = 3
+_CREATED_AT = attrgetter("created_at")
 
 
 def noted(snapshot: Snapshot, settings: Settings) -> State:
@@ -23,8 +25,9 @@ def noted(snapshot: Snapshot, settings: Settings) -> State:
     moved = {*state.last_moved, *(state.move.moved if state.move else ())}
     peaks = {}
     for title, family in families(snapshot).items():
-        known = [peak for peak in state.peaks.get(title, ()) if peak.at > since]
-        newest = max((pod.created_at for pod in family.pods if pod.owner not in moved), default=0)
+        known = [peak for peak in state.peaks[title] if peak.at > since] if title in state.peaks else []
+        pods = [pod for pod in family.pods if pod.owner not in moved] if moved else family.pods
+        newest = max(map(_CREATED_AT, pods), default=0)
         if newest > new_since:
             known = _with(known, Peak(len(family.pods), newest))
         if known:

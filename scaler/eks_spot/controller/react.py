@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 from eks_spot.controller import fallback, hooks, interruptions, losses, purchases, replacements, shortages, terminations
 from eks_spot.controller.actions import RETRY_SECONDS, Action, Announce, PublishPriorities, ReadGroups, Write
@@ -28,17 +27,17 @@ def react(view: View, state: State, now: float, settings: Settings) -> Step:
     strange = [notice for notice in view.notices or () if notice.instance_id not in snapshot.members]
     settled = (*ours, *(notice for notice in strange if snapshot.groups and notice.read_at < view.groups_read_at))
 
-    snapshot = replace(snapshot, state=interruptions.noted(snapshot, ours))
+    snapshot = snapshot.with_state(interruptions.noted(snapshot, ours))
     known = {each.instance_id for each in before.interruptions}
     reclaimed = [each for each in snapshot.state.interruptions if each.instance_id not in known]
     state, news = shortages.noted(snapshot, reclaimed, settings)
-    snapshot = replace(snapshot, state=state)
+    snapshot = snapshot.with_state(state)
     if settings.mode is not Mode.ON:
         news = [f"Observing. In mode on: {line}" for line in (*news, *_would_drain(ours, snapshot))]
         return Step(state, (), now + _IDLE_SECONDS, news=tuple(news), settled=settled)
 
     if view.notices is not None or state.losses:
-        snapshot = replace(snapshot, state=losses.noted(snapshot, ours))
+        snapshot = snapshot.with_state(losses.noted(snapshot, ours))
     cordons = _cordons(snapshot)
     known = {loss.instance_id for loss in before.losses}
     if new := [loss for loss, _ in losses.doomed_nodes(snapshot) if loss.instance_id not in known]:
@@ -52,16 +51,16 @@ def react(view: View, state: State, now: float, settings: Settings) -> Step:
         wake_at = min(now + RETRY_SECONDS, evacuation.next_deadline())
         return Step(snapshot.state, (*cordons, *evacuation.departures(set())), wake_at, news=tuple(news))
 
-    snapshot = replace(snapshot, state=purchases.noted(snapshot, settings, view.groups_read_at))
-    snapshot = replace(snapshot, state=Evacuation(snapshot, settings).with_lapsed_replacements())
+    snapshot = snapshot.with_state(purchases.noted(snapshot, settings, view.groups_read_at))
+    snapshot = snapshot.with_state(Evacuation(snapshot, settings).with_lapsed_replacements())
     demand, evacuation = unmet_demand(snapshot), Evacuation(snapshot, settings)
     ranking = _ranking(view, snapshot, demand, settings)
     state, have_room = replacements.arranged(evacuation.leavers(), snapshot, demand, settings, view.groups_read_at)
     news += _replacement_news(snapshot.state, state)
-    state, shifts, said = fallback.shifted(replace(snapshot, state=state), demand, settings, view.groups_read_at)
+    state, shifts, said = fallback.shifted(snapshot.with_state(state), demand, settings, view.groups_read_at)
     completions: Sequence[Write] = ()
     if view.notices is not None:
-        state, completions = hooks.completed(replace(snapshot, state=state), ours, evacuation)
+        state, completions = hooks.completed(snapshot.with_state(state), ours, evacuation)
     raises = purchases.raises(state)
     # A lower capacity would make it seem that a raise had yet to be made.
     ends = [each for each in evacuation.terminations() if all(each.group != other.group for other in raises)]

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 
 from eks_spot.controller import (
     drying,
@@ -43,15 +42,15 @@ _NO_CONFIG_MAP = f". No ranking: there is no ConfigMap {keys.PRIORITY_CONFIG_MAP
 def tick(view: View, state: State, now: float, settings: Settings) -> Step:
     acting, paused = settings.mode is Mode.ON, view.pause is not None
     snapshot = view.snapshot(state, now).as_paid(settings)
-    snapshot = replace(snapshot, state=peaks.noted(snapshot, settings))
-    snapshot = replace(snapshot, state=scale_ups.noted(snapshot, settings))
+    snapshot = snapshot.with_state(peaks.noted(snapshot, settings))
+    snapshot = snapshot.with_state(scale_ups.noted(snapshot, settings))
     state, overdue = roll.noted(snapshot, settings, view.advice)
-    snapshot = replace(snapshot, state=state)
+    snapshot = snapshot.with_state(state)
     if acting:
-        snapshot = replace(snapshot, state=memory.refreshed(snapshot))
-        snapshot = replace(snapshot, state=holds.recovered(snapshot, settings))
-        snapshot = replace(snapshot, state=drying.reopened(snapshot, settings, paused))
-        snapshot = replace(snapshot, state=spare.held(snapshot, view.advice, paused))
+        snapshot = snapshot.with_state(memory.refreshed(snapshot))
+        snapshot = snapshot.with_state(holds.recovered(snapshot, settings))
+        snapshot = snapshot.with_state(drying.reopened(snapshot, settings, paused))
+        snapshot = snapshot.with_state(spare.held(snapshot, view.advice, paused))
     state, before = snapshot.state, snapshot.state.move
     backlog = backlog_of(snapshot)
     waiting = not all(map(backlog.holds, waiting_pods(snapshot)))
@@ -62,13 +61,13 @@ def tick(view: View, state: State, now: float, settings: Settings) -> Step:
     elif why := _why_no_move(view, snapshot, settings, waiting):
         progress, replan = Progress(None, why), False
     elif acting and (found := surplus.removal(snapshot, settings)):
-        snapshot, status = replace(snapshot, state=found[0]), f"Starting a move: remove {found[1].sources[0].node}"
+        snapshot, status = snapshot.with_state(found[0]), f"Starting a move: remove {found[1].sources[0].node}"
         progress, replan = Progress(found[1], f"{status}, a replacement too many"), False
     else:
         progress, replan = _consider(view, snapshot, settings)
         if acting and not replan and view.advice and view.advice.to_dry:
             state, notices = drying.closed(state, view.advice.to_dry, snapshot, settings)
-            snapshot = replace(snapshot, state=state)
+            snapshot = snapshot.with_state(state)
             actions += notices
     if acting:
         state = memory.after(progress, snapshot, settings)

@@ -1,16 +1,19 @@
 """Nodes, and the cluster as a whole: the Kubernetes objects that matter, reduced to what the scaler decides on."""
 
+import dataclasses
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property, lru_cache
-from typing import TypeVar
+from operator import attrgetter
+from typing import Any, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from eks_spot.model import keys
+from eks_spot.model.pod_lists import PodList, listed_by, relisted
 from eks_spot.model.pods import Owner, Pod, PodClass, in_both
 from eks_spot.model.resources import Extras, Resources
 from eks_spot.model.selector_index import SelectorIndex
@@ -20,6 +23,8 @@ from eks_spot.model.workloads import Budget, DaemonSet, Deployment, Quota, Servi
 
 Key = TypeVar("Key")
 Item = TypeVar("Item")
+
+_NODE, _OWNER, _UID = attrgetter("node"), attrgetter("owner"), attrgetter("uid")
 
 
 class Mark(StrEnum):
@@ -93,6 +98,20 @@ class Cluster:
     claims: Sequence[Claim] = ()
     attachments: Sequence[Attachment] = ()
 
+    def changed(self, *, gone: Sequence[Pod], come: Sequence[Pod], **kinds: Any) -> "Cluster":
+        """With other pods, of which one that has changed is in both lists. What still holds is not worked out again."""
+        pods = {**self.pod_with_uid, **{pod.uid: pod for pod in come}}
+        for uid in {pod.uid for pod in gone}.difference(map(_UID, come)):
+            del pods[uid]
+        later, known = dataclasses.replace(self, pods=list(pods.values()), **kinds), vars(self)
+        for name, needs in _FOUND_FROM.items():
+            if name in known and all(getattr(later, kind) is getattr(self, kind) for kind in needs):
+                vars(later)[name] = known[name]
+        vars(later)["pod_with_uid"] = pods
+        vars(later)["_pods_by_node"] = relisted(self._pods_by_node, _NODE, gone, come)
+        vars(later)["pods_by_owner"] = relisted(self.pods_by_owner, _OWNER, gone, come)
+        return later
+
     @cached_property
     def node_named(self) -> Mapping[str, Node]:
         return {node.name: node for node in self.nodes}
@@ -103,7 +122,7 @@ class Cluster:
 
     @cached_property
     def pod_with_uid(self) -> Mapping[str, Pod]:
-        return {pod.uid: pod for pod in self.pods}
+        return dict(zip(map(_UID, self.pods), self.pods, strict=True))
 
     @cached_property
     def workload_of(self) -> Mapping[Owner | None, Workload]:
@@ -118,14 +137,19 @@ class Cluster:
         """Any that send traffic through every node."""
         return any(service.through_nodes for service in self.services)
 
-    def pods_on(self, node: str) -> Sequence[Pod]:
-        return self._pods_by_node.get(node, ())
+    @cached_property
+    def pods_by_owner(self) -> dict[Owner | None, PodList]:
+        return listed_by(_OWNER, self.pods)
+
+    def pods_on(self, node: str) -> PodList:
+        return self._pods_by_node.get(node) or PodList()
 
     def pods_to_rehome(self, node: str) -> list[Pod]:
-        return [pod for pod in self.pods_on(node) if pod.needs_a_home]
+        return list(self.pods_on(node).needing_homes)
 
     def is_empty(self, node: str) -> bool:
-        return all(pod.goes_with_node for pod in self.pods_on(node))
+        pods = self.pods_on(node)
+        return not pods.needing_homes and all(pod.goes_with_node for pod in pods)
 
     @property
     def pending_pods(self) -> list[Pod]:
@@ -133,7 +157,7 @@ class Cluster:
 
     def replicas_of(self, owner: Owner | None) -> Sequence[Pod]:
         """Less those that are terminating or released."""
-        return self._replicas.get(owner, ()) if owner else ()
+        return pods.needing_homes if owner and (pods := self.pods_by_owner.get(owner)) else ()
 
     def budgets_of(self, pod: Pod) -> Sequence[Budget]:
         if (known := self._budgets_found.get(alike := (pod.namespace, *pod.labels.items()))) is None:
@@ -176,12 +200,8 @@ class Cluster:
         return pod if asked is None else replace(pod, pod_class=asked)
 
     @cached_property
-    def _pods_by_node(self) -> Mapping[str, Sequence[Pod]]:
-        return _grouped((pod.node, pod) for pod in self.pods)
-
-    @cached_property
-    def _replicas(self) -> Mapping[Owner | None, Sequence[Pod]]:
-        return _grouped((pod.owner, pod) for pod in self.pods if pod.needs_a_home)
+    def _pods_by_node(self) -> dict[str, PodList]:
+        return listed_by(_NODE, self.pods)
 
     @cached_property
     def _budgets(self) -> SelectorIndex[Budget]:
@@ -215,6 +235,17 @@ class Cluster:
     @cached_property
     def _stateful_sets(self) -> Mapping[Owner | None, Sequence[Workload]]:
         return _grouped((each.parent, each) for each in self.workloads if each.parent and each.id.kind == "StatefulSet")
+
+
+_FOUND_FROM = {
+    "node_named": ["nodes"],
+    "node_of_instance": ["nodes"],
+    "workload_of": ["workloads"],
+    "_revisions": ["workloads"],
+    "_stateful_sets": ["workloads"],
+    "deployment_of": ["deployments"],
+}
+"""Some of a Cluster's indexes, with the kinds that each is made from."""
 
 
 @lru_cache(maxsize=32768)

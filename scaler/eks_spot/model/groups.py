@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from enum import StrEnum
+from functools import cached_property
 
 from msgspec import Struct
 
@@ -56,7 +57,7 @@ class LaunchFailure(Struct, frozen=True):
     message: str
 
 
-class Group(Struct, frozen=True, kw_only=True):
+class Group(Struct, frozen=True, kw_only=True, dict=True):
     name: str
     zones: tuple[str, ...]
     types: tuple[str, ...]
@@ -102,7 +103,7 @@ class Group(Struct, frozen=True, kw_only=True):
         offered = self.template.allocatable if self.template else Resources()
         return PoolSize(1, self.vcpus or math.ceil(offered.cpu / 1000), offered.gpus)
 
-    @property
+    @cached_property
     def members(self) -> tuple[Instance, ...]:
         return tuple(instance for instance in self.instances if instance.counts)
 
@@ -110,7 +111,7 @@ class Group(Struct, frozen=True, kw_only=True):
         """Whether it would now launch from something else than that instance was. Both must be known."""
         return instance.launched_from != self.launches_from and bool(instance.launched_from and self.launches_from)
 
-    @property
+    @cached_property
     def is_protected(self) -> bool:
         """An instance gets its protection as it goes into service."""
         return self.protects_instances and all(each.protected for each in self.instances if each.state == "InService")

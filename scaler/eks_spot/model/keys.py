@@ -84,6 +84,7 @@ CLOSED_TAINT = "status-taint.cluster-autoscaler.kubernetes.io/eks-spot-closed"
 AVOIDED_TAINT = "status-taint.cluster-autoscaler.kubernetes.io/eks-spot-avoided"
 UNSCHEDULABLE_TAINT = "node.kubernetes.io/unschedulable"
 AUTOSCALER_DELETION_TAINT = "ToBeDeletedByClusterAutoscaler"
+AUTOSCALER_CANDIDATE_TAINT = "DeletionCandidateOfClusterAutoscaler"
 
 # Annotations
 MARKS = "eks-spot/marks"

@@ -1,6 +1,7 @@
 """What instances cost, in dollars an hour."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from statistics import fmean
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ SpotPool = tuple[str, str]
 """An instance type and a zone."""
 
 
-class Prices(Struct, frozen=True):
+class Prices(Struct, frozen=True, dict=True):
     spot: Mapping[SpotPool, float] = {}
     on_demand: Mapping[str, float] = {}
     spot_as_of: float | None = None
@@ -36,9 +37,18 @@ class Prices(Struct, frozen=True):
         likely = self.likely_launches(group, recent_types)
         return fmean(price for price, _ in likely) if likely else None
 
-    def likely_launches(self, group: Group, recent_types: Sequence[str] = ()) -> list[tuple[float, SpotPool]]:
+    def likely_launches(self, group: Group, recent_types: Sequence[str] = ()) -> Sequence[tuple[float, SpotPool]]:
         """Each as likely as the next, with its price. AWS picks the type, and seldom the cheapest."""
+        asked = group.types, group.zones, group.market, group.launches_cheapest, tuple(recent_types)
+        if (found := self._likely.get(asked)) is None:
+            found = self._likely[asked] = self._work_out_launches(group, recent_types)
+        return found
 
+    @cached_property
+    def _likely(self) -> dict[object, Sequence[tuple[float, SpotPool]]]:
+        return {}
+
+    def _work_out_launches(self, group: Group, recent_types: Sequence[str]) -> list[tuple[float, SpotPool]]:
         def known(types: Sequence[str]) -> list[tuple[float, SpotPool]]:
             pools = ((name, zone) for name in types for zone in group.zones)
             return [(price, pool) for pool in pools if (price := self.of_type(*pool, group.market)) is not None]

@@ -45,6 +45,12 @@ class Snapshot:
     doomed_pods_serve: bool = False
     """A move cannot count on them. Among themselves they must, or none could make way for its replacement."""
 
+    def with_state(self, state: State) -> "Snapshot":
+        """As `replace` would, but it keeps the indexes that no state bears on."""
+        later = replace(self, state=state)
+        vars(later).update(group_named=self.group_named, members=self.members)
+        return later
+
     def as_paid(self, settings: Settings) -> "Snapshot":
         """With each pool's discount and cost for a node in price_of and launch_price. `prices` stays as listed."""
         terms = {}

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from eks_spot.model import keys
 from eks_spot.model.groups import Group
-from eks_spot.model.pods import HostPort, Owner, Pod, PodClass, PodRules, in_both
+from eks_spot.model.pods import HostPort, Pod, PodClass, PodRules, in_both
 from eks_spot.model.resources import GIB, Resources
 from eks_spot.model.selectors import Requirement, Selector, Toleration, VolumeRequirement, selecting, selects
 from eks_spot.model.settings import Settings
@@ -42,14 +42,12 @@ class Family:
 
 def families(snapshot: Snapshot) -> Mapping[str, Family]:
     by_title: dict[str, Family] = {}
-    by_owner: dict[Owner | None, Family] = {}
     for workload in snapshot.cluster.workloads:
-        title = workload.title
-        by_owner[workload.id] = by_title.setdefault(title, Family(title))
-        by_title[title].revisions.append(workload)
-    for pod in snapshot.cluster.pods:
-        if (family := by_owner.get(pod.owner)) and _is_counted(pod, snapshot.now):
-            family.pods.append(pod)
+        family = by_title.get(title := workload.title) or by_title.setdefault(title, Family(title))
+        family.revisions.append(workload)
+        if pods := snapshot.cluster.pods_by_owner.get(workload.id):
+            settled = len(pods.needing_homes) == len(pods)
+            family.pods += pods if settled else (pod for pod in pods if _is_counted(pod, snapshot.now))
     return by_title
 
 

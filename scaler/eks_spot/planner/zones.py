@@ -18,7 +18,7 @@ def zone_of(layout: Layout, node: str) -> str:
 def two_zones_of(layout: Layout, owner: Owner | None, but: Container[str] = ()) -> set[str]:
     """Up to two of the zones that its pods are in, leaving out some nodes."""
     zones = set()
-    for node in layout.census.replicas.get(owner, ()) if owner else ():
+    for node in layout.census.replicas[owner] if owner else ():
         if node not in but and (zone := zone_of(layout, node)):
             zones.add(zone)
             if len(zones) == 2:

@@ -1,11 +1,12 @@
 """Which pods are on which nodes, kept so that a rule's pods are always counted and never searched for."""
 
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from eks_spot.model.cluster import Namespace
+from eks_spot.model.cluster import Cluster
+from eks_spot.model.pod_lists import as_rules_see
 from eks_spot.model.pods import Owner, Pod, Term
 from eks_spot.model.selector_index import SelectorIndex
 from eks_spot.model.selectors import selects
@@ -55,14 +56,29 @@ class Holders(NamedTuple):
     repels: dict[Term, Tally]
 
 
+class _Replicas(dict[Owner | None, dict[str, int]]):
+    """How many each node has, by owner."""
+
+    def __init__(self, count: Callable[[Owner | None], None]) -> None:
+        self._count = count
+
+    def __missing__(self, owner: Owner | None) -> dict[str, int]:
+        nodes = self[owner] = {}
+        self._count(owner)
+        return nodes
+
+
 class Census:
-    def __init__(self, namespaces: Iterable[Namespace], pods: Iterable[Pod]) -> None:
-        """It is told of the pods' rules here, and of their places by `count`."""
+    def __init__(self, cluster: Cluster, labels: Mapping[str, Mapping[str, str]]) -> None:
+        """Given each node's labels. Most questions are about few owners, so each is counted when it first matters."""
         self.required, self.preferred = Holders({}, {}), Holders({}, {})
-        self.replicas: defaultdict[Owner | None, dict[str, int]] = defaultdict(dict)
-        self.labels: dict[str, Mapping[str, str]] = {}
+        self.replicas = _Replicas(self._count_owner)
+        self.labels = dict(labels)
         """Of each node. One must be here for as long as pods are counted on it."""
-        self._namespaces = {each.name: {**each.labels, _NAMESPACE_NAME: each.name} for each in namespaces}
+        self._namespaces = {each.name: {**each.labels, _NAMESPACE_NAME: each.name} for each in cluster.namespaces}
+        self._uncounted = dict(cluster.pods_by_owner)
+        pods = [pod for each in self._uncounted.values() for pod, _ in each.alike]
+        pods += (daemon.pod for daemon in cluster.daemon_sets)
         pairs = dict.fromkeys((pod.required, pod.preferred) for pod in pods)
         self._required_terms = {term for required, _ in pairs for term in required.terms()}
         self._terms = SelectorIndex(
@@ -75,6 +91,8 @@ class Census:
         self._kins_of: defaultdict[Term | Owner | None, list[Kin]] = defaultdict(list)
         self._tallies_of: defaultdict[Term | Owner | None, list[Tally]] = defaultdict(list)
         self._tallies: dict[object, Tally] = {}
+        if any(rules.attracts or rules.repels for pair in pairs for rules in pair):
+            self._count_all()
 
     def count(self, pod: Pod, node: str, change: int) -> None:
         self.count_kin(self.kin_of(pod), node, change)
@@ -103,6 +121,7 @@ class Census:
 
     def forget(self, node: str) -> list[tuple[Kin, int]]:
         """Returns what was on it."""
+        self._count_all()
         held = [(kin, kin.nodes[node]) for kin in self._kins_on[node]]
         for kin, count in held:
             self.count_kin(kin, node, -count)
@@ -110,9 +129,8 @@ class Census:
         return held
 
     def kin_of(self, pod: Pod) -> Kin:
-        # Replicas share their labels, which are slow to compare. To keep them here keeps their id from being reused.
-        key = (id(pod.labels), pod.namespace, pod.owner, pod.required, pod.preferred, pod.stops_by is None)
-        if (known := self._recognised.get(key)) is None:
+        if (known := self._recognised.get(key := as_rules_see(pod))) is None:
+            self._count_owner(pod.owner)
             candidates = self._terms.candidates(pod.namespace, pod.labels)
             terms = tuple(term for term in candidates if self._selects(term, pod))
             if (alike := (terms, *key[2:])) not in self._kins:
@@ -123,19 +141,6 @@ class Census:
     def terms_on(self, pod: Pod) -> frozenset[Term]:
         """Those, of any pod, that select this one."""
         return self.kin_of(pod).terms
-
-    def bearing_on(self, pending: Sequence[Pod]) -> Callable[[Pod], bool]:
-        """Tells whether a pod's place counts in a required rule of theirs, or in one of its own that selects them."""
-        own = {term for pod in pending for term in pod.required.terms()}
-        selecting = frozenset[Term]().union(*map(self.terms_on, pending))
-        selected: dict[tuple[int, str], bool] = {}
-
-        def bears(pod: Pod) -> bool:
-            if (verdict := selected.get(key := (id(pod.labels), pod.namespace)) if own else False) is None:
-                verdict = selected[key] = not own.isdisjoint(self.terms_on(pod))
-            return verdict or not selecting.isdisjoint(pod.required.repels)
-
-        return bears
 
     def is_under_required_rules(self, pod: Pod) -> bool:
         """Its own, or another pod's."""
@@ -157,6 +162,7 @@ class Census:
 
     def _kept(self, name: object, subject: Term | Owner, tally: Tally) -> Tally:
         """Counts it once, and from then on keeps it current."""
+        self._count_all() if isinstance(subject, Term) else self._count_owner(subject)
         self._tallies[name] = tally
         self._tallies_of[subject].append(tally)
         for kin in self._kins_of[subject]:
@@ -168,6 +174,17 @@ class Census:
                     elif tally.nodes is None or node in tally.nodes:
                         tally.counts[domain] = tally.counts.get(domain, 0) + count
         return tally
+
+    def _count_all(self) -> None:
+        for owner in list(self._uncounted):
+            self._count_owner(owner)
+
+    def _count_owner(self, owner: Owner | None) -> None:
+        for pod, nodes in pods.alike if (pods := self._uncounted.pop(owner, None)) else ():
+            kin, labels = self.kin_of(pod), self.labels
+            for node, count in nodes.items():
+                if node in labels:
+                    self.count_kin(kin, node, count)
 
     def _new_kin(self, pod: Pod, terms: tuple[Term, ...]) -> Kin:
         replicas = None if pod.terminating else self.replicas[pod.owner]

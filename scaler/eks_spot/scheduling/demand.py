@@ -18,7 +18,7 @@ from eks_spot.scheduling.packing import fill, hardest_first
 class Demand:
     movers: Sequence[Mover] = ()
     layout: Layout | None = None
-    """None if no pod waits. Unless nodes are being lost, whose pods need room too, it answers for those alone."""
+    """None if no pod waits."""
     booked: Mapping[str, Sequence[Pod]] = field(default_factory=dict)
     """By group, the other pending pods, which its booting nodes will take."""
 
@@ -50,7 +50,7 @@ def unmet_demand(snapshot: Snapshot) -> Demand:
     cluster = snapshot.cluster
     if not (pending := cluster.pending_pods):
         return Demand()
-    layout = Layout(cluster, snapshot.groups, only_for=() if snapshot.state.losses else pending)
+    layout = Layout(cluster, snapshot.groups)
     booting = add_booting_nodes(layout, snapshot)
     room = [*(node.name for node in cluster.nodes if snapshot.takes_pods(node)), *booting]
     movers = hardest_first(Mover.of(layout, pod, pod) for pod in pending)

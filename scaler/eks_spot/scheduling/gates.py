@@ -27,6 +27,11 @@ class Gate:
     def of_node(node: Node, taints: Sequence[Taint]) -> "Gate":
         return Gate([{keys.HOSTNAME_LABEL: node.name, **node.labels, NODE_NAME: node.name}], taints)
 
+    @staticmethod
+    def of_group(group: Group) -> "Gate":
+        labels, taints = (tuple(group.template.labels.items()), group.template.taints) if group.template else ((), ())
+        return _of_group(group.name, group.types, group.zones, labels, taints)
+
     @property
     def labels(self) -> Mapping[str, str]:
         """Of a group, those of its first type and zone, by which the autoscaler judges it too."""
@@ -41,7 +46,7 @@ class Gate:
         return verdict
 
     def may_admit(self, pod: PodClass) -> bool:
-        return any(self._admits(pod, labels) for labels in self._label_sets)
+        return self.admits(pod) or any(self._admits(pod, labels) for labels in self._label_sets)
 
     def is_selected_by(self, pod: PodClass) -> bool:
         """By the pod's own selector and affinity, wherever its volumes are."""
@@ -78,10 +83,25 @@ def tolerates(pod: PodClass, taint: Taint) -> bool:
 
 
 def labels_of_launch(group: Group, instance_type: str, zone: str) -> dict[str, str]:
+    return _launched(group.name, group.template.labels if group.template else {}, instance_type, zone)
+
+
+@lru_cache(maxsize=1024)
+def _of_group(
+    name: str,
+    types: tuple[str, ...],
+    zones: tuple[str, ...],
+    labels: tuple[tuple[str, str], ...],
+    taints: tuple[Taint, ...],
+) -> Gate:
+    return Gate([_launched(name, dict(labels), each, zone) for each in types or [""] for zone in zones], taints)
+
+
+def _launched(group: str, own: Mapping[str, str], instance_type: str, zone: str) -> dict[str, str]:
     labels = {
         keys.OS_LABEL: "linux",
-        **(group.template.labels if group.template else {}),
-        keys.HOSTNAME_LABEL: f"new/{group.name}",
+        **own,
+        keys.HOSTNAME_LABEL: f"new/{group}",
         keys.ZONE_LABEL: zone,
         keys.EBS_ZONE_LABEL: zone,
         keys.INSTANCE_TYPE_LABEL: instance_type,

@@ -2,8 +2,8 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from functools import cached_property
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -11,11 +11,13 @@ from msgspec.structs import replace
 from eks_spot.model import keys
 from eks_spot.model.cluster import Cluster, Node
 from eks_spot.model.groups import Group
+from eks_spot.model.pod_lists import PodList
 from eks_spot.model.pods import NODE_NAME, HostPort, Pod, PodClass, in_both
 from eks_spot.model.resources import Resources, total
 from eks_spot.model.selectors import Toleration, selecting
-from eks_spot.model.storage import ATTACHABLE
-from eks_spot.scheduling.gates import CORDON, Gate, labels_of_launch
+from eks_spot.model.storage import ATTACHABLE, Attachment
+from eks_spot.model.workloads import DaemonSet
+from eks_spot.scheduling.gates import CORDON, Gate
 
 # Most Nitro types share 28 attachments among volumes, the root disk and up to 15 network interfaces.
 _CAUTIOUS_ATTACHMENTS = 12
@@ -81,33 +83,23 @@ class Hosts:
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self._daemons = {daemon.id: _as_its_controller_sees(daemon.pod) for daemon in cluster.daemon_sets}
-        # A LimitRange, a RuntimeClass or a webhook can give the pods more than their template asks for.
-        for owner, seen in dict.fromkeys((pod.owner, pod.pod_class) for pod in cluster.pods if pod.goes_with_node):
-            if owner and (daemon := self._daemons.get(owner)):
-                self._daemons[owner] = replace(daemon, pod_class=_asking_no_less(daemon.pod_class, seen))
+        self._daemons = tuple(
+            cluster.pods_by_owner.get(daemon.id, PodList()).finding(_next_pod, daemon) for daemon in cluster.daemon_sets
+        )
 
     def of_node(self, node: Node) -> Host:
-        gate = Gate.of_node(node, (*node.taints, CORDON[0]) if node.cordoned else node.taints)
-        pods = self._cluster.pods_on(node.name)
-        present, unmarked = {pod.owner for pod in pods}, Gate([gate.labels], node.own_taints)
-        awaited = tuple(
-            pod for owner, pod in self._daemons.items() if owner not in present and unmarked.admits(pod.pod_class)
-        )
-        lingering = Counter(ATTACHABLE + attachment.driver for attachment in self._cluster.undetached(node.name))
-        extras = {name: amount - lingering[name] for name, amount in node.extras}
-        host = Host(node.name, gate, gate.labels, node.allocatable, node.allocatable, extras, awaited=awaited)
-        return host.holding(*(pod.pod_class for pod in (*awaited, *pods)))
+        cluster = self._cluster
+        return cluster.pods_on(node.name).finding(_host, node, self._daemons, cluster.undetached(node.name))
 
     def of_group(self, group: Group) -> Host | None:
         """A new node of the group, if it is known what that would be like."""
         if (template := group.template) is None:
             return None
-        labels = [labels_of_launch(group, name, zone) for name in group.types or [""] for zone in group.zones]
-        gate = Gate(labels, template.taints)
-        awaited = tuple(pod for pod in self._daemons.values() if gate.may_admit(pod.pod_class))
-        siblings = (self._cluster.node_of_instance.get(instance.id) for instance in group.instances)
-        extras = self._cautious_attach_limits | _lowest_attach_limits(filter(None, siblings)) | dict(template.extras)
+        gate = Gate.of_group(group)
+        awaited = tuple(each.pod for each in self._daemons if gate.may_admit(each.pod.pod_class))
+        cautious, nodes = self._cautious_attach_limits, self._cluster.node_of_instance
+        siblings = filter(None, (nodes.get(instance.id) for instance in group.instances)) if cautious else ()
+        extras = cautious | _lowest_attach_limits(siblings) | dict(template.extras)
         host = Host(group.name, gate, gate.labels, template.allocatable, template.allocatable, extras, awaited=awaited)
         return host.holding(*(pod.pod_class for pod in awaited))
 
@@ -115,6 +107,23 @@ class Hosts:
     def _cautious_attach_limits(self) -> dict[str, int]:
         lowest = _lowest_attach_limits(self._cluster.nodes)
         return {name: min(limit, _CAUTIOUS_ATTACHMENTS) for name, limit in lowest.items()}
+
+
+def _host(pods: PodList, node: Node, daemons: Sequence[DaemonSet], undetached: Sequence[Attachment]) -> Host:
+    gate = Gate.of_node(node, (*node.taints, CORDON[0]) if node.cordoned else node.taints)
+    present, unmarked = {pod.owner for pod in pods}, Gate([gate.labels], node.own_taints)
+    awaited = tuple(each.pod for each in daemons if each.id not in present and unmarked.admits(each.pod.pod_class))
+    lingering = [ATTACHABLE + attachment.driver for attachment in undetached]
+    extras = {name: amount - lingering.count(name) for name, amount in node.extras}
+    host = Host(node.name, gate, gate.labels, node.allocatable, node.allocatable, extras, awaited=awaited)
+    return host.holding(*(pod.pod_class for pod in (*awaited, *pods)))
+
+
+def _next_pod(pods: PodList, daemon: DaemonSet) -> DaemonSet:
+    """A LimitRange, a RuntimeClass or a webhook can give the pods more than their template asks for."""
+    pod = _as_its_controller_sees(daemon.pod)
+    asked = reduce(_asking_no_less, dict.fromkeys(each.pod_class for each in pods), pod.pod_class)
+    return DaemonSet(daemon.id, replace(pod, pod_class=asked))
 
 
 def _as_its_controller_sees(daemon: Pod) -> Pod:

@@ -1,6 +1,6 @@
 """The nodes with their pods, in a form that can be changed to see what would fit."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from functools import cached_property, partial
 
@@ -29,18 +29,15 @@ class _Trials:
 
 
 class Layout:
-    def __init__(self, cluster: Cluster, groups: Iterable[Group] = (), *, only_for: Sequence[Pod] = ()) -> None:
-        """With `only_for`, it is quicker to make, and can only say where those pending pods are allowed."""
-        self.hosts: dict[str, Host] = {}
-        self.census = Census(cluster.namespaces, [*cluster.pods, *(daemon.pod for daemon in cluster.daemon_sets)])
-        self.topology = Topology(self.census)
+    def __init__(self, cluster: Cluster, groups: Iterable[Group] = ()) -> None:
         self._maker, self._groups = Hosts(cluster), groups
         self._trials = _Trials()
-        bearing_on = self.census.bearing_on(only_for) if only_for else None
-        for node in cluster.nodes:
-            self.add(self._maker.of_node(node))
-            for pod in filter(bearing_on, cluster.pods_on(node.name)):
-                self.census.count(pod, node.name, +1)
+        self.hosts = dict(zip(cluster.node_named, map(self._maker.of_node, cluster.node_named.values()), strict=True))
+        self.census = Census(cluster, {name: host.labels for name, host in self.hosts.items()})
+        self.topology = Topology(self.census, {name: host.gate for name, host in self.hosts.items()})
+        for host in self.hosts.values():
+            for pod in host.awaited:
+                self.count(pod, host.name, +1)
 
     @cached_property
     def launchable(self) -> dict[str, Host]:

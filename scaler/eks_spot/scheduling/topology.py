@@ -59,9 +59,9 @@ class Allowance(NamedTuple):
 
 
 class Topology:
-    def __init__(self, census: Census) -> None:
+    def __init__(self, census: Census, gates: dict[str, Gate]) -> None:
         self.census, self.labels = census, census.labels
-        self._gates: dict[str, Gate] = {}
+        self._gates = gates
         self._scopes: dict[_Scope, _Counted] = {}
         self._spreads: dict[tuple[Spread, tuple[Spread, ...], PodClass], tuple[Counts, _Counted]] = {}
         self._nodes_by: dict[str, dict[str | None, set[str]]] = {}

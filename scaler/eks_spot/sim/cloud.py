@@ -45,6 +45,7 @@ class Cloud:
         """The groups that are short of instances, and cannot launch."""
         self._kubernetes, self._clock, self._numbers = kubernetes, clock, count(1)
         self._send = send
+        self._settled: dict[str, Group] = {}
         self._history = [(-math.inf, list(self.groups.values()))]
 
     def as_it_was(self, seconds_ago: float) -> Sequence[Group]:
@@ -98,7 +99,11 @@ class Cloud:
     def reconcile(self) -> None:
         self.failing.clear()
         for group in self.groups.values():
-            if surplus := len(group.members) - group.desired:
+            if self._settled.get(group.name) is group:
+                continue
+            if not (surplus := len(group.members) - group.desired):
+                self._settled[group.name] = group
+            else:
                 for instance in [each for each in group.members if each.state == "Pending"][: max(0, surplus)]:
                     self.reclaim(instance.id)
                 for _ in range(-surplus):

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import count
 
@@ -9,7 +10,7 @@ from msgspec.structs import replace
 
 from eks_spot.model import keys
 from eks_spot.model.cluster import MARK_TAINTS, Cluster, Mark, Node
-from eks_spot.model.pods import Owner, Pod
+from eks_spot.model.pods import Owner, Pod, PodClass
 from eks_spot.model.selectors import Taint
 from eks_spot.model.storage import EBS_DRIVER, Attachment
 from eks_spot.model.workloads import Budget
@@ -17,6 +18,7 @@ from eks_spot.scheduling.gates import Gate
 from eks_spot.scheduling.layout import Layout
 from eks_spot.scheduling.scoring import Scoring, choose
 from eks_spot.sim.clock import Clock
+from eks_spot.sim.journal import Journal
 
 
 class Kubernetes:
@@ -26,9 +28,10 @@ class Kubernetes:
         self.stop_seconds = 5.0
         self.grace_seconds = 30.0
         self.detach_seconds = 10.0
-        self.nodes = dict(cluster.node_named)
-        self.pods = dict(cluster.pod_with_uid)
-        self.workloads = {workload.id: workload for workload in cluster.workloads}
+        self.on_start: Callable[[Pod], None] = lambda _: None
+        self.nodes = Journal(cluster.node_named)
+        self.pods = Journal(cluster.pod_with_uid)
+        self.workloads = Journal({workload.id: workload for workload in cluster.workloads})
         self.attachments = list(cluster.attachments)
         self.fixed = cluster
         """For the kinds that nothing here changes, such as Services."""
@@ -47,23 +50,35 @@ class Kubernetes:
         self._rollouts: dict[Owner, tuple[Owner, int, int]] = {}
         """By the old ReplicaSet: the new one, how many replicas their Deployment wants, and its maxSurge."""
         self._parts: object = None
-        self._cluster = cluster
+        self._cluster, self._revision = cluster, 0
         self._reconciled: Cluster | None = None
 
     def cluster(self) -> Cluster:
         """The same object until something changes, so that its indexes are built once."""
-        nodes, pods = list(self.nodes.values()), list(self.pods.values())
-        workloads, attachments = list(self.workloads.values()), list(self.attachments)
-        if (parts := (nodes, pods, workloads, attachments, list(self.budget_floors), self.fixed)) != self._parts:
-            budgets = [self._counted(budget, floor) for budget, floor in self.budget_floors]
-            self._parts = parts
-            self._cluster = dataclasses.replace(
-                self.fixed, nodes=nodes, pods=pods, workloads=workloads, budgets=budgets, attachments=attachments
+        nodes, pods, workloads = self.nodes, self.pods, self.workloads
+        parts = self.attachments, self.budget_floors, self.fixed
+        if nodes.before or pods.before or workloads.before or parts != self._parts:
+            self._parts = list(self.attachments), list(self.budget_floors), self.fixed
+            self._cluster = self._cluster.changed(
+                gone=list(filter(None, pods.before.values())),
+                come=list(filter(None, map(pods.current.get, pods.before))),
+                **_unchanging(self.fixed),
+                nodes=list(nodes.values()) if nodes.before else self._cluster.nodes,
+                workloads=list(workloads.values()) if workloads.before else self._cluster.workloads,
+                budgets=[self._counted(budget, floor) for budget, floor in self.budget_floors],
+                attachments=list(self.attachments),
             )
+            self._revision += 1
+            for journal in (nodes, pods, workloads):
+                journal.before.clear()
         return self._cluster
 
+    def revision(self) -> int:
+        self.cluster()
+        return self._revision
+
     def ready_pods(self, owner: Owner) -> int:
-        return sum(pod.owner == owner and pod.ready and not pod.terminating for pod in self.pods.values())
+        return sum(pod.ready and not pod.terminating for pod in self.cluster().pods_by_owner.get(owner, ()))
 
     def scale(self, owner: Owner, replicas: int) -> None:
         self.workloads[owner] = replace(self.workloads[owner], replicas=replicas)
@@ -98,19 +113,14 @@ class Kubernetes:
         self._reconciled = before
         for old, rollout in list(self._rollouts.items()):
             self._roll(old, *rollout)
-        # A StatefulSet waits for the old pod to be gone.
-        present = Counter(
-            pod.owner
-            for pod in self.pods.values()
-            if pod.owner and not pod.released and (not pod.terminating or pod.owner.kind == "StatefulSet")
-        )
-        for owner, workload in self.workloads.items():
-            for _ in range(workload.replicas - present[owner] if owner in self.templates else 0):
+        cluster = self.cluster()
+        for owner, workload in self.workloads.current.items():
+            for _ in range(workload.replicas - _present(owner, cluster) if owner in self.templates else 0):
                 self.create(self._identities[owner].pop() if self._identities[owner] else self.templates[owner])
-        if any(not pod.node and not pod.terminating for pod in self.pods.values()):
+        if self.cluster().pending_pods:
             self._schedule()
-        for node in self.nodes.values():
-            self._start_daemons(node)
+        if self.fixed.daemon_sets:
+            self._start_daemons([node for node in self.nodes.values() if self._served.get(node.name) != node.taints])
 
     def create(self, template: Pod, node: str = "") -> Pod:
         name, now = f"{template.owner.name if template.owner else 'pod'}-sim{next(self._numbers)}", self._clock.now
@@ -127,7 +137,7 @@ class Kubernetes:
     def lose(self, instance_id: str) -> None:
         for node in [node for node in self.nodes.values() if node.instance_id == instance_id]:
             del self.nodes[node.name]
-            for pod in [pod for pod in self.pods.values() if pod.node == node.name]:
+            for pod in self.cluster().pods_on(node.name):
                 self.killed += [pod] if not (pod.goes_with_node or pod.terminating) else []
                 self.forget(pod.uid)
                 self._note_outage(pod)
@@ -164,7 +174,7 @@ class Kubernetes:
 
     def restore(self, pod: Pod) -> None:
         self.pods[pod.uid] = replace(pod, labels={**pod.labels, keys.TEMPLATE_HASH_LABEL: pod.released}, released="")
-        if pod.owner in self.workloads:
+        if pod.owner and pod.owner in self.workloads:
             self._trim(pod.owner)
 
     def stop(self, pod: Pod) -> None:
@@ -186,9 +196,10 @@ class Kubernetes:
             del self._rollouts[old]
 
     def _trim(self, owner: Owner) -> None:
-        """As a ReplicaSet does, it deletes the unbound first, then the unready, then the newest."""
-        pods = [pod for pod in self.pods.values() if pod.owner == owner and pod.needs_a_home]
-        pods.sort(key=lambda pod: (not pod.node, not pod.ready, pod.created_at))
+        """A ReplicaSet deletes the unbound first, then the unready, those that share a node most, and the newest."""
+        pods = list(self.cluster().replicas_of(owner))
+        sharing = Counter(pod.node for pod in pods)
+        pods.sort(key=lambda pod: (not pod.node, not pod.ready, sharing[pod.node], pod.created_at))
         for pod in pods[self.workloads[owner].replicas :]:
             self.stop(pod)
 
@@ -196,18 +207,23 @@ class Kubernetes:
         cluster = self.cluster()
         layout, ready = Layout(cluster), [node.name for node in cluster.nodes if node.ready]
         avoided = {node.name for node in cluster.nodes if Mark.AVOIDED in node.marks}
+        too_big = set[PodClass]()
         for pod in cluster.pending_pods:
-            node = choose(layout, pod, ready, self.scoring, avoided)
-            pod = self.pods[pod.uid] = replace(pod, node=node or "", unschedulable=node is None)
-            if node:
+            if node := pod.pod_class not in too_big and choose(layout, pod, ready, self.scoring, avoided):
+                pod = self.pods[pod.uid] = replace(pod, node=node, unschedulable=False)
                 layout.place(pod, node)
                 self.attachments += self.attachments_of(pod)
                 self._clock.after(self.start_seconds, partial(self._become_ready, pod.uid))
+                continue
+            too_big.update([] if layout.is_entangled(pod) else [pod.pod_class])
+            if not pod.unschedulable:
+                self.pods[pod.uid] = replace(pod, unschedulable=True)
 
-    def _start_daemons(self, node: Node) -> None:
-        if self.fixed.daemon_sets and self._served.get(node.name) != node.taints:
+    def _start_daemons(self, nodes: Sequence[Node]) -> None:
+        cluster = self.cluster()
+        for node in nodes:
             self._served[node.name] = node.taints
-            present = {pod.owner for pod in self.pods.values() if pod.node == node.name}
+            present = {pod.owner for pod in cluster.pods_on(node.name)}
             for daemon in self.fixed.daemon_sets:
                 if daemon.id not in present and Gate.of_node(node, node.taints).admits(daemon.pod.pod_class):
                     self.create(daemon.pod, node.name)
@@ -222,6 +238,7 @@ class Kubernetes:
     def _become_ready(self, uid: str) -> None:
         if pod := self.pods.get(uid):
             self.pods[uid] = replace(pod, ready=True, started=True, changed_at=self._clock.now)
+            self.on_start(self.pods[uid])
 
     def _note_outage(self, lost: Pod) -> None:
         serving = lost.ready and not (lost.goes_with_node or lost.terminating or lost.finishes)
@@ -235,3 +252,13 @@ class Kubernetes:
 
     def _healthy(self, budget: Budget) -> int:
         return sum(pod.ready and not pod.terminating and budget.pods.selects(pod) for pod in self.pods.values())
+
+
+def _present(owner: Owner, cluster: Cluster) -> int:
+    """A StatefulSet waits for the old pod to be gone."""
+    return len(cluster.pods_by_owner.get(owner, ()) if owner.kind == "StatefulSet" else cluster.replicas_of(owner))
+
+
+def _unchanging(cluster: Cluster) -> dict[str, object]:
+    kinds = ("daemon_sets", "deployments", "services", "quotas", "namespaces", "claims")
+    return {kind: getattr(cluster, kind) for kind in kinds}

@@ -1,7 +1,7 @@
 """One life of the scaler's process. It decides as the runtime does, and its writes meet their fates."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from eks_spot.controller import Step, View, must_store, react, tick
@@ -9,6 +9,7 @@ from eks_spot.controller.actions import RETRY_SECONDS, Action, Pacer, ReadGroups
 from eks_spot.controller.move import GROUPS_STALE_SECONDS
 from eks_spot.model.errors import BadInput, Unavailable
 from eks_spot.model.groups import Group
+from eks_spot.model.settings import Settings
 from eks_spot.model.state import State
 from eks_spot.planner import Advice, advise
 from eks_spot.sim.faults import Fate
@@ -19,6 +20,8 @@ _ACTION_SECONDS = 0.25
 # As in kube/lease.py and aws/auto_scaling.py.
 _LEASE_SECONDS = 30
 _DOUBT_SECONDS = 120
+
+Decision = Callable[[View, State, float, Settings], Step]
 
 
 class Scaler:
@@ -52,12 +55,15 @@ class Scaler:
         if (view, world.settings) == self._last_seen and now < self._wake_at:
             return min(self._wake_at, self._watches.next_change_at)
         self._last_seen, self._ticked_at, self._wake_at, acted = (view, world.settings), now, math.inf, False
-        for decide in (react,) if view.awaits_groups else (react, tick):
+        for decide in self._decisions(view):
             self._take(step := decide(view, state, now, world.settings), view)
             if self._state is None or self.replaced_at is not None:
                 return now + _ACTION_SECONDS
             state, acted, self._wake_at = self._state, acted or bool(step.actions), min(self._wake_at, step.wake_at)
         return now + _ACTION_SECONDS if acted else min(self._wake_at, self._watches.next_change_at)
+
+    def _decisions(self, view: View) -> Sequence[Decision]:
+        return (react,) if view.awaits_groups else (react, tick)
 
     def _take(self, step: Step, view: View) -> None:
         world, now = self._world, self._world.clock.now
