@@ -13,6 +13,7 @@ from eks_spot.planner import plan
 from eks_spot.report.page.fills import fills_after, fills_now
 from tests.builders import BIG, EAGER, MEDIUM, SMALL, budget, daemon_set, files, group, node, pod, pods, snapshot
 from tests.command import eks_spot, eks_spot_json
+from tests.scaler.replay_files import write_prices, write_trace
 
 HOSTILE = [
     "</script>",
@@ -107,6 +108,25 @@ def test_names_from_the_cluster_stay_text(opened, tmp_path):
             assert name in spaced(page.locator("ol").text_content())
             assert name in spaced(page.locator("details").text_content())
         assert page.locator("main :is(img, a, script, tspan[style]), :is(h1, td, dd, h3) :is(b, i)").count() == 0
+
+
+def test_a_replays_page_draws_every_policy_or_one(opened, tmp_path):
+    rows = [f'"{name.replace(chr(34), "")}",job,0,7200,1,1Gi,0,' for name in HOSTILE]
+    trace = write_trace(tmp_path, "<b>db</b>,service,0,9,99,1Gi,0,", *rows, *["web,service,0,7200,1,1Gi,0,"] * 3)
+    given = "replay", trace, "--prices", write_prices(tmp_path), "--html", tmp_path / "page.html"
+    found = eks_spot_json(*given)
+    with opened(tmp_path / "page.html") as page:
+        drawn = marks(page)
+        assert [drawn[chart] for chart in PLAN_CHARTS[:4]] == [7, 6, 7, 6]
+        assert min(drawn["fill-1"], drawn["fill-2"]) > 0
+        assert f"${found['policies']['calm']['dollars']:.2f}" in tooltip(page, "dollars", 3)
+        page.get_by_label("on-demand").uncheck()
+        assert [marks(page)[chart] for chart in ("cost", "nodes")] == [6, 5]
+        assert "'<b>db</b>' asks for 99 CPUs" in page.locator(".warning").inner_text()
+    eks_spot(*given, "--policy", "on-demand")
+    with opened(tmp_path / "page.html", 360) as page:
+        drawn = marks(page)
+        assert [drawn.get(chart) for chart in (*PLAN_CHARTS[:4], "fill-2")] == [2, 1, 2, 1, None]
 
 
 def test_a_page_is_written_with_no_nodes_no_prices_or_no_time(opened, tmp_path):

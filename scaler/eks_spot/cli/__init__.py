@@ -12,6 +12,7 @@ from eks_spot.cli.explain import explain
 from eks_spot.cli.pause import pause, resume
 from eks_spot.cli.plan import plan
 from eks_spot.cli.rank import rank
+from eks_spot.cli.replay import replay
 from eks_spot.cli.run import run
 from eks_spot.cli.shapes import shapes
 from eks_spot.model.errors import BadInput, Unavailable
@@ -19,7 +20,7 @@ from eks_spot.model.errors import BadInput, Unavailable
 __all__ = ["main"]
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (demo, shapes, plan, explain, rank, run, pause, resume):
+for command in (demo, shapes, plan, explain, rank, replay, run, pause, resume):
     app.command()(command)
 
 
