@@ -20,7 +20,6 @@ class Scenario(NamedTuple):
     folder: Path
     bound: float | None = None
     """By default, the plan's own."""
-    karpenter: float | None = None
     has_blockers: bool = False
     """The bound takes no account of those, so it is no target."""
 
@@ -43,7 +42,6 @@ def _measure(scenario: Scenario, scratch: Path, verdicts: Verdicts) -> float:
         twice = sum(count > 1 for count in plan.evictions.values())
         missed = {
             f"over {WORST_RATIO} of the bound": variant == "eager" and not scenario.has_blockers and over > WORST_RATIO,
-            "dearer than Karpenter": variant == "eager" and plan.cost_after > (scenario.karpenter or plan.cost_after),
             f"under {LEAST_SAVING:.0%} of eager's saving": variant == "uncapped" and share < LEAST_SAVING,
             "moves a pod twice": variant == "uncapped" and twice,
             "moves again": again and again["moves"],

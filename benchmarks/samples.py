@@ -1,16 +1,15 @@
-"""The sample scenarios, with the figures that their README gives."""
+"""The sample scenarios, with the lower bounds that their README gives."""
 
 from pathlib import Path
 from typing import NamedTuple
 
 SAMPLES = "EKS_SPOT_SAMPLES"
-_COLUMNS = ("Scenario", "Lower bound", "Karpenter's best")
+_COLUMNS = ("Scenario", "Lower bound")
 
 
 class Sample(NamedTuple):
     folder: Path
     bound: float
-    karpenter: float
 
 
 def read_samples(root: Path) -> list[Sample]:
@@ -20,9 +19,9 @@ def read_samples(root: Path) -> list[Sample]:
         if not line.startswith("|") or set(_COLUMNS) <= set(cells):
             header = cells if line.startswith("|") else []
         elif header:
-            name, bound, karpenter = (cells[header.index(column)] for column in _COLUMNS)
+            name, bound = (cells[header.index(column)] for column in _COLUMNS)
             if (folder := readme.parent / name).is_dir():
-                found.append(Sample(folder, float(bound), float(karpenter)))
+                found.append(Sample(folder, float(bound)))
     if not found:
         raise ValueError(f"{readme} has no table of scenarios with the columns {', '.join(_COLUMNS)}")
     return found

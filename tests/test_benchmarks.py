@@ -110,11 +110,11 @@ def test_a_spread_counts_the_pods_that_have_already_been_moved():
         carried_out(before, moving({"web-1": "b", "web-2": "b"}))
 
 
-def test_the_samples_figures_come_from_their_table(tmp_path):
+def test_the_samples_bounds_come_from_their_table(tmp_path):
     (tmp_path / "scenarios" / "one").mkdir(parents=True)
-    rows = ["| Scenario | Nodes |", "| `one` | 3 |", "", "| Scenario | **Karpenter's best** | Lower bound |"]
-    (tmp_path / "scenarios" / "README.md").write_text("\n".join([*rows, "|---|---|---|", "| `one` | **2.5** | 1.5 |"]))
-    assert read_samples(tmp_path) == [(tmp_path / "scenarios" / "one", 1.5, 2.5)]
+    rows = ["| Scenario | Nodes |", "| `one` | 3 |", "", "| Scenario | Start | **Lower bound** |"]
+    (tmp_path / "scenarios" / "README.md").write_text("\n".join([*rows, "|---|---|---|", "| `one` | 2.5 | **1.5** |"]))
+    assert read_samples(tmp_path) == [(tmp_path / "scenarios" / "one", 1.5)]
 
 
 def test_a_run_gives_its_output_and_its_own_memory_or_else_its_message(tmp_path):

@@ -1,16 +1,14 @@
 """The scaler's process under measurement, scraped as Prometheus and the kubelet would."""
 
 import math
-import os
-import re
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import zip_longest
-from pathlib import Path
 
 import httpx2
 
+from benchmarks import usage
 from benchmarks.footprint.rig import Rig
 from tests.lab.programs import free_port, python_module, repeating
 
@@ -39,13 +37,10 @@ class Sidecar:
         return any(began <= start and end <= ended for began, ended in self.plans())
 
     def cpu_seconds(self) -> float:
-        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
-        return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
+        return usage.cpu_seconds(self.process.pid)
 
     def megabytes(self, field: str = "VmHWM") -> float:
-        """By default, the most that has been resident."""
-        status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return int(re.findall(rf"{field}:\s+(\d+) kB", status)[0]) * 1024 / 1e6
+        return usage.megabytes(self.process.pid, field)
 
     def scrape(self) -> None:
         for path in ("healthz", "metrics"):

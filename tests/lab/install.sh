@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs the lab's programs outside the checkout. Each is kept by version, so a second run takes a second.
 # Needs micromamba and, unless the lab's bin folder holds etcd and promtool already, Debian's apt-get as root.
+# With --karpenter it also builds what only benchmarks.race needs.
 set -euo pipefail
 
 home=${EKS_SPOT_LAB_HOME:-${XDG_CACHE_HOME:-$HOME/.cache}/pulumi-eks-spot/lab}
@@ -12,6 +13,7 @@ BRIDGE=v3.120.0
 KUBERNETES_PROVIDER=v4.0.0-20260115033456-f47bc2d6f199
 KUBERNETES_SDK=v4.24.0
 KWOK=v0.8.0
+KARPENTER=v1.15.2
 KUBERNETES=1.34.3
 TERRAFORM_AWS=6.46.0
 
@@ -85,6 +87,14 @@ GO
   go build -ldflags="-s -w" -o "$1" .
 }
 
+build_karpenter() {
+  local source
+  go get -tool "sigs.k8s.io/karpenter/kwok@$KARPENTER"
+  source=$(go list -f '{{.Dir}}' sigs.k8s.io/karpenter/kwok)
+  install -D -m 644 -t "$home/karpenter-$KARPENTER/crds" "$source"/{charts,apis}/crds/*.yaml
+  go build -ldflags="-s -w" -o "$1" sigs.k8s.io/karpenter/kwok
+}
+
 build_pulumi() {
   go get -tool "github.com/pulumi/pulumi/pkg/v3/cmd/pulumi@$PULUMI"
   go build -ldflags="-s -w -X github.com/pulumi/pulumi/sdk/v3/go/common/version.Version=$PULUMI" \
@@ -144,4 +154,7 @@ go_program kwok "$KWOK-warm" build_kwok
 go_program pulumi "$PULUMI" build_pulumi
 go_program pulumi-resource-terraform-provider "$BRIDGE" build_bridge
 go_program pulumi-resource-kubernetes "$KUBERNETES_PROVIDER" build_kubernetes_provider
+if [ "${1:-}" = --karpenter ]; then
+  go_program karpenter "$KARPENTER" build_karpenter
+fi
 echo "The lab's programs are in $home/bin"

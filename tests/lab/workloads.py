@@ -90,7 +90,8 @@ class Availability:
         pod = event["object"]
         self._version = pod["metadata"]["resourceVersion"]
         self._count(pod, event["type"] != "DELETED" and is_ready(pod))
-        if any(each.get("reason") == "EvictionByEvictionAPI" for each in pod["status"].get("conditions", [])):
+        reasons = [each.get("reason") for each in pod["status"].get("conditions", [])]
+        if "EvictionByEvictionAPI" in reasons and not is_daemon(pod):
             self._evicted.add(pod["metadata"]["uid"])
         self._fewest = {name: min(fewest, len(self._ready[name])) for name, fewest in self._fewest.items()}
 

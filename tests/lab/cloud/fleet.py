@@ -44,6 +44,8 @@ class Fleet:
         self.failure_message = NO_CAPACITY
         self.termination_hooks = lambda group_name: {}
         """The heartbeat timeout of each, by its name."""
+        self.pick_spot_type = lambda group_name, by_price: by_price[len(by_price) // 4]
+        """For a strategy such as price-capacity-optimized, which takes a cheap pool but need not take the cheapest."""
         self.publish = lambda event: None
         """Takes what EventBridge would."""
         self.health_check_seconds = 10
@@ -186,8 +188,9 @@ class Fleet:
             lowest = distribution.get("OnDemandAllocationStrategy") == "lowest-price"
             return min(types, key=self._market.on_demand) if lowest else types[0]
         by_price = sorted(types, key=lambda name: self._market.spot(name, zone))
-        # price-capacity-optimized takes a cheap pool, but need not take the cheapest.
-        return by_price[0 if distribution.get("SpotAllocationStrategy") == "lowest-price" else len(types) // 4]
+        if distribution.get("SpotAllocationStrategy") == "lowest-price":
+            return by_price[0]
+        return self.pick_spot_type(group.name, by_price)
 
     def _terminate(self, state):
         self.terminations.append(state.instance_id)

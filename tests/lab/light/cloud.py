@@ -93,6 +93,12 @@ class Group:
             for each in description.get("Instances", [])
         ]
 
+    @property
+    def is_on_demand(self):
+        return bool(
+            self.mixed_instances_policy["InstancesDistribution"].get("OnDemandPercentageAboveBaseCapacity", 100)
+        )
+
     def described(self):
         return {
             **self._description,
@@ -105,7 +111,7 @@ class Group:
 
 class Cloud(Fleet):
     def __init__(self, snapshot):
-        self._snapshot, self.groups = snapshot, _groups_of(snapshot)
+        self._snapshot, self.groups = snapshot, groups_of(snapshot)
         super().__init__(snapshot.market, lambda: self.groups, Instance)
         self.lock = threading.RLock()
         self.calls = []
@@ -141,7 +147,7 @@ class Cloud(Fleet):
     def reset(self):
         """Back to the snapshot's groups, with no message, call, hook or interruption outstanding."""
         with self.lock:
-            self.groups = _groups_of(self._snapshot)
+            self.groups = groups_of(self._snapshot)
             self.queue.end_polls()
             self.queue.purge()
             for record in (self.calls, self._activities, self._waits, self._deadlines, self.died_at):
@@ -234,13 +240,12 @@ class Cloud(Fleet):
         return reply or self.carry_out(call)
 
     def _price(self, instance):
-        distribution = instance.auto_scaling_group.mixed_instances_policy["InstancesDistribution"]
-        if distribution.get("OnDemandPercentageAboveBaseCapacity", 100):
+        if instance.auto_scaling_group.is_on_demand:
             return self._market.on_demand(instance.instance_type)
         return self._market.spot(instance.instance_type, instance.availability_zone)
 
 
-def _groups_of(snapshot):
+def groups_of(snapshot):
     return {each["AutoScalingGroupName"]: Group(deepcopy(each), snapshot.cluster) for each in snapshot.groups}
 
 

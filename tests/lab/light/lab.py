@@ -7,6 +7,7 @@ import signal
 from collections import Counter
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from eks_spot import manifests
 from eks_spot.model import keys
@@ -26,6 +27,11 @@ STATE = f"/api/v1/namespaces/{keys.NAMESPACE}/configmaps/{keys.STATE_CONFIG_MAP}
 RELEASED = "eks-spot/released"
 _OUR_TAINTS = "status-taint.cluster-autoscaler.kubernetes.io/eks-spot-"
 _MAX_NODES = 1000
+
+
+class Moves(NamedTuple):
+    started: int
+    undone: int
 
 
 @contextmanager
@@ -76,6 +82,7 @@ class LightLab:
         ]
         environment = self.environment(AUTOSCALER, kubeconfig) | ({CACHES: "1"} if caches else {})
         self._autoscaler = self.processes.start("autoscaler", command, environment)
+        return self._autoscaler
 
     def start_scaler(self, *flags, preset="eager", server=None, account=keys.AUTOSCALER, queue=False):
         """`server` stands between it and the API server."""
@@ -115,6 +122,11 @@ class LightLab:
     def log(self):
         """Every scaler's lines, in order of time."""
         return "\n".join(sorted(self.processes.logs("scaler-*").splitlines(), key=_time_of))
+
+    def moves(self):
+        # A move that is being undone may say so more than once.
+        logs = self.log().split("Starting a move")[1:]
+        return Moves(len(logs), sum("Undoing the move" in each for each in logs))
 
     def unsettled(self):
         """The first sign that a move is under way or has left something behind, or None."""

@@ -74,25 +74,21 @@ class Machines:
 
     def _node(self, instance):
         tags, zone = instance.auto_scaling_group.tags, instance.availability_zone
-        name, known = f"node-{instance.instance_id[2:10]}", known_types().get(instance.instance_type)
+        name = f"node-{instance.instance_id[2:10]}"
         labels = {
             keys.OS_LABEL: "linux",
-            keys.ARCH_LABEL: known.architecture.in_kubernetes if known else "amd64",
+            keys.ARCH_LABEL: architecture_of(instance.instance_type),
             keys.REGION_LABEL: self._region,
-            **_under(keys.LABEL_TAG_PREFIX, tags),
+            **tags_under(keys.LABEL_TAG_PREFIX, tags),
             keys.HOSTNAME_LABEL: name,
             keys.ZONE_LABEL: zone,
             keys.INSTANCE_TYPE_LABEL: instance.instance_type,
         }
-        taints = [
-            {"key": key, "value": text.partition(":")[0], "effect": text.partition(":")[2]}
-            for key, text in _under(keys.TAINT_TAG_PREFIX, tags).items()
-        ]
-        resources = _under(keys.RESOURCE_TAG_PREFIX, tags)
+        resources = tags_under(keys.RESOURCE_TAG_PREFIX, tags)
         starting = {"type": "Ready", "status": "False", "reason": "KubeletNotReady"}
         return {
             "metadata": {"name": name, "labels": labels | {old: labels[key] for key, old in keys.OLDER_LABELS.items()}},
-            "spec": {"providerID": f"aws:///{zone}/{instance.instance_id}", "taints": taints},
+            "spec": {"providerID": f"aws:///{zone}/{instance.instance_id}", "taints": taints_of(tags)},
             "status": {"capacity": resources, "allocatable": resources, "conditions": [starting]},
         }
 
@@ -101,5 +97,17 @@ def instance_of(node):
     return node["spec"].get("providerID", "").rpartition("/")[2]
 
 
-def _under(prefix, tags):
+def architecture_of(instance_type):
+    known = known_types().get(instance_type)
+    return known.architecture.in_kubernetes if known else "amd64"
+
+
+def taints_of(tags):
+    return [
+        {"key": key, "value": text.partition(":")[0], "effect": text.partition(":")[2]}
+        for key, text in tags_under(keys.TAINT_TAG_PREFIX, tags).items()
+    ]
+
+
+def tags_under(prefix, tags):
     return {key.removeprefix(prefix): value for key, value in tags.items() if key.startswith(prefix)}
