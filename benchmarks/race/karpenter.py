@@ -10,7 +10,7 @@ import yaml
 
 from benchmarks.lab_runs import wait_for_quiet
 from benchmarks.race.results import Outcome
-from benchmarks.race.translation import MARKET_LABEL, NO_BUDGET, NODE_CLASS, POOL_LABEL, Translation, node_claim
+from benchmarks.race.translation import MARKET_LABEL, NODE_CLASS, POOL_LABEL, Translation, node_claim
 from benchmarks.race.watching import Meter, counted, created
 from eks_spot.model import keys
 from tests.lab.control_plane import ControlPlane
@@ -18,7 +18,7 @@ from tests.lab.light.loading import start_loaded
 from tests.lab.light.machines import NODES
 from tests.lab.light.snapshot import Snapshot
 from tests.lab.programs import Processes, free_port, installed
-from tests.lab.workloads import ALL_PODS, Availability, is_daemon, is_ready
+from tests.lab.workloads import ALL_PODS, PODS, Availability, is_daemon, is_ready
 from tests.loopback import OFFLINE
 
 _POOLS, _CLAIMS = "/apis/karpenter.sh/v1/nodepools", "/apis/karpenter.sh/v1/nodeclaims"
@@ -27,6 +27,10 @@ _QUIET_SECONDS = 60
 _NOMINATED_SECONDS = 25
 """A node that was picked for a pod is no candidate for 20."""
 _FRUITLESS_SEARCHES = 3
+_NUDGE = {
+    "metadata": {"generateName": "nudge-"},
+    "spec": {"schedulingGates": [{"name": "never"}], "containers": [{"name": "main", "image": "app"}]},
+}
 
 
 def run_karpenter(policy: str, scenario: Path, folder: Path, scoring: str, minutes: int, stopping: Event) -> Outcome:
@@ -102,12 +106,10 @@ class _Karpenter:
         return sign
 
     def has_given_up(self, seconds_of_quiet: float) -> bool:
-        """After a search that finds nothing it rests for five minutes, unless a pool changes. So one does."""
+        """After a search that finds nothing it rests for five minutes, unless a pod goes. So one does."""
         if seconds_of_quiet < _NOMINATED_SECONDS:
             return False
-        for pool in self._plane.items(_POOLS):
-            same_again = [NO_BUDGET] * (1 + len(pool["spec"]["disruption"]["budgets"]) % 2)
-            self._plane.patch(f"{_POOLS}/{pool['metadata']['name']}", {"spec": {"disruption": {"budgets": same_again}}})
+        self._plane.delete(f"{PODS}/{self._plane.create(PODS, _NUDGE)['metadata']['name']}")
         searches = self.count("decision_evaluation_duration_seconds_count", consolidation_type="single")
         if self._searches_before is None:
             self._searches_before = searches

@@ -21,7 +21,7 @@ NODE_CLASS = {
     "metadata": {"name": "default"},
     "spec": {"nodeRegistrationDelay": "2s"},  # as long as an instance of the lab's is Pending
 }
-NO_BUDGET = {"nodes": "100%"}
+_NO_BUDGET = {"nodes": "100%"}
 _CLASS_REFERENCE = {"group": "karpenter.kwok.sh", "kind": "KWOKNodeClass", "name": "default"}
 _OVERHEAD = {"cpu": 100, "memory": 10 * 2**20}
 """What the provider takes off every type."""
@@ -81,7 +81,7 @@ class Translation:
                 "metadata": {"name": name},
                 "spec": {
                     "weight": max(1, 100 - number),
-                    "disruption": {"consolidationPolicy": policy, "consolidateAfter": "0s", "budgets": [NO_BUDGET]},
+                    "disruption": {"consolidationPolicy": policy, "consolidateAfter": "0s", "budgets": [_NO_BUDGET]},
                     "template": {"metadata": {"labels": labels}, "spec": _claim_spec(taints, groups)},
                 },
             }
