@@ -10,7 +10,7 @@ import yaml
 
 from benchmarks.lab_runs import wait_for_quiet
 from benchmarks.race.results import Outcome
-from benchmarks.race.translation import MARKET_LABEL, NODE_CLASS, POOL_LABEL, Translation, node_claim
+from benchmarks.race.translation import FINALIZER, MARKET_LABEL, NODE_CLASS, POOL_LABEL, Translation, node_claim
 from benchmarks.race.watching import Meter, counted, created
 from eks_spot.model import keys
 from tests.lab.control_plane import ControlPlane
@@ -79,7 +79,7 @@ def _hand_over(plane: ControlPlane, translation: Translation, policy: str) -> No
             name, claim = node["metadata"]["name"], node_claim(node, pool)
             plane.create(_CLAIMS, claim)
             plane.patch(f"{_CLAIMS}/{name}/status", {"status": claim["status"]})
-            plane.patch(f"{NODES}/{name}", {"metadata": {"finalizers": ["karpenter.sh/termination"]}})
+            plane.patch(f"{NODES}/{name}", {"metadata": {"finalizers": [FINALIZER]}})
 
 
 class _Karpenter:
@@ -130,7 +130,7 @@ class _Karpenter:
             if tainted or not is_ready(node):
                 return f"{name} is starting or being removed"
         if len(self._plane.items(_CLAIMS)) != len(nodes):
-            return "a NodeClaim has no node"
+            return "the nodes and their claims differ"
         for pod in self._plane.items(ALL_PODS):
             if not is_daemon(pod) and (pod["status"]["phase"] == "Pending" or "deletionTimestamp" in pod["metadata"]):
                 return f"{pod['metadata']['name']} is Pending or stopping"

@@ -15,6 +15,7 @@ from tests.lab.light.snapshot import Snapshot
 Manifest = dict[str, Any]
 
 POOL_LABEL, MARKET_LABEL = "karpenter.sh/nodepool", "karpenter.sh/capacity-type"
+FINALIZER = "karpenter.sh/termination"
 NODE_CLASS = {
     "apiVersion": "karpenter.kwok.sh/v1alpha1",
     "kind": "KWOKNodeClass",
@@ -126,7 +127,8 @@ def node_claim(node: Manifest, pool: Manifest) -> Manifest:
     return {
         "apiVersion": "karpenter.sh/v1",
         "kind": "NodeClaim",
-        "metadata": {"name": name, "labels": labels, "ownerReferences": [owner]},
+        # Karpenter would add the finalizer, but may remove the claim first, and so leave its node for good.
+        "metadata": {"name": name, "labels": labels, "ownerReferences": [owner], "finalizers": [FINALIZER]},
         "spec": pool["spec"]["template"]["spec"],
         "status": {
             "nodeName": name,
