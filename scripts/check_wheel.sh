@@ -11,7 +11,8 @@ uv build --quiet --wheel --out-dir "$scratch"
 cd "$scratch"
 uv venv --quiet whole
 uv pip install --quiet --python whole ./*.whl
-whole/bin/eks-spot demo | tail -n 2
+whole/bin/eks-spot demo | tail -n 6
+test -s eks-spot-demo.html
 uv pip install --quiet --python whole "$(echo ./*.whl)[policies]"
 whole/bin/python -c 'import pulumi_eks_spot_policies as pack; print(len(pack.policies()), "policies")'
 

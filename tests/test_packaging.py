@@ -1,5 +1,7 @@
 import json
 import re
+import subprocess
+import sys
 import tomllib
 from importlib.resources import files
 from pathlib import Path
@@ -36,12 +38,10 @@ def test_there_is_one_version():
     assert run("--version").strip() == eks_spot.__version__ == PROJECT["project"]["version"]
 
 
-def test_the_demo_shows_the_stacks_groups_and_saves_money_on_sample_prices():
-    output = run("demo")
-    assert len(re.findall(r"^demo-general-(spot\S+ +20|on-demand\S+ +10) ", output, re.MULTILINE)) == 24
-    before, after = re.search(r"Cost: \$([\d.]+) -> \$([\d.]+).*\(Sample\s+prices", output, re.DOTALL).groups()
-    assert float(after) < float(before) / 2
-    assert "no ready pod: 0" in output
+def test_the_command_starts_without_the_slow_libraries():
+    code = "import sys, eks_spot.cli; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"plotly", "jinja2", "boto3", "eks_spot.sim", "eks_spot.conditions"} & {*loaded}
 
 
 def test_the_sidecar_refuses_to_start_on_bad_input(tmp_path):

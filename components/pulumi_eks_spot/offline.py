@@ -34,6 +34,7 @@ class Declared:
     type: str
     name: str
     urn: str
+    id: str
     inputs: dict[str, Any]
     depends_on: list[str]
     ignore_changes: list[str]
@@ -117,6 +118,7 @@ class _Recorder(MockMonitor):
                 type=request.type,
                 name=request.name,
                 urn=response.urn,
+                id=response.id,
                 inputs=json_format.MessageToDict(request.object),
                 depends_on=list(request.dependencies),
                 ignore_changes=list(request.ignoreChanges),

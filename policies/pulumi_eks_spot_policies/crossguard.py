@@ -18,8 +18,8 @@ from pulumi_policy import (
 )
 from pulumi_policy.proxy import UNKNOWN_STRING_VALUE, UnknownValueError
 
-from pulumi_eks_spot_policies.reading.groups import is_for_something_else, with_attached_tags
-from pulumi_eks_spot_policies.resources import UNKNOWN, Resource, Stack, Value
+from pulumi_eks_spot_policies.reading.groups import stack_of
+from pulumi_eks_spot_policies.resources import UNKNOWN, Resource, Value
 from pulumi_eks_spot_policies.rule import Rule, judge
 from pulumi_eks_spot_policies.rules import RULES
 
@@ -80,8 +80,7 @@ class _Pack:
     def _report(
         self, rule: Rule, resources: Sequence[Resource], config: Mapping[str, Any], report: ReportViolation
     ) -> None:
-        others = partial(is_for_something_else, if_untagged=not self._untagged_groups)
-        stack = Stack([each for each in with_attached_tags(resources) if not others(each)])
+        stack = stack_of(resources, untagged_groups=self._untagged_groups)
         verdict = judge(rule, stack, config, self_exemption=self._self_exemption)
         for resource, message in verdict.findings:
             report(message, resource.urn)

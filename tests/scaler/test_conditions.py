@@ -35,6 +35,11 @@ def test_it_starts_no_earlier_than_the_prices(tmp_path):
     assert [day for day, _ in history(conditions)] == [1, 3, 7, 8, 9]
 
 
+def test_a_trace_whose_times_look_like_hours_gets_a_warning(tmp_path):
+    (warning,) = read_conditions(write_trace(tmp_path, "a,job,0,168,1,1Gi,0,"), write_prices(tmp_path)).warnings
+    assert "lasts only 168 seconds" in warning
+
+
 def test_a_start_can_be_given_but_not_one_that_misses_the_prices(tmp_path):
     given = write_trace(tmp_path, WEB), write_prices(tmp_path, *CHANGES)
     assert history(read_conditions(*given, start=MARCH + 5 * DAY).conditions) == [(6, 0.03), (7, 0.07)]

@@ -203,7 +203,13 @@ def read_self_managed_group(resource: Resource) -> Group | None:
     return Group(resource) if resource.type == AUTO_SCALING_GROUP else None
 
 
-def is_for_something_else(resource: Resource, *, if_untagged: bool) -> bool:
+def stack_of(resources: Sequence[Resource], *, untagged_groups: bool = True) -> Stack:
+    """Less the groups that are not for Kubernetes."""
+    tagged = _with_attached_tags(resources)
+    return Stack([each for each in tagged if not _is_for_something_else(each, if_untagged=not untagged_groups)])
+
+
+def _is_for_something_else(resource: Resource, *, if_untagged: bool) -> bool:
     with suppress(NotChecked):
         if group := read_self_managed_group(resource):
             untagged = not any("k8s.io/" in key or "kubernetes.io/" in key for key in group.tags)
@@ -211,7 +217,7 @@ def is_for_something_else(resource: Resource, *, if_untagged: bool) -> bool:
     return False
 
 
-def with_attached_tags(resources: Sequence[Resource]) -> list[Resource]:
+def _with_attached_tags(resources: Sequence[Resource]) -> list[Resource]:
     tags = [each for each in resources if each.type == _TAG]
     return [
         replace(each, attached_tags=[tag.inputs["tag"] for tag in tags if _is_attached(tag, each)])

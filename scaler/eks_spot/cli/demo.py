@@ -1,123 +1,87 @@
 import json
-import re
 import subprocess
 import sys
+from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any
 
-import yaml
+import typer
 from rich.console import Console
 
-from eks_spot.aws.group_descriptions import read_groups
+from eks_spot.cli.page_file import check_writable, write_page
 from eks_spot.model import keys
-from eks_spot.model.errors import Unavailable
-from eks_spot.model.groups import Group
-from eks_spot.model.settings import Preset, Settings
-from eks_spot.model.snapshot import Snapshot
-from eks_spot.planner import plan
-from eks_spot.report.plan import cost_change
-from eks_spot.report.tables import new_console, table
+from eks_spot.model.comparison import Policy
+from eks_spot.model.errors import Unavailable, listed
+from eks_spot.report.comparison import print_comparison
+from eks_spot.report.prose import counted, say
+from eks_spot.report.tables import new_console
 
-_SIMULATED_SECONDS = 3600
+_POLICIES = (Policy.ON_DEMAND, Policy.AUTOSCALER, Policy.BALANCED)
+_MADE_UP = "The trace and the prices are made up; they are not AWS's."
 
 
-def demo() -> None:
-    """Evaluate the ready stack without AWS, and consolidate a sample cluster on its groups."""
-    # Imported here, or every other command would wait for the simulator to load.
-    from eks_spot.sim import Simulation
-    from eks_spot.sim.sample import sample_cluster
+def demo(
+    html: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the page.")] = Path("eks-spot-demo.html"),
+) -> None:
+    """Without AWS: evaluate the ready stack, run the policy pack on it, and replay a sample trace on its groups."""
+    # These are slow to import, and the other commands do without them.
+    from eks_spot.cli.progress import progress_bar
+    from eks_spot.conditions import assemble, general_pool
+    from eks_spot.report.page import replay_page
+    from eks_spot.sim.replay import compare
+    from eks_spot.sim.sample import sample_prices, sample_trace
 
+    check_writable(html)
     console = new_console()
-    declared = _evaluate_ready_stack()
-    groups = _groups(declared)
-    console.print(f"1. The ready stack declares {len(groups)} Auto Scaling groups. AWS was not called.\n", style="bold")
-    _print_groups(groups, _priorities(declared), console)
+    declared = _output_of("pulumi_eks_spot.offline")
+    zones = _print_stack(json.loads(declared), console)
+    _print_verdicts(json.loads(_output_of("pulumi_eks_spot_policies.offline", declared)), console)
 
-    start, settings = sample_cluster(groups), Settings.of(Preset.BALANCED)
-    console.print("\n2. A sample cluster on them. All prices are samples, not AWS's.\n", style="bold")
-    _print_nodes(start, console)
-
-    simulation = Simulation(start, settings)
-    cost_before = simulation.cost
-    simulation.run(_SIMULATED_SECONDS)
-    console.print("\n3. A simulated hour under the scaler, with the balanced preset.\n", style="bold")
-    steps = [(at, said) for at, said in simulation.log if said.startswith(("Starting", "Removed", "Undid"))]
-    console.print(
-        table(["Minute", "Scaler"], ((f"{(at - start.now) / 60:.0f}", said) for at, said in steps), ["Minute"]), ""
-    )
-    end = simulation.snapshot()
-    _print_nodes(end, console)
-    console.print()
-    for kept in plan(end, settings).kept:
-        if kept.node in start.cluster.node_named:
-            console.print(f"Kept {kept.node}: {kept.detail}.")
-    console.print(f"{cost_change(cost_before, simulation.cost)} (Sample prices.)")
-    cluster = simulation.kubernetes
-    console.print(
-        f"Evictions: {len(cluster.evicted)}. Workloads ever left with no ready pod: {len(cluster.went_dark)}."
-    )
+    console.print("\n3. A replay on those groups", style="bold")
+    groups = general_pool(zones)
+    conditions = assemble(sample_trace(), sample_prices(groups), groups=groups).conditions
+    with progress_bar(len(_POLICIES) + 1) as on_progress:
+        comparison = compare(conditions, _POLICIES, on_progress=on_progress)
+    print_comparison(comparison, [_MADE_UP], console)
+    typer.echo("\n" + write_page(html, replay_page("a sample shop", comparison, [_MADE_UP], [])))
 
 
-def _evaluate_ready_stack() -> list[dict[str, Any]]:
-    # In a process of its own, since nothing in this package imports Pulumi.
-    done = subprocess.run([sys.executable, "-m", "pulumi_eks_spot.offline"], capture_output=True, check=False)
+def _output_of(module: str, given: bytes = b"") -> bytes:
+    # In a process of its own, since nothing in this package imports Pulumi or the policies.
+    done = subprocess.run([sys.executable, "-m", module], input=given, capture_output=True, check=False)
     if done.returncode:
-        raise Unavailable(f"the ready stack could not be evaluated:\n{done.stderr.decode(errors='replace')}")
-    return list(json.loads(done.stdout))
+        raise Unavailable(f"{module} failed:\n{done.stderr.decode(errors='replace')}")
+    return done.stdout
 
 
-def _groups(declared: Sequence[dict[str, Any]]) -> list[Group]:
-    """Read as the scaler would read them back from AWS."""
-    zones = {
-        f"{each['name']}-id": each["inputs"].get("availabilityZone")
-        for each in declared
-        if each["type"].endswith(":Subnet")
-    }
-    described = [
-        {
-            **_in_aws_case(group),
-            "AutoScalingGroupName": group["name"],
-            "DesiredCapacity": 0,
-            "AvailabilityZones": [zones[subnet] for subnet in group["vpcZoneIdentifiers"]],
-            "SuspendedProcesses": [{"ProcessName": name} for name in group["suspendedProcesses"]],
-        }
-        for group in (each["inputs"] for each in declared if each["type"] == "aws:autoscaling/group:Group")
-    ]
-    return sorted(read_groups({"AutoScalingGroups": described}), key=lambda group: group.name)
-
-
-def _in_aws_case(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key[0].upper() + key[1:]: _in_aws_case(item) for key, item in value.items()}
-    return [_in_aws_case(item) for item in value] if isinstance(value, list) else value
-
-
-def _priorities(declared: Sequence[dict[str, Any]]) -> dict[int, list[str]]:
-    maps = (each["inputs"].get("data", {}) for each in declared if each["type"].endswith(":ConfigMap"))
-    return dict(yaml.safe_load(next(data[keys.PRIORITY_KEY] for data in maps if data)))
-
-
-def _print_groups(groups: Sequence[Group], priorities: dict[int, list[str]], console: Console) -> None:
-    rows = []
+def _print_stack(declared: Sequence[dict[str, Any]], console: Console) -> list[str]:
+    """Returns its zones."""
+    groups = [each for each in declared if each["type"] == "aws:autoscaling/group:Group"]
+    zones, shapes = set(), defaultdict[str, set[str]](set)
     for group in groups:
-        priority = max(
-            level for level, patterns in priorities.items() if any(re.search(each, group.name) for each in patterns)
-        )
-        offered = group.template.allocatable.quantities() if group.template else {}
-        rows.append((group.name, priority, offered["cpu"], offered["memory"]))
-    rows.sort(key=lambda row: (-row[1], int(row[2].removesuffix("m")), int(row[3].removesuffix("Mi"))))
-    headers = ["Group", "Priority", "CPU", "Memory"]
-    console.print(table(headers, rows, headers[1:]))
+        tags = {tag["key"]: tag["value"] for tag in group["inputs"]["tags"]}
+        zones.add(zone := tags[keys.LABEL_TAG_PREFIX + keys.ZONE_LABEL])
+        shape = group["name"].removesuffix(f"-{zone}").rpartition("-")[2]
+        shapes[tags[keys.LABEL_TAG_PREFIX + keys.MARKET_LABEL]].add(shape)
+    console.print("1. The ready stack, evaluated without AWS", style="bold")
+    say(
+        console,
+        f"It declares {len(declared)} resources. Its {len(groups)} Auto Scaling groups have these shapes, "
+        f"as vCPUs x GiB, in {listed(sorted(zones))}:",
+    )
+    for market in sorted(shapes, reverse=True):
+        by_size = sorted(shapes[market], key=lambda name: [float(number) for number in name.split("x")])
+        say(console, ", ".join(by_size), f"  {market:<11}")
+    return sorted(zones)
 
 
-def _print_nodes(snapshot: Snapshot, console: Console) -> None:
-    rows = []
-    for node in snapshot.cluster.nodes:
-        group, instance = snapshot.members[node.instance_id]
-        pods = snapshot.cluster.pods_to_rehome(node.name)
-        share = sum(pod.pod_class.requests.cpu for pod in pods) / node.allocatable.cpu
-        rows.append(
-            (node.name, instance.type, group.market, len(pods), f"{share:.0%}", f"{snapshot.price_of(instance.id):.4f}")
-        )
-    headers = ["Node", "Type", "Market", "Pods", "CPU used", "Sample $/h"]
-    console.print(table(headers, rows, headers[3:]))
+def _print_verdicts(verdicts: dict[str, dict[str, Any]], console: Console) -> None:
+    console.print("\n2. The policy pack, on that stack", style="bold")
+    passed = sum(not (each["findings"] or each["doubts"]) for each in verdicts.values())
+    exempt = [rule for rule, each in verdicts.items() if each["by_exemption"]]
+    aside = f", {listed(exempt)} by an exemption that the stack declares" if exempt else ""
+    say(console, f"It passes {passed} of {counted(len(verdicts), 'rule')}{aside}.")
+    for rule, each in verdicts.items():
+        for message in filter(None, [*each["findings"], each["doubts"]]):
+            say(console, f"{rule}: {message}", "  ")

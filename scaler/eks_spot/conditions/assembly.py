@@ -20,13 +20,15 @@ from eks_spot.model.resources import GIB, Resources
 from eks_spot.model.trace import NODE_AGENTS, Conditions, TracePod, Trouble
 from eks_spot.price_file import PriceHistory, PriceRow
 
+_BRIEF_SECONDS = 600
+
 
 class Assembled(NamedTuple):
     conditions: Conditions
     notes: Sequence[str]
     """What was assumed."""
     warnings: Sequence[str]
-    """What was given and is left out."""
+    """What was given and is left out, or looks like a slip."""
 
 
 def assemble(
@@ -44,6 +46,8 @@ def assemble(
     within = rows_within(rows, start, start + seconds)
     opening = PriceHistory(within).advanced_to(start)
     notes, warnings = [], list[str]()
+    if seconds < _BRIEF_SECONDS:
+        warnings.append(f"The trace lasts only {seconds:g} seconds, too short to judge by; write its times in seconds.")
     if groups is None:
         groups = _default_groups(trace, opening)
         notes.append(_about_pools(groups))

@@ -50,7 +50,7 @@ def _tiles(comparison: Comparison, headline: Policy) -> list[Tile]:
         detail = f"${abs(saving.dollars):,.2f} {way} autoscaler"
         tiles.append(Tile(f"The scaler {label}", f"{abs(saving.share):.1%}", detail))
     if discount := spot_discount(comparison):
-        tiles.append(Tile("The spot discount, apart", f"{discount.share:.1%}", "from on-demand to autoscaler"))
+        tiles.append(Tile("The spot discount", f"{discount.share:.1%}", "from on-demand to autoscaler"))
     ratio = ratio_to_bound(outcome, comparison)
     daily = outcome.evictions / comparison.pod_days if comparison.pod_days else 0
     return [
@@ -89,7 +89,7 @@ def _side_by_side(comparison: Comparison) -> Section:
     evictions = [charts.Bar(p, e.evictions, f"{e.evictions:,}", charts.COLOURS[p]) for p, e in outcomes.items()]
     headers, rows = list(HEADERS), outcome_rows(comparison)
     if savings:
-        added = (f"{-savings[policy].share:+.1%}" if policy in savings else "" for policy in outcomes)
+        added = (f"{-savings[policy].share:+z.1%}" if policy in savings else "" for policy in outcomes)
         headers.insert(2, "Against autoscaler")
         rows = [(*row[:2], share, *row[2:]) for row, share in zip(rows, added, strict=True)]
     return Section(
