@@ -14,6 +14,7 @@ COLUMNS = ("workload", "kind", "start", "end", "cpu", "memory", "gpus", "max_per
 _UNIX_TIMES = 1e9
 """From 2001 on. No trace that counts from its own start gets there."""
 _MOST_MILLICORES = 1_000_000
+_CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _AMOUNT = re.compile(r"\+?(?P<number>[0-9.,][0-9.,'\s]*?)(?P<power>[eE][-+]?[0-9]{1,2})?\s*(?P<unit>[A-Za-z]*)")
 _PLAIN = re.compile(r"[0-9]+[.,]?[0-9]*|[.,][0-9]+")
 _GROUPED = re.compile(r"(?P<whole>[1-9][0-9]{0,2}(?P<mark>[.,'\s])[0-9]{3}(?:\2[0-9]{3})*)(?P<rest>(?!\2)[.,][0-9]*)?")
@@ -37,6 +38,9 @@ def read_trace(path: Path) -> list[TracePod]:
 def _pod(cells: Cells) -> TracePod:
     if not cells["workload"]:
         raise BadInput("workload is empty; give the name that the pod shares with its replicas")
+    # Unseen, it would part the pod from its replicas.
+    if _CONTROL.search(cells["workload"]):
+        raise BadInput(f"workload is {cells['workload']!r}; remove the control characters")
     kind = one_of(PodKind, "kind", cells["kind"].lower())
     start, end = _seconds(cells, "start"), _seconds(cells, "end")
     if end < start:

@@ -67,6 +67,7 @@ def test_it_may_be_gzipped_and_lack_the_last_two_columns(read):
         (CLEAN.replace("cpu,", ""), "has no column cpu"),
         (CLEAN.replace("gpus", "gpu"), "has a column 'gpu' and no gpus"),
         (CLEAN.replace("web", ""), "line 2: workload is empty"),
+        (CLEAN.replace("web", "web\0", 1), "line 2: workload is .* control characters"),
         (CLEAN.replace("job", "cron"), "line 3: kind is 'cron'; use service or job"),
         (CLEAN.replace("60.5", "-1"), "line 3: start is '-1'"),
         (CLEAN.replace("60.5", "2024-01-02"), "write the seconds since the trace began"),
