@@ -59,7 +59,7 @@ class Settings:
     max_nodes_per_move: Annotated[int, PerCluster(count(1, 50))] = 10
     """Also the limit on nodes at once, since one move runs at a time."""
     min_saving_share: Annotated[float, PerCluster(share)] = 0.1
-    """Of what the removed nodes cost."""
+    """Of what the removed nodes cost. It also sets how much saving a plan gives up to spare evictions."""
     min_saving_usd_per_hour: Annotated[float, PerCluster(dollars)] = 0.005
     min_saving_per_pod_usd_per_hour: Annotated[float, PerCluster(dollars)] = 0.0002
     payback_seconds: Annotated[float, PerCluster(seconds())] = 3 * 3600

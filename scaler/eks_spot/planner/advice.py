@@ -16,19 +16,25 @@ from eks_spot.planner.records import Advice, Move, Outdated, Sequel
 from eks_spot.planner.renewals import Renewals
 from eks_spot.planner.replay import Replay
 from eks_spot.planner.rounds import renumbered, replayed
-from eks_spot.planner.search import Search
 from eks_spot.planner.survey import Survey
+from eks_spot.planner.thrift import Thrift
 
 # Once it has a move, it searches on until it has packed this many pods. On a small cluster that is to the end.
 _WORK = 4000
 
 
 def advise(
-    snapshot: Snapshot, settings: Settings, earlier: Advice | None = None, give_way: Callable[[], bool] = lambda: False
+    snapshot: Snapshot,
+    settings: Settings,
+    earlier: Advice | None = None,
+    give_way: Callable[[], bool] = lambda: False,
+    *,
+    explains: bool = True,
 ) -> Advice:
     """It goes on with the plan behind its earlier advice for as long as that holds.
 
     `give_way` is called often, and may block while more urgent work is done. It returns False.
+    Without `explains`, the same advice comes sooner, but gives no reason for a node that nothing blocks.
     """
     survey, sequel = Survey(snapshot, settings), earlier.sequel if earlier else None
     give_way()
@@ -41,19 +47,21 @@ def advise(
     renewals = Renewals(fleet)
     if move := next(renewals.moves(), None):
         return Advice(as_of=snapshot.now, move=renumbered([move], snapshot)[0], spare=spare, unrenewed=renewals.held)
+    to_keep = sequel.kept if sequel else frozenset[str]()
     if sequel:
         # The plan has its own places for the headroom. Seated afresh, that could take the room of a later move.
         move, sequel = sequels.resumed(sequel, _without_headroom(survey, spare) if headroom else fleet, len(headroom))
     if move is None:
         fleet.reserved.update(sequels.nodes_of(sequel) if sequel else ())
-        move, fresh = _searched(fleet, headroom, give_way)
+        draft = _searched(fleet, headroom, to_keep, give_way)
+        fleet, (move, fresh) = draft.fleet, _first_move(draft, headroom)
         sequel = sequel or fresh
     advice = Advice(as_of=snapshot.now, move=None, spare=spare, sequel=sequel, unrenewed=renewals.held)
     if move:
         return replace(advice, move=renumbered([move], snapshot)[0])
     # The log shows the first node of each reason.
     kept = sorted(
-        why_they_stay(fleet, renewals.held, out_of_time=give_way),
+        why_they_stay(fleet, renewals.held, out_of_time=give_way, every=explains),
         key=lambda each: _urgency(survey.outdated.get(each.node)),
     )
     return replace(advice, kept=tuple(kept))
@@ -82,10 +90,17 @@ def _without_headroom(survey: Survey, spare: Iterable[str]) -> Fleet:
     return fleet
 
 
-def _searched(fleet: Fleet, headroom: Sequence[Pod], give_way: Callable[[], bool]) -> tuple[Move | None, Sequel | None]:
-    draft = Draft(fleet)
-    Search(draft, lambda work: give_way() or (work > _WORK and bool(draft.turns))).run()
+def _searched(fleet: Fleet, headroom: Sequence[Pod], to_keep: frozenset[str], give_way: Callable[[], bool]) -> Draft:
+    def afresh() -> Fleet:
+        another = Fleet(fleet.survey, headroom)
+        another.reserved = fleet.reserved
+        return another
+
+    return Thrift(fleet, afresh, give_way, work=_WORK).search(to_keep).draft
+
+
+def _first_move(draft: Draft, headroom: Sequence[Pod]) -> tuple[Move | None, Sequel | None]:
     if not draft.turns:
         return None, None
-    move = next(replayed(draft, Fleet(fleet.survey, headroom))) if draft.revised else draft.unrevised[0]
+    move = next(replayed(draft, Fleet(draft.fleet.survey, headroom))) if draft.revised else draft.unrevised[0]
     return move, sequels.of(draft, move, len(headroom))

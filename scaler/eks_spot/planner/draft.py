@@ -6,7 +6,7 @@ in the first turn that sends it a pod. A step is only taken if every turn then s
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from eks_spot.model import keys
@@ -15,7 +15,7 @@ from eks_spot.planner.fleet import Fleet
 from eks_spot.planner.limits import Limit
 from eks_spot.planner.records import Move, NewNode
 from eks_spot.planner.survey import Standing
-from eks_spot.planner.worth import NOTHING, Bill, Price, summed, toll
+from eks_spot.planner.worth import NOTHING, Bill, Price, summed
 from eks_spot.planner.zones import zone_of
 
 # With more, it is all but certain that a workload spans two zones at every turn if it does at the end.
@@ -36,8 +36,10 @@ class Turn:
 
 
 class Draft:
-    def __init__(self, fleet: Fleet) -> None:
+    def __init__(self, fleet: Fleet, kept: Iterable[str] = ()) -> None:
         self.fleet = fleet
+        self.kept = frozenset(kept)
+        """Nodes that it sets out to keep and fill, to spare their evictions."""
         self.turns: list[Turn] = []
         self.unborn: dict[str, NewNode] = {}
         self.unrevised: list[Move] = []
@@ -48,6 +50,10 @@ class Draft:
         self._charged_to: dict[str, int] = {}
         self._last_shift: dict[Owner | None, int] = {}
         self._changes: _Changes = defaultdict(Counter)
+
+    @property
+    def evictions(self) -> int:
+        return sum(turn.evictions for turn in self.turns)
 
     def turn_of(self, pod: Pod) -> int:
         return self._turn_of.get(pod.key, len(self.turns))
@@ -67,11 +73,11 @@ class Draft:
 
     def pays(self, move: Move) -> bool:
         """As a whole. Only the nodes that exist need more than some saving."""
-        bill, settings = self.fleet.bill(move), self.fleet.settings
+        bill = self.fleet.bill(move)
         if min(bill.saving) < NOTHING or not (real := self._real_sources(move)):
             return min(bill.saving) >= NOTHING
         turn = self._turn(real)
-        tolls = sum(toll(node.price, node.evictions, settings) for node in real)
+        tolls = sum(map(self.fleet.toll, real))
         own = Bill(turn.before, turn.before.minus(bill.saving), turn.evictions)
         return bill.saving.weighed >= tolls and not self.fleet.shortfall(own)
 

@@ -18,7 +18,7 @@ from eks_spot.planner.records import Kept, Move, Reason
 from eks_spot.planner.rooms import Rooms, Shunning
 from eks_spot.planner.routes import movers_of, open_nodes
 from eks_spot.planner.survey import Standing, Survey
-from eks_spot.planner.worth import Bill, Price, shortfall, summed
+from eks_spot.planner.worth import Bill, Price, shortfall, summed, toll
 from eks_spot.scheduling.layout import Layout
 from eks_spot.scheduling.movers import Mover
 from eks_spot.scheduling.packing import hardest_first, pack
@@ -35,6 +35,8 @@ class Fleet:
         self.launched_from: set[str] = set()
         self.reserved: set[str] = set()
         """Nodes that the later moves of an earlier plan count on. They are neither removed nor filled."""
+        self.spared = frozenset[str]()
+        """Nodes that go only for a saving that is large for their evictions."""
         self.ghosts: dict[str, list[Pod]] = {}
         self.limits = Limits(
             ((group, survey.settings_of(group)) for group in self.snapshot.groups),
@@ -73,10 +75,13 @@ class Fleet:
 
     def waste(self, node: Standing) -> float:
         if node.name not in self._wastes:
-            value = sum(self.survey.values.of(pod.pod_class) for pod in node.pods)
             # Rounded, since the order of a sum must not matter.
-            self._wastes[node.name] = round(node.price.weighed - value, 9)
+            self._wastes[node.name] = round(node.price.weighed - self.survey.value_of(node), 9)
         return self._wastes[node.name]
+
+    def toll(self, node: Standing) -> float:
+        usual = toll(node.price, node.evictions, self.settings)
+        return max(usual, self.survey.sparing_toll(node)) if node.name in self.spared else usual
 
     def mark(self, name: str) -> int:
         """The same for nodes that differ only in their names and their pods'."""

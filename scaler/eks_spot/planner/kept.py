@@ -10,13 +10,16 @@ from eks_spot.planner.proposals import Proposal, made_good, rehearsed, undercutt
 from eks_spot.planner.records import Kept, Reason
 from eks_spot.planner.sketch import Task, sketch, task_for
 from eks_spot.planner.survey import Standing
-from eks_spot.planner.worth import NOTHING, Bill, Price
+from eks_spot.planner.worth import NOTHING, Bill, Price, least_share_of_fleet
 
 
 def why_they_stay(
-    fleet: Fleet, unrenewed: Mapping[str, Kept], out_of_time: Callable[[], bool] = lambda: False
+    fleet: Fleet, unrenewed: Mapping[str, Kept], out_of_time: Callable[[], bool] = lambda: False, *, every: bool = True
 ) -> tuple[Kept, ...]:
-    """For a node that the roll should replace, what holds that back."""
+    """For a node that the roll should replace, what holds that back.
+
+    Without `every`, it leaves out the nodes that nothing blocks. Those take most of the time.
+    """
     kept = []
     for node in (fleet.nodes[each.name] for each in fleet.survey.nodes if each.name in fleet.nodes):
         if (held := unrenewed.get(node.name)) and held.reason is not Reason.ROLL_OFF:
@@ -26,9 +29,9 @@ def why_they_stay(
         elif not fleet.can_remove([node]):
             detail = f"{node.group.name} is at its minimum of {node.group.min_size}"
             kept.append(Kept(node.name, Reason.GROUP_MINIMUM, detail))
-        elif node.pods and out_of_time():
+        elif every and node.pods and out_of_time():
             kept.append(Kept(node.name, Reason.OUT_OF_TIME, "the time limit ran out before the search was over"))
-        elif node.pods:
+        elif every and node.pods:
             kept.append(Kept(node.name, *_why_no_move(fleet, node)))
     return tuple(kept)
 
@@ -55,6 +58,8 @@ def _why_no_move(fleet: Fleet, node: Standing) -> tuple[Reason, str]:
     if bill and not fleet.shortfall(bill):
         if node.name in fleet.reserved:
             return Reason.COOLDOWN, "it is part of a move that waits for workloads to cool down or settle"
+        if node.name in fleet.spared and bill.saving.weighed < (toll := fleet.toll(node)):
+            return Reason.SAVING_TOO_SMALL, f"{_saving(bill)}, and {_sparing(fleet, node, toll)}"
         if not (proposal and rehearsed(fleet, proposal, task.rooms)):
             return Reason.NO_ROOM, "its pods would fit elsewhere, but not where the scheduler would put them"
         return Reason.SAVING_TOO_SMALL, f"{_saving(bill)}, too little to repack a fleet of this size for"
@@ -157,3 +162,10 @@ def _barred_group(fleet: Fleet, task: Task) -> tuple[Reason, str] | None:
 
 def _saving(bill: Bill) -> str:
     return f"moving it would save ${bill.saving.paid:.4f} an hour ({bill.saving.paid / bill.before.paid:.0%})"
+
+
+def _sparing(fleet: Fleet, node: Standing, toll: float) -> str:
+    return (
+        f"min_saving_share asks ${toll:.4f} for {node.evictions} evictions"
+        f" while all moves together would save under {least_share_of_fleet(fleet.settings):.1%} of the fleet's cost"
+    )

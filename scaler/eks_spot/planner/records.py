@@ -261,6 +261,8 @@ class Sequel:
     """How many it keeps room for."""
     since: float
     """When it last got further."""
+    kept: frozenset[str] = frozenset()
+    """Nodes that it keeps to spare their evictions."""
     advised: tuple[str, ...] = ()
     """The turn that is being made."""
     awaited: Mapping[NewNode, Mapping[Owner | None, int]] = field(default_factory=dict)

@@ -13,8 +13,9 @@ from eks_spot.planner.headroom import ghosts
 from eks_spot.planner.records import Kept, Move
 from eks_spot.planner.renewals import Renewals
 from eks_spot.planner.replay import Replay
-from eks_spot.planner.search import Attempt, Search
+from eks_spot.planner.search import Attempt
 from eks_spot.planner.survey import Survey
+from eks_spot.planner.thrift import Thrift
 
 
 class _Round(NamedTuple):
@@ -39,6 +40,7 @@ class Rounds:
         self.unrenewed: dict[str, Kept] = {}
         self._played: list[_Round] = []
         self._barren: set[Attempt] = set()
+        self._kept = frozenset[str]()
         self._understudy: tuple[Fleet, int] | None = None
         """A second fleet, which is slow to build, and how many of the rounds it has seen."""
 
@@ -49,21 +51,21 @@ class Rounds:
     def play(self, out_of_time: Callable[[], bool]) -> bool:
         """Whether another round may find more."""
         self._roll(out_of_time)
-        draft = Draft(self.fleet)
-        search = Search(draft, lambda _: out_of_time(), self._barren)
-        search.run()
-        made = draft.unrevised
+        search = Thrift(self.fleet, self._as_it_stood, out_of_time, barren=self._barren).search(self._kept)
+        draft = search.draft
+        self.fleet, made = draft.fleet, draft.unrevised
         if draft.revised:
             self.fleet = self._as_it_stood()
             made = list(replayed(draft, self.fleet))
         as_drafted = [move.homes for move in made] == [turn.homes for turn in draft.turns]
+        self._kept = frozenset() if as_drafted else draft.kept
         emptied = list(_empty_nodes(self.fleet))
         headroom = self._headroom_now() if self._first_ghosts else []
         self._played.append(_Round([*made, *emptied], headroom))
         self.fleet.reseat(headroom)
         if draft.revised and as_drafted:
             self._understudy = _Round(emptied, headroom).played_on(draft.fleet), len(self._played)
-        self._barren = search.barren if as_drafted and not (emptied or headroom) else set()
+        self._barren = search.barren if as_drafted and not (emptied or headroom or draft.fleet.spared) else set()
         self.complete = self.complete and not search.stopped
         return self.complete and bool(made or emptied)
 

@@ -30,6 +30,7 @@ def of(draft: Draft, move: Move, ghosts: int) -> Sequel:
         prices={name: offer.price.weighed for name, offer in fleet.offers.items()},
         ghosts=ghosts,
         since=fleet.snapshot.now,
+        kept=draft.kept,
     )
     return _advising(sequel, move, fleet)
 

@@ -19,7 +19,7 @@ from eks_spot.planner.records import NewNode, Reason
 from eks_spot.planner.repack import Bin, Load, Problem, repack
 from eks_spot.planner.rooms import Shunning
 from eks_spot.planner.survey import Standing
-from eks_spot.planner.worth import NOTHING, Price, toll
+from eks_spot.planner.worth import NOTHING, Price
 from eks_spot.planner.zones import zone_holds
 from eks_spot.scheduling.hosts import Host
 from eks_spot.scheduling.movers import Mover
@@ -211,11 +211,7 @@ class _Posed:
 
     def _price_to_keep(self, node: Standing) -> float:
         price = self._weighed(node.price)
-        real_toll = (
-            0
-            if node.name in self._task.unborn or not node.pods
-            else toll(node.price, node.evictions, self._fleet.settings)
-        )
+        real_toll = 0 if node.name in self._task.unborn or not node.pods else self._fleet.toll(node)
         return max(price - real_toll - _LEAST_TOLL * (node.price.weighed - self._fleet.waste(node)), NOTHING)
 
     def _weighed(self, price: Price) -> float:

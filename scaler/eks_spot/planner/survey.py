@@ -1,5 +1,6 @@
 """What a plan starts from: each group node with its price, what keeps it, and the offers."""
 
+import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -18,7 +19,7 @@ from eks_spot.planner.outdated import awaiting_the_roll, outdated_nodes
 from eks_spot.planner.records import Kept
 from eks_spot.planner.risk import weight_of_node
 from eks_spot.planner.values import Values
-from eks_spot.planner.worth import Price
+from eks_spot.planner.worth import Price, sparing_toll
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +76,11 @@ class Survey:
         return Values(demand, self.offers.values(), min(filter(None, unit_prices), default=0))
 
     @cached_property
+    def mean_rate(self) -> float:
+        """The going rate of the average pod."""
+        return round(math.fsum(map(self.value_of, self.nodes)) / max(self.pod_count, 1), 12)
+
+    @cached_property
     def zones(self) -> frozenset[str]:
         of_nodes = (node.labels.get(keys.ZONE_LABEL, "") for node in self.snapshot.cluster.nodes)
         return frozenset(of_nodes).union(*(group.zones for group in self.snapshot.groups)) - {""}
@@ -84,6 +90,12 @@ class Survey:
         of_groups = (group.template.taints for group in self.snapshot.groups if group.template)
         every = (*of_groups, *(node.own_taints for node in self.snapshot.cluster.nodes))
         return any(taint.effect == "PreferNoSchedule" for taints in every for taint in taints)
+
+    def value_of(self, node: Standing) -> float:
+        return sum(self.values.of(pod.pod_class) for pod in node.pods)
+
+    def sparing_toll(self, node: Standing) -> float:
+        return sparing_toll(round(self.value_of(node), 9), node.evictions, self.mean_rate)
 
     def settings_of(self, group: Group) -> Settings:
         return self.settings.with_pool_if_readable(group.settings)

@@ -10,6 +10,11 @@ from eks_spot.model.snapshot import Snapshot
 NOTHING = 1e-6
 """A millionth of a dollar is below any real price step, and above the noise of summing floats."""
 _BOOT_SECONDS, _EVICTION_SECONDS = 180, 5
+# Times the going rate of the average pod. An eviction that saves more is never spared.
+_SPARING_RATE = 1.5
+_OF_SAVING = 0.5
+# To halve a fleet's cost is always worth repacking it.
+_MOST_OF_FLEET = 0.5
 
 
 class Price(NamedTuple):
@@ -66,3 +71,18 @@ def toll(price: Price, evictions: int, settings: Settings) -> float:
     to_pay_back = _BOOT_SECONDS / (_BOOT_SECONDS + settings.payback_seconds) if settings.payback_seconds else 0
     share = max(settings.min_saving_share, to_pay_back)
     return max(0, share * price.paid / 2, settings.min_saving_per_pod_usd_per_hour * evictions - 2 * NOTHING)
+
+
+def sparing_toll(value: float, evictions: int, mean_rate: float) -> float:
+    """Likewise where evictions are spared. It follows the going rates, so it suits pods of any size and price."""
+    return min(_SPARING_RATE * mean_rate * evictions, value)
+
+
+def least_share_of_fleet(settings: Settings) -> float:
+    """A plan that would save less of the fleet's cost spares the evictions of every node."""
+    return min(settings.min_saving_share, _MOST_OF_FLEET)
+
+
+def forgone_share(settings: Settings) -> float:
+    """Of its saving, what a larger plan may give up to spare evictions."""
+    return _OF_SAVING * settings.min_saving_share
