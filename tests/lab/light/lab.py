@@ -25,6 +25,7 @@ from tests.loopback import OFFLINE
 
 STATE = f"/api/v1/namespaces/{keys.NAMESPACE}/configmaps/{keys.STATE_CONFIG_MAP}"
 RELEASED = "eks-spot/released"
+_STATUS = f"/api/v1/namespaces/{keys.NAMESPACE}/configmaps/cluster-autoscaler-status"
 _OUR_TAINTS = "status-taint.cluster-autoscaler.kubernetes.io/eks-spot-"
 _MAX_NODES = 1000
 
@@ -68,21 +69,24 @@ class LightLab:
         self._folder, self.snapshot, self._autoscaler = folder, snapshot, None
         snapshot.market.write(folder / "prices.csv")
 
-    def start_autoscaler(self, unneeded_seconds=600, *, caches=False, quotas=False):
-        """With `caches`, the model reads the groups once a minute, as the real one always does."""
-        waits = {
-            "scale-down-unneeded-time": f"{unneeded_seconds}s",
-            "scale-down-delay-after-add": f"{unneeded_seconds}s",
-            "unremovable-node-recheck-timeout": f"{unneeded_seconds / 2}s",
-        }
+    def start_autoscaler(self, unneeded_seconds=600, *, caches=False, quotas=False, mode=Mode.ON, flags=()):
+        """With `caches`, the model reads the groups once a minute, as the real one always does.
+
+        If `unneeded_seconds` is None, the timers are left as the product has them.
+        """
+        waits = {} if unneeded_seconds is None else _waits(unneeded_seconds)
         kubeconfig = self.plane.kubeconfig_of(keys.NAMESPACE, keys.AUTOSCALER)
         command = [
             *autoscaler_command(self._folder, kubeconfig, self.cloud.url, self.snapshot.region),
-            *manifests.autoscaler_args(self.snapshot.cluster, Mode.ON, _MAX_NODES, waits, quotas),
+            *manifests.autoscaler_args(self.snapshot.cluster, mode, _MAX_NODES, waits, quotas),
+            *flags,
         ]
         environment = self.environment(AUTOSCALER, kubeconfig) | ({CACHES: "1"} if caches else {})
         self._autoscaler = self.processes.start("autoscaler", command, environment)
         return self._autoscaler
+
+    def autoscaler_has_looped(self):
+        return "autoscalerStatus: Running" in (self.plane.get(_STATUS) or {}).get("data", {}).get("status", "")
 
     def start_scaler(self, *flags, preset="eager", server=None, account=keys.AUTOSCALER, queue=False):
         """`server` stands between it and the API server."""
@@ -196,6 +200,14 @@ class LightLab:
             "KUBECONFIG": str(kubeconfig),
             "PATH": os.environ["PATH"],
         }
+
+
+def _waits(unneeded_seconds):
+    return {
+        "scale-down-unneeded-time": f"{unneeded_seconds}s",
+        "scale-down-delay-after-add": f"{unneeded_seconds}s",
+        "unremovable-node-recheck-timeout": f"{unneeded_seconds / 2}s",
+    }
 
 
 def _time_of(line):

@@ -1,0 +1,1 @@
+"""One short trace through the replay and through the lab."""
