@@ -48,7 +48,7 @@ def run_in_lab(policy: Policy, conditions: Conditions, setting: Path, folder: Pa
 
 def _start_programs(lab: LightLab, policy: Policy, setup: Setup) -> None:
     """The autoscaler has the product's flags and not the model's timers, so that a mismatch would show."""
-    flags = _BALANCING if setup.autoscaler.balances else ()
+    flags = ["--v=4", *(_BALANCING if setup.autoscaler.balances else ())]
     lab.start_autoscaler(None, mode=Mode.ON if setup.moves else Mode.OFF, flags=flags)
     lab.wait_for("the autoscaler's first loop", lab.autoscaler_has_looped)
     if setup.moves:
