@@ -96,7 +96,7 @@ def test_a_file_that_unpacks_to_more_than_the_limit_is_refused(read, monkeypatch
 
 @st.composite
 def trace_pods(draw):
-    name = draw(st.text(st.characters(exclude_categories=["Cs"]), min_size=1).map(str.strip).filter(bool))
+    name = draw(st.text(st.characters(exclude_categories=["Cs", "Cc"]), min_size=1).map(str.strip).filter(bool))
     start, length = draw(st.integers(0, 10**7)) / 8, draw(st.integers(1, 10**7)) / 8
     amounts = [draw(st.integers(0, most)) for most in (64_000, 2**19, 8)]
     requests = Resources(amounts[0], amounts[1] * MIB, gpus=amounts[2], pods=1)

@@ -25,6 +25,8 @@ Decision = Callable[[View, State, float, Settings], Step]
 
 
 class Scaler:
+    _explains = True
+
     def __init__(self, world: World) -> None:
         self.replaced_at: float | None = None
         """Once it has been killed or has frozen: when another holds the Lease."""
@@ -153,7 +155,8 @@ class Scaler:
 
     def _plan(self, view: View) -> None:
         assert self._state is not None
-        self._advice = advise(view.snapshot(self._state, self._world.clock.now), self._world.settings, self._advice)
+        snapshot = view.snapshot(self._state, self._world.clock.now)
+        self._advice = advise(snapshot, self._world.settings, self._advice, explains=self._explains)
 
     def _read_groups(self) -> bool:
         now = self._world.clock.now

@@ -12,12 +12,13 @@ from eks_spot.sim.world import World
 # Between two steps: while nothing changes in a move, while there is no move, and while neither is so.
 _POLL_SECONDS, _GATHER_SECONDS, _DOZE_SECONDS = 15, 60, 900
 # A plan is paid for in time, by the size of the cluster. So many may be made in advance.
-
 _PLAN_SECONDS, _PLAN_SECONDS_A_POD = 300, 2
 _PLANS_IN_ADVANCE = 30
 
 
 class DozingScaler(Scaler):
+    _explains = False
+
     def __init__(self, world: World, moves: bool) -> None:
         super().__init__(world)
         self._moves = moves
