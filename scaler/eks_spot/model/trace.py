@@ -72,3 +72,7 @@ class Conditions:
     @property
     def seconds(self) -> float:
         return max(pod.end for pod in self.trace)
+
+    @property
+    def pod_days(self) -> float:
+        return sum(pod.end - pod.start for pod in self.trace) / 86_400

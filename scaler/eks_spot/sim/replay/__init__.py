@@ -33,5 +33,5 @@ def compare(
         outcomes=outcomes,
         bound=bound.samples(),
         bound_dollars=bound.dollars,
-        pod_days=sum(pod.end - pod.start for pod in conditions.trace) / 86_400,
+        pod_days=conditions.pod_days,
     )

@@ -41,6 +41,8 @@ class Run(World):
         self._scanned: object = None
         self._scanned_at, self._unschedulable = -math.inf, set[str]()
         self._doomed: set[str] = set()
+        self._last = start.cluster
+        """Before the trace's last pods end."""
 
     def outcome(self, on_progress: Callable[[float], None]) -> Outcome:
         clock, end = self.clock, self._start + self._seconds
@@ -51,7 +53,7 @@ class Run(World):
             wake_at = min(self._scaler.step() if self._scaler else math.inf, self._scan_if_due())
             self._meter.look()
             on_progress((now - self._start) / self._seconds)
-            self.last = self.kubernetes.cluster()
+            self._last = self.kubernetes.cluster()
             clock.advance(min(end, wake_at))
             self._meter.count(now)
         on_progress(1)
@@ -103,7 +105,7 @@ class Run(World):
             samples=meter.series.samples(),
             last=Snapshot(
                 now=self.clock.now,
-                cluster=self.last,
+                cluster=self._last,
                 groups=list(self.cloud.groups.values()),
                 prices=self.prices,
                 state=self.state_map.last_saved,

@@ -9,18 +9,16 @@ from typing import NamedTuple
 from eks_spot.model import keys
 from eks_spot.model.cluster import Cluster
 from eks_spot.model.pods import Owner, Plea, Pod, PodClass, PodRules, Spread, Term
-from eks_spot.model.resources import MIB, Resources
 from eks_spot.model.selectors import Toleration, selecting
 from eks_spot.model.settings import OptOut
-from eks_spot.model.trace import PodKind, TracePod
+from eks_spot.model.trace import NODE_AGENTS, PodKind, TracePod
 from eks_spot.model.workloads import DaemonSet, Deployment, Workload
 from eks_spot.sim.clock import Clock
 from eks_spot.sim.kubernetes import Kubernetes
 
 _NAMESPACE = "trace"
 _DAEMONS_ID = Owner("DaemonSet", keys.NAMESPACE, "node-agents")
-_DAEMONS = PodClass(Resources(cpu=180, memory=120 * MIB, pods=4), tolerations=(Toleration("", "Exists"),))
-"""What a SpotCluster's add-ons request on each node, as one pod."""
+_DAEMONS = PodClass(NODE_AGENTS, tolerations=(Toleration("", "Exists"),))
 _NOT_TO_BE_EVICTED = (Plea(OptOut.AUTOSCALER, f"{keys.SAFE_TO_EVICT}=false"),)
 
 
