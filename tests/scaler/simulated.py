@@ -3,6 +3,7 @@
 from collections import Counter
 
 from eks_spot.controller.actions import Evict, Terminate
+from eks_spot.model.cluster import Mark
 
 MINUTE = 60
 
@@ -36,7 +37,9 @@ def homes(simulation):
 def assert_tidy(simulation):
     end = simulation.snapshot()
     assert end.state.move is None
-    assert not any(each.marks or each.cordoned for each in end.cluster.nodes)
+    for each in end.cluster.nodes:
+        assert each.marks == ({Mark.AVOIDED} if each.name in end.state.avoided else set())
+        assert not each.cordoned
     assert not any(each.released for each in end.cluster.pods)
     assert all(each.desired == len(each.instances) for each in end.groups)
     assert len(set(simulation.cloud.terminated)) == len(simulation.cloud.terminated)

@@ -17,6 +17,7 @@ from eks_spot.controller.progress import (
     with_others_noted,
 )
 from eks_spot.model.durations import duration_text
+from eks_spot.model.groups import Group
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.model.state import ActiveMove, Leg, Order, Phase, Source
@@ -26,7 +27,6 @@ from eks_spot.planner import Move, still_pays
 def begin(move: Move, snapshot: Snapshot) -> ActiveMove:
     nodes = snapshot.cluster.node_named
     counts = Counter(new.group for new in move.launch)
-    groups = [snapshot.group_named[name] for name in counts]
     uids = {pod.key: pod.uid for name in move.remove for pod in snapshot.cluster.pods_on(name)}
     group_of = {new.name: new.group for new in move.launch}
     return ActiveMove(
@@ -39,19 +39,20 @@ def begin(move: Move, snapshot: Snapshot) -> ActiveMove:
             for node, keys in groupby(move.pods, move.pods.__getitem__)
         ),
         sources=tuple(Source(name, nodes[name].instance_id) for name in move.remove),
-        orders=tuple(
-            Order(
-                group=group.name,
-                count=counts[group.name],
-                price=snapshot.launch_price(group),
-                desired_before=group.desired,
-                instances_before=tuple(instance.id for instance in group.instances),
-            )
-            for group in groups
-        ),
+        orders=tuple(order_of(snapshot.group_named[name], count, snapshot) for name, count in counts.items()),
         destinations=tuple(
             sorted(name for name in nodes.keys() & move.pods.values() if snapshot.cluster.is_empty(name))
         ),
+    )
+
+
+def order_of(group: Group, count: int, snapshot: Snapshot) -> Order:
+    return Order(
+        group=group.name,
+        count=count,
+        price=snapshot.launch_price(group),
+        desired_before=group.desired,
+        instances_before=tuple(instance.id for instance in group.instances),
     )
 
 
@@ -74,6 +75,9 @@ def launch(move: ActiveMove, snapshot: Snapshot, settings: Settings) -> Progress
         )
         return Progress(move, f"Waiting for new nodes from {', '.join(awaited)}", raises)
 
+    if move.is_probe:
+        group, instance = snapshot.members[move.newcomers[0]]
+        return Progress(replace(move, phase=Phase.UNDOING, progress_at=now), f"{group.name} launched {instance.type}")
     route = _with_real_names(move, snapshot)
     avoided = tuple(snapshot.cluster.node_of_instance[instance_id].name for instance_id in move.newcomers)
     opening = replace(move, phase=Phase.OPENING, progress_at=now, route=route, avoided=avoided)

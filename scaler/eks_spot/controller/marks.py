@@ -47,6 +47,7 @@ def how_to_lift(nodes: Sequence[Node]) -> str:
 def _wanted(snapshot: Snapshot, state: State) -> dict[str, set[Mark]]:
     wanted = defaultdict[str, set[Mark]](set)
     standing = [(state.drying, frozenset([Mark.CLOSED])), (state.spare, _HELD), *_of_losses(state, snapshot)]
+    standing.append((set(state.avoided) - {state.move and state.move.target}, {Mark.AVOIDED}))
     for names, marks in [*standing, *(_of_move(state.move, snapshot) if state.move else ())]:
         for name in names:
             wanted[name] |= marks

@@ -16,6 +16,8 @@ Entry = TypeVar("Entry")
 
 HOUR = 3600
 _LAUNCHES_KEPT = 5
+# AWS's choice of type shifts with its spare capacity, so a launch supersedes those that came much earlier.
+_SAME_MARKET_SECONDS = HOUR
 _MOST_STARTS = 1000
 _MOST_BYTES = 25_000
 _MOST_COOLDOWN_BYTES = 160_000
@@ -32,8 +34,8 @@ def refreshed(snapshot: Snapshot) -> State:
         for instance in group.instances:
             if node := snapshot.cluster.node_of_instance.get(instance.id):
                 known.setdefault(instance.id, Launch(node.created_at, instance.id, instance.type))
-        if known:
-            launches[group.name] = tuple(sorted(known.values())[-_LAUNCHES_KEPT:])
+        if latest := sorted(known.values())[-_LAUNCHES_KEPT:]:
+            launches[group.name] = tuple(each for each in latest if latest[-1].at - each.at <= _SAME_MARKET_SECONDS)
     return replace(
         state,
         launches=launches if snapshot.groups else state.launches,

@@ -37,7 +37,7 @@ def advance(move: ActiveMove, snapshot: Snapshot, settings: Settings, groups_rea
         # Its nodes only seem to have gone.
         overdue = now - move.progress_at > GROUPS_STALE_SECONDS
         return give_up(move, now, "AWS lists no groups") if overdue else Progress(move, "Waiting: AWS lists no groups")
-    if not running_sources(move, snapshot):
+    if not (move.is_probe or running_sources(move, snapshot)):
         if move.phase not in (Phase.DRAINING, Phase.RETIRING):
             return give_up(move, now, "its nodes have gone by themselves")
         return Progress(None, f"Removed {', '.join(source.node for source in move.sources)}")

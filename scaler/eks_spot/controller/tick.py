@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Sequence
 
 from eks_spot.controller import (
+    attrition,
     drying,
     holds,
     losses,
     memory,
     peaks,
+    probes,
     roll,
     scale_ups,
     spare,
@@ -51,6 +53,7 @@ def tick(view: View, state: State, now: float, settings: Settings) -> Step:
         snapshot = snapshot.with_state(holds.recovered(snapshot, settings))
         snapshot = snapshot.with_state(drying.reopened(snapshot, settings, paused))
         snapshot = snapshot.with_state(spare.held(snapshot, view.advice, paused))
+        snapshot = snapshot.with_state(attrition.avoided(snapshot, settings, paused))
     state, before = snapshot.state, snapshot.state.move
     backlog = backlog_of(snapshot)
     waiting = not all(map(backlog.holds, waiting_pods(snapshot)))
@@ -69,6 +72,9 @@ def tick(view: View, state: State, now: float, settings: Settings) -> Step:
             state, notices = drying.closed(state, view.advice.to_dry, snapshot, settings)
             snapshot = snapshot.with_state(state)
             actions += notices
+        if acting and not replan and view.advice and not view.advice.move and _is_fresh(view, now):
+            state, progress = probes.considered(progress, snapshot, settings)
+            snapshot = snapshot.with_state(state)
     if acting:
         state = memory.after(progress, snapshot, settings)
         actions += [*mark_changes(snapshot, state), *sweep(snapshot, state), *progress.writes]
@@ -95,6 +101,11 @@ def tick(view: View, state: State, now: float, settings: Settings) -> Step:
         status += _unprotected(view.groups, settings) + ("" if view.may_publish(settings) else _NO_CONFIG_MAP)
     news = tuple(f"{event.name}: {event.message}" for event in overdue)
     return Step(state, tuple(actions), now if changed_phase else min(next_read_at, progress.wake_at), status, news)
+
+
+def _is_fresh(view: View, now: float) -> bool:
+    """A move starts from the groups' present sizes."""
+    return now - view.groups_read_at <= RETRY_SECONDS
 
 
 def _unprotected(groups: Sequence[Group], settings: Settings) -> str:
@@ -148,7 +159,7 @@ def _leftovers(snapshot: Snapshot) -> str:
 
 def _consider(view: View, snapshot: Snapshot, settings: Settings) -> tuple[Progress, bool]:
     """With nothing in the way of a move: starts one or says why not, and whether to plan afresh."""
-    now, advice, groups_age = snapshot.now, view.advice, snapshot.now - view.groups_read_at
+    now, advice = snapshot.now, view.advice
     if advice is None or advice.as_of < snapshot.state.last_move_ended_at:
         return Progress(None, ""), True
     due = now - advice.as_of >= _IDLE_SECONDS and now >= view.planner_rests_until
@@ -159,8 +170,8 @@ def _consider(view: View, snapshot: Snapshot, settings: Settings) -> tuple[Progr
         return Progress(None, f"No move. Nodes kept: {why}" if why else "No move: no group node holds a pod"), due
     if settings.mode is not Mode.ON:
         return Progress(None, f"Observing. In mode on it would {advice.move}"), due
-    if groups_age > RETRY_SECONDS:
-        return Progress(None, ""), due  # a move starts from the groups' present sizes
+    if not _is_fresh(view, now):
+        return Progress(None, ""), due
     if not still_holds(advice.move, snapshot, settings):
         return Progress(None, _OVERTAKEN), now - advice.as_of >= RETRY_SECONDS
     return Progress(begin(advice.move, snapshot), f"Starting a move: {advice.move}"), False

@@ -22,12 +22,13 @@ from eks_spot.planner import is_stopped
 
 
 def undo(move: ActiveMove, snapshot: Snapshot, settings: Settings, groups_read_at: float) -> Progress:
-    status = f"Undoing the move: {move.failure}"
+    why = move.failure or "it was only a probe"
+    status = f"Undoing the move: {why}"
     deregistered_at = move.unlisted_at + settings.load_balancer_wait_seconds if move.unlisted_at else 0
     deadline = max(move.progress_at, deregistered_at) + 2 * settings.launch_timeout_seconds
     move, too_late = against_deadline(move, snapshot.now, deadline)
     if too_late:
-        return Progress(None, f"Gave up the move, and left any spare node to the autoscaler: {move.failure}")
+        return Progress(None, f"Gave up the move, and left any spare node to the autoscaler: {why}")
     # An older read may not show the last request, and an empty one shows nothing.
     if groups_read_at <= move.progress_at or not snapshot.groups:
         return Progress(move, status)
@@ -39,7 +40,7 @@ def undo(move: ActiveMove, snapshot: Snapshot, settings: Settings, groups_read_a
 
     move = with_others_noted(move, snapshot)
     if not (spare := spare_newcomers(move, snapshot)):
-        return Progress(None, f"Undid the move: {move.failure}")
+        return Progress(None, f"Undid the move: {why}")
     overdue = snapshot.now - max(order.last_arrival_at for order in move.orders) > settings.launch_timeout_seconds
     nodes = {instance_id: snapshot.cluster.node_of_instance.get(instance_id) for instance_id in spare}
     if snapshot.cluster.has_load_balancers and (joined := [node for node in nodes.values() if node]):

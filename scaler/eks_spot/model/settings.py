@@ -115,6 +115,10 @@ class Settings:
     """Move a pod to a CPU architecture that none of its replicas runs on. Its image must be built for that."""
     run_dry_seconds: Annotated[float, PerPool(seconds())] = 3600
     """How long a dear node that only running Jobs hold may be closed to new pods. 0 is never."""
+    avoid_surplus_nodes: Annotated[bool, PerPool(flag)] = True
+    """Steer new pods away from the empty nodes, and those with Jobs, that the pool could do without."""
+    probe_after_seconds: Annotated[float, PerPool(seconds())] = 3 * 3600
+    """How old a promising spot group's last launch may be before one more is made to see its type. 0 is never."""
     volume_wait_seconds: Annotated[float, PerPool(seconds())] = 300
     """The longest that a drained node is kept for its volumes to detach."""
     load_balancer_wait_seconds: Annotated[float, PerPool(seconds())] = 300
@@ -167,6 +171,7 @@ class Settings:
                     workload_cooldown_seconds=6 * 3600,
                     single_replicas=SingleReplicas.KEEP,
                     run_dry_seconds=0,
+                    probe_after_seconds=0,
                 )
 
     def with_written(self, written: Iterable[tuple[str, str]], where: str) -> "Settings":

@@ -77,6 +77,10 @@ class Snapshot:
     def launch_price(self, group: Group) -> float | None:
         return self._paid(group, self.prices.of_launch(group, self.state.recent_types(group.name)))
 
+    def cheapest_launch_price(self, group: Group) -> float | None:
+        prices = (self.prices.of_type(name, zone, group.market) for name in group.types for zone in group.zones)
+        return self._paid(group, min(filter(None, prices), default=None))
+
     def _paid(self, group: Group, price: float | None) -> float | None:
         return self.terms.get(group.name, _LIST_PRICE).applied_to(price)
 

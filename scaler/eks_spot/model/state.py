@@ -100,6 +100,11 @@ class ActiveMove(Struct, frozen=True, kw_only=True):
     """If it replaces outdated nodes, and so need save nothing: why they are outdated."""
 
     @property
+    def is_probe(self) -> bool:
+        """It only finds out which type a group launches."""
+        return not self.sources
+
+    @property
     def newcomers(self) -> list[str]:
         return [instance_id for order in self.orders for instance_id in order.arrived]
 
@@ -187,12 +192,16 @@ class State(Struct, frozen=True, kw_only=True):
     """Nodes that are closed while their Jobs finish, and until when."""
     dried: Mapping[str, float] = {}
     """Those that were opened again, and until when they are left open."""
+    avoided: tuple[str, ...] = ()
+    """Nodes that their pools could do without, which new pods are steered away from."""
     cooldowns: Mapping[str, float] = {}
     """When each workload may be moved again."""
     node_backoffs: Mapping[str, Backoff] = {}
     group_backoffs: Mapping[str, Backoff] = {}
     launches: Mapping[str, tuple[Launch, ...]] = {}
     """Each group's latest, oldest first."""
+    probe_at: float | None = None
+    """When the next probe may start, while any group is worth one."""
     retired: Mapping[str, float] = {}
     """Terminated nodes, and until when they stay cordoned should their Node objects linger."""
     terminations: Mapping[str, float] = {}

@@ -16,6 +16,7 @@ from eks_spot.monitoring.families import PREFIX
 class _Purpose(StrEnum):
     SAVING = "saving"
     RENEWAL = "renewal"
+    PROBE = "probe"
 
 
 _KINDS: Mapping[type, str] = {
@@ -46,7 +47,8 @@ class Tally:
 
         self._moves = counter("moves", "Moves that have ended.", purpose=_Purpose, result=["done", "undone"])
         self._saved = counter("move_savings_usd_per_hour", "What finished moves took off the hourly cost.")
-        self._evictions = counter("evictions", "Pods that were evicted.", cause=[*_Purpose, "interruption", "deadline"])
+        causes = [_Purpose.SAVING, _Purpose.RENEWAL, "interruption", "deadline"]
+        self._evictions = counter("evictions", "Pods that were evicted.", cause=causes)
         self._bypassed = counter("budgets_bypassed", "Pods that were deleted after their eviction was refused.")
         self._notices = counter("notices", "Messages from AWS about this cluster's nodes.", cause=Cause)
         self._interruptions = counter("interruptions", "Spot instances that AWS took back.")
@@ -56,7 +58,7 @@ class Tally:
 
     def ticked(self, before: State | None, state: State) -> None:
         """A new leader has no `before`, and leaves out what the stored state already held."""
-        if state.move:
+        if state.move and not state.move.is_probe:
             self._purpose = _purpose_of(state.move)
         if before is None:
             return
@@ -83,4 +85,6 @@ class Tally:
 
 
 def _purpose_of(move: ActiveMove) -> _Purpose:
+    if move.is_probe:
+        return _Purpose.PROBE
     return _Purpose.RENEWAL if move.renews else _Purpose.SAVING

@@ -45,10 +45,19 @@ def _running_dry(fleet: Fleet, node: Standing, kept: Kept) -> Kept | None:
         return None
     if node.name in fleet.survey.shunned:
         return replace(kept, reason=Reason.RUNNING_DRY)
+    if _others_go_first(fleet, node):
+        return None
     if not (proposal := _best(fleet, _task(fleet, node))) or fleet.shortfall(bill := fleet.bill(proposal.move)):
         return None
     detail = f"{kept.detail}. Keeping new pods off it meanwhile is worth ${bill.saving.paid:.4f} an hour"
     return replace(kept, reason=Reason.RUNNING_DRY, detail=detail)
+
+
+def _others_go_first(fleet: Fleet, node: Standing) -> bool:
+    """Closing it would send its pool's new pods to the nodes that are being left to empty."""
+    avoided = fleet.snapshot.state.avoided
+    others = (fleet.nodes[name] for name in avoided if name in fleet.nodes)
+    return node.name not in avoided and any(each.group.kin == node.group.kin for each in others)
 
 
 def _why_no_move(fleet: Fleet, node: Standing) -> tuple[Reason, str]:

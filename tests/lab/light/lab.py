@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from eks_spot import manifests
 from eks_spot.model import keys
+from eks_spot.model.cluster import Mark
 from eks_spot.model.settings import Mode
 from tests.lab.control_plane import KUBERNETES_VERSION, ControlPlane
 from tests.lab.light.cloud import AUTOSCALER, SCALER, Cloud
@@ -116,12 +117,15 @@ class LightLab:
         """Of every namespace, but none of a DaemonSet."""
         return [pod for pod in self.plane.items(ALL_PODS, labelSelector=labels) if not is_daemon(pod)]
 
-    def move(self):
-        """The one in the state ConfigMap, if that can be read."""
+    def stored(self, field):
+        """From the state ConfigMap, if that can be read."""
         try:
-            return json.loads((self.plane.get(STATE) or {}).get("data", {}).get(keys.STATE_KEY, "")).get("move")
+            return json.loads((self.plane.get(STATE) or {}).get("data", {}).get(keys.STATE_KEY, "")).get(field)
         except json.JSONDecodeError:
             return None
+
+    def move(self):
+        return self.stored("move")
 
     def log(self):
         """Every scaler's lines, in order of time."""
@@ -169,8 +173,10 @@ class LightLab:
             yield "a move is under way"
         if "No move" not in self.log().rpartition("Starting a move")[2]:
             yield "the scaler has not said that there is no move"
-        nodes = self.nodes()
+        nodes, surplus = self.nodes(), self.stored("avoided") or ()
         for name, node in nodes.items():
+            if name in surplus and node["metadata"].get("annotations", {}).get(keys.MARKS) == Mark.AVOIDED:
+                continue
             tainted = any(taint["key"].startswith(_OUR_TAINTS) for taint in node["spec"].get("taints", []))
             if tainted or keys.MARKS in node["metadata"].get("annotations", {}):
                 yield f"{name} has marks"
