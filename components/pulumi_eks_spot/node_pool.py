@@ -129,7 +129,6 @@ class SpotNodePool(pulumi.ComponentResource):
         )
         shapes = [group.shape for group in planned]
         limits = derive(check_floor, planned, derive(checked_limits, max_nodes, max_vcpus, max_gpus, shapes))
-        size = derive(lambda known: known.size, limits)
         priority = derive(whole_number, "priority", priority, -1_000_000, 1_000_000)
         family = one_of(AmiFamily, "ami_family", ami_family)
         release = _checked_image_choice(family, ami_release, ami_id, planned, cluster)
@@ -196,7 +195,7 @@ class SpotNodePool(pulumi.ComponentResource):
                 self.launch_templates[group.kind_name],
                 cluster_name=cluster.cluster_name,
                 subnet_ids=site.subnet_ids[group.zone],
-                max_size=derive(group.max_size, size),
+                max_size=derive(lambda planned, known: planned.max_size(known.size), group, limits),
                 tags=tags_of[group.name],
                 after=needed_to_join,
                 parent=self,

@@ -21,7 +21,12 @@ ONLY_EMPTY_NODES = {"--max-drain-parallelism=0", "--max-bulk-soft-taint-count=0"
 SCALERS_OWN = {("pods", "delete"), ("nodes", "patch"), ("pods", "patch"), ("configmaps", "patch")}
 
 # From all the keys, so that a new one is checked too.
-OTHERS_TAINTS = {keys.SYSTEM_TAINT, keys.UNSCHEDULABLE_TAINT, keys.AUTOSCALER_DELETION_TAINT}
+OTHERS_TAINTS = {
+    keys.SYSTEM_TAINT,
+    keys.UNSCHEDULABLE_TAINT,
+    keys.AUTOSCALER_DELETION_TAINT,
+    keys.AUTOSCALER_CANDIDATE_TAINT,
+}
 SCALERS_TAINTS = [key for name, key in vars(keys).items() if name.endswith("_TAINT") and key not in OTHERS_TAINTS]
 
 

@@ -12,7 +12,7 @@ import msgspec
 
 from eks_spot.controller.actions import Expel, Restore
 from eks_spot.model import keys
-from eks_spot.model.cluster import Mark
+from eks_spot.model.cluster import MARK_TAINTS, Mark
 from eks_spot.model.errors import BadInput
 from eks_spot.model.state import Phase, State
 from eks_spot.scheduling.layout import Layout
@@ -153,7 +153,10 @@ def leftovers(simulation):
     headroom = state.spare if settings.rollout_room or settings.peak_window_seconds else ()
     for node in cluster.nodes:
         marks = node.marks - {Mark.HELD} if node.name in headroom else node.marks
-        if marks or node.taints != _others_taints(node) or keys.NO_LOAD_BALANCERS_LABEL in node.labels:
+        taints = set(node.taints).difference(_others_taints(node))
+        if node.name in state.avoided and (cluster.is_empty(node.name) or _holds_a_job(node, cluster)):
+            marks, taints = marks - {Mark.AVOIDED}, taints - {MARK_TAINTS[Mark.AVOIDED]}
+        if marks or taints or keys.NO_LOAD_BALANCERS_LABEL in node.labels:
             yield f"a mark or taint is left on {node.name}"
     yield from (f"a released pod is left: {pod.key}" for pod in cluster.pods if pod.released)
     for group in groups:
@@ -169,6 +172,10 @@ def leftovers(simulation):
         for pod in cluster.pending_pods:
             if layout.feasible(pod, cluster.node_named):
                 yield f"a pod is Pending beside room: {pod.key}"
+
+
+def _holds_a_job(node, cluster):
+    return any(pod.finishes for pod in cluster.pods_on(node.name))
 
 
 def _others_taints(node):

@@ -66,6 +66,11 @@ def test_nothing_is_avoided(thin, settings):
     assert not marked(started(node("full", BIG, [BARE] * 8), thin, settings=settings))
 
 
+def test_a_groups_minimum_is_not_avoided():
+    floor = group("floor", "7910m", 0.4, MinSize=1)
+    assert marked(started(node("full", BIG, [BARE] * 8), node("a", floor), node("b", floor, jobs(1)))) == ["a"]
+
+
 def test_a_pause_lifts_the_taint():
     simulation = started(node("full", BIG, jobs(8)), node("thin", BIG, jobs(1)))
     assert marked(simulation) == ["thin"]

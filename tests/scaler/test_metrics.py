@@ -10,7 +10,7 @@ from eks_spot.controller.actions import Evict, Expel, MarkNode, Outcome, Resize,
 from eks_spot.model import keys
 from eks_spot.model.notices import Cause, Notice
 from eks_spot.model.prices import Prices
-from eks_spot.model.state import ActiveMove, Interruption, Phase, State
+from eks_spot.model.state import ActiveMove, Interruption, Phase, Source, State
 from eks_spot.planner import Advice, advise
 from eks_spot.sim.simulation import Simulation
 from tests.builders import BIG, EAGER, ZONE, budget, group, node, pods, snapshot
@@ -160,7 +160,7 @@ def test_a_simulated_move_is_counted_once_with_what_it_saved(paused):
 
 
 def test_a_renewal_has_its_own_evictions_and_may_cost_more():
-    move = ActiveMove(phase=Phase.DRAINING, started_at=1, progress_at=1, sources=(), saving=-0.1, renews="a new AMI")
+    move = ActiveMove(started_at=1, progress_at=1, sources=(Source("a", "i-a"),), saving=-0.1, renews="a new AMI")
     tick(monitor := leader(), with_state(move=move))
     monitor.wrote(EVICT, Outcome.DONE)
     tick(monitor, with_state(last_move_ended_at=2))
@@ -168,6 +168,12 @@ def test_a_renewal_has_its_own_evictions_and_may_cost_more():
         'moves_total{purpose="renewal",result="done"}': 1,
         'evictions_total{cause="renewal"}': 1,
     }
+
+
+def test_a_probe_is_counted_apart_and_not_as_undone():
+    tick(monitor := leader(), with_state(move=ActiveMove(phase=Phase.UNDOING, started_at=1, progress_at=1, sources=())))
+    tick(monitor, with_state(last_move_ended_at=2))
+    assert counted(monitor) == {'moves_total{purpose="probe",result="done"}': 1}
 
 
 def test_a_move_is_not_counted_if_the_state_was_lost_or_another_leader_ended_it():

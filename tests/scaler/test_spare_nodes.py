@@ -25,7 +25,7 @@ class Planner:
     def __init__(self):
         self.wants_room, self.move = True, None
 
-    def advise(self, seen, *_):
+    def advise(self, seen, *_, **__):
         cluster = seen.cluster
         empty = tuple(name for name in cluster.node_named if cluster.is_empty(name) and self.wants_room)
         return Advice(as_of=seen.now, move=None if seen.state.last_move_ended_at else self.move, spare=empty)

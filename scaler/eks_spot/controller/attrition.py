@@ -4,7 +4,7 @@ The scheduler favours the emptiest node. So a node that only Jobs hold, which no
 before the last had ended. The taint is soft: a pod that fits nowhere else still lands there.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -59,9 +59,13 @@ def _surplus(nodes: Sequence[Node], snapshot: Snapshot) -> Iterator[str]:
         price = snapshot.price_of(node.instance_id) or load.room.size
         return load.used.size / price * (_HABIT if node.name in snapshot.state.avoided else 1), -price
 
+    going = Counter[str]()
     for node, load in sorted(lasting, key=lambda each: worth(*each)):
-        if load.may_empty and not node.opt_out and asked.fits_in(rest := room.minus(load.room)):
+        group = snapshot.members[node.instance_id].group
+        may_go = load.may_empty and not node.opt_out and group.desired - going[group.name] > group.min_size
+        if may_go and asked.fits_in(rest := room.minus(load.room)):
             room = rest
+            going[group.name] += 1
             yield node.name
 
 

@@ -31,6 +31,7 @@ class Run(World):
         self._start, self._seconds, self._autoscaler = conditions.start, conditions.seconds, setup.autoscaler
         self._loop = AutoscalerLoop(self)
         self._loop.cache_seconds, self._loop.cleans_up = _CACHE_SECONDS, True
+        self._loop.counts_others_requests = False
         self._scaler = DozingScaler(self, setup.moves) if setup.ranks else None
         if self._scaler:
             self._loop.before_buying = self._scaler.rank
