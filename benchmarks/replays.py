@@ -87,7 +87,7 @@ def measured(trace: Path, prices: Path, seed: int) -> Row:
     return Row(
         trace=trace.name.partition(".")[0],
         seed=seed,
-        bound=bound_over_time(conditions, lambda _: None).dollars,
+        bound=bound_over_time(conditions, Settings(), lambda _: None).dollars,
         baseline=_outcome(conditions, baseline),
         tuned=_outcome(conditions, tuned._replace(autoscaler=keen)),
         ours=outcome,

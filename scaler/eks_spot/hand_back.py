@@ -58,7 +58,7 @@ def _undo_the_move(api: Api, groups: Sequence[Group]) -> None:
         undoing = give_up(move, now, "the scaler was stopped")
         move, notices = undoing.move, [write for write in undoing.writes if isinstance(write, Announce)]
     # Or a scaler that starts again would mark the nodes once more.
-    if (stopped := replace(state, move=move, drying={}, spare=(), avoided=())) != state:
+    if (stopped := replace(state, move=move, drying={}, spare=(), avoided={})) != state:
         store.save(stopped)
     snapshot = Snapshot(now=now, cluster=Cluster(list_nodes(api)), groups=groups, prices=Prices())
     for change in mark_changes(snapshot, replace(stopped, move=None, losses=())):

@@ -154,7 +154,7 @@ def leftovers(simulation):
     for node in cluster.nodes:
         marks = node.marks - {Mark.HELD} if node.name in headroom else node.marks
         taints = set(node.taints).difference(_others_taints(node))
-        if node.name in state.avoided and (cluster.is_empty(node.name) or _holds_a_job(node, cluster)):
+        if node.name in state.avoided and _may_empty(node, cluster, state.avoided[node.name] - simulation.clock.now):
             marks, taints = marks - {Mark.AVOIDED}, taints - {MARK_TAINTS[Mark.AVOIDED]}
         if marks or taints or keys.NO_LOAD_BALANCERS_LABEL in node.labels:
             yield f"a mark or taint is left on {node.name}"
@@ -174,8 +174,8 @@ def leftovers(simulation):
                 yield f"a pod is Pending beside room: {pod.key}"
 
 
-def _holds_a_job(node, cluster):
-    return any(pod.finishes for pod in cluster.pods_on(node.name))
+def _may_empty(node, cluster, seconds_left):
+    return seconds_left > 0 or cluster.is_empty(node.name) or any(pod.finishes for pod in cluster.pods_on(node.name))
 
 
 def _others_taints(node):

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from eks_spot.controller.actions import Replan
 from eks_spot.model.cluster import Mark
 from eks_spot.model.pods import Owner
 from eks_spot.model.settings import Mode
@@ -13,6 +14,9 @@ from tests.scaler.simulated import MINUTE, homes
 
 WEB = Owner("ReplicaSet", "shop", "web")
 BARE = pod("bare", owner=None)
+# With room for five more pods each.
+STAYING = [node("a", BIG, [*[BARE] * 9, pod()]), node("b", BIG, [*[BARE] * 9, pod()])]
+DEAR = group("dear", "7910m", 0.4)
 
 
 def jobs(count):
@@ -30,56 +34,82 @@ def marked(simulation, mark=Mark.AVOIDED):
 
 
 def test_a_thin_node_with_a_job_gets_no_new_pod_and_goes_with_no_eviction():
-    simulation = started(node("full", BIG, [*jobs(6), *pods(2)]), node("thin", BIG, jobs(1)))
+    simulation = started(*STAYING, node("thin", BIG, jobs(1)))
     simulation.kubernetes.scale(WEB, 6)
     simulation.run(MINUTE)
-    assert (marked(simulation), homes(simulation)["web", "full"]) == (["thin"], 6)
-    simulation.kubernetes.forget("shop/report-7")
+    assert (marked(simulation), homes(simulation)["web", "thin"]) == (["thin"], 0)
+    simulation.kubernetes.forget("shop/report-1")
     simulation.run(15 * MINUTE)
-    assert (list(simulation.kubernetes.nodes), simulation.kubernetes.evicted) == (["full"], [])
+    assert (list(simulation.kubernetes.nodes), simulation.kubernetes.evicted) == (["a", "b"], [])
 
 
 def test_it_takes_the_pods_that_fit_nowhere_else_and_is_then_let_off():
-    simulation = started(node("full", BIG, [*jobs(6), *pods(2)]), node("thin", BIG, jobs(1)))
-    simulation.kubernetes.scale(WEB, 12)
+    simulation = started(*STAYING, node("thin", BIG, jobs(1)))
+    simulation.kubernetes.scale(WEB, 15)
     simulation.run(5 * MINUTE)
     assert (homes(simulation)["web", "thin"], simulation.cloud.launched, marked(simulation)) == (3, [], [])
 
 
+def test_once_let_off_it_is_not_avoided_again_at_once():
+    simulation = started(*STAYING, node("thin", BIG, jobs(1)))
+    for replicas in (15, 2):
+        simulation.kubernetes.scale(WEB, replicas)
+        simulation.run(MINUTE / 2)
+        assert not marked(simulation)
+    simulation.run(3 * MINUTE)
+    assert marked(simulation) == ["thin"]
+
+
+def test_it_stays_avoided_for_a_while_after_its_last_job():
+    simulation = started(*STAYING, node("thin", BIG, [*jobs(1), pod()]))
+    simulation.intercept = lambda action: isinstance(action, Replan)
+    simulation.kubernetes.forget("shop/report-1")
+    simulation.run(9 * MINUTE)
+    assert marked(simulation) == ["thin"]
+    simulation.run(12 * MINUTE)
+    assert not marked(simulation)
+
+
 def test_of_two_that_hold_as_much_the_dearer_is_avoided():
-    dear = group("dear", "7910m", 0.4)
-    assert marked(started(node("a", BIG, jobs(2)), node("b", dear, jobs(2)))) == ["b"]
+    assert marked(started(STAYING[0], node("cheap", BIG, jobs(2)), node("dear", DEAR, jobs(2)))) == ["dear"]
 
 
 @pytest.mark.parametrize(
     ("thin", "settings"),
     [
-        (node("thin", BIG, [BARE]), CALM),
+        (node("thin", BIG, [BARE, *jobs(1)]), CALM),
         (node("thin", BIG, jobs(1), annotations={"karpenter.sh/do-not-disrupt": "true"}), CALM),
+        (node("thin", group("floor", "7910m", 0.4, MinSize=1), jobs(1)), CALM),
+        (node("thin", group("far", "7910m", 0.4, zone="us-east-1b"), jobs(1)), CALM),
         (node("thin", BIG, jobs(1)), replace(CALM, avoid_surplus_nodes=False)),
         (node("thin", BIG, jobs(1)), replace(CALM, keep_preferences=True)),
         (node("thin", BIG, jobs(1)), replace(CALM, mode=Mode.OBSERVE)),
     ],
-    ids=["no Job", "opted out", "off", "preferences are kept", "observe"],
+    ids=["it would stay", "opted out", "a minimum", "the second zone", "off", "preferences are kept", "observe"],
 )
 def test_nothing_is_avoided(thin, settings):
-    assert not marked(started(node("full", BIG, [BARE] * 8), thin, settings=settings))
+    assert not marked(started(*STAYING, thin, settings=settings))
 
 
-def test_a_groups_minimum_is_not_avoided():
-    floor = group("floor", "7910m", 0.4, MinSize=1)
-    assert marked(started(node("full", BIG, [BARE] * 8), node("a", floor), node("b", floor, jobs(1)))) == ["a"]
+def test_two_nodes_stay_open():
+    assert not marked(started(STAYING[0], node("thin", BIG, jobs(1))))
 
 
 def test_a_pause_lifts_the_taint():
-    simulation = started(node("full", BIG, jobs(8)), node("thin", BIG, jobs(1)))
-    assert marked(simulation) == ["thin"]
+    simulation = started(*STAYING, node("thin", BIG, jobs(1)))
     simulation.pause = ""
     simulation.run(MINUTE)
     assert not marked(simulation)
 
 
 def test_no_other_node_is_closed_to_run_dry_which_would_send_pods_to_the_avoided_one():
-    simulation = started(node("some", BIG, jobs(3)), node("thin", BIG, jobs(1)), settings=EAGER)
-    assert "some" not in marked(simulation, Mark.CLOSED)
-    assert "thin" in marked(simulation, Mark.CLOSED) + marked(simulation)
+    simulation = started(STAYING[0], node("some", BIG, jobs(3)), node("thin", BIG, jobs(1)), settings=EAGER)
+    assert (marked(simulation), marked(simulation, Mark.CLOSED)) == (["thin"], ["thin"])
+
+
+def test_a_node_that_is_held_as_headroom_stops_no_other_from_running_dry():
+    held, roomy = node("held", group("small", "7910m", 0.1)), replace(EAGER, spare_cpu=7000)
+    full = [node(name, BIG, [BARE] * 15) for name in "ab"]
+    simulation = started(*full, held, node("dear", DEAR, jobs(9)), settings=roomy)
+    simulation.run(2 * MINUTE)
+    assert (marked(simulation, Mark.HELD), marked(simulation, Mark.CLOSED)) == (["held"], ["dear"])

@@ -6,6 +6,7 @@ import pytest
 from msgspec.structs import replace as changed
 
 from eks_spot.controller import memory
+from eks_spot.controller.undo import spare_newcomers
 from eks_spot.model.settings import Mode
 from eks_spot.model.state import Launch, Phase, State
 from eks_spot.sim import Simulation
@@ -55,8 +56,9 @@ def test_one_that_turns_out_dear_disturbs_nothing_and_is_left_for_a_while():
         {"tags": {"eks-spot/priority": "-1"}},
         {"MaxSize": 0},
         {"nodes": 2},
+        {"taints": {"ci": "true:NoSchedule"}},
     ],
-    ids=["calm", "observe", "unprotected", "off", "less wanted", "full", "little to gain"],
+    ids=["calm", "observe", "unprotected", "off", "less wanted", "full", "little to gain", "for other pods"],
 )
 def test_no_probe(case):
     simulation = simulation_of(**case)
@@ -75,6 +77,17 @@ def test_a_restart_or_a_pause_leaves_no_instance_behind(phase, paused):
     simulation.run(8 * MINUTE)
     assert simulation.cost == pytest.approx(0.6)
     assert_tidy(simulation)
+
+
+@pytest.mark.parametrize("unschedulable", [False, True])
+def test_its_node_is_only_given_up_for_a_pod_that_has_found_no_other(unschedulable):
+    simulation = simulation_of("dear")
+    simulation.run(14 * MINUTE)
+    run_to(simulation, Phase.UNDOING)
+    new = simulation.kubernetes.create(next(iter(simulation.kubernetes.pods.values())))
+    simulation.kubernetes.pods[new.uid] = changed(new, unschedulable=unschedulable)
+    seen = simulation.snapshot()
+    assert len(spare_newcomers(seen.state.move, seen)) == (0 if unschedulable else 1)
 
 
 def test_a_probe_that_cannot_launch_is_withdrawn():

@@ -68,6 +68,16 @@ def test_trouble_and_settings_reach_the_simulation(given, tmp_path):
     assert outcome(*(f"--availability=us-east-1{zone}={gone}" for zone in "abc"))["interruptions"] > 0
 
 
+def test_what_is_paid_beside_list_prices_counts_for_every_policy_and_the_bound(given):
+    def dollars(*options):
+        found = eks_spot_json(*given, "--policy", "on-demand,autoscaler", *options)
+        return [*(each["dollars"] for each in found["policies"].values()), found["lower_bound_dollars"]]
+
+    listed = dollars()
+    assert all(paid > usual for paid, usual in zip(dollars("--set", "node_usd_per_hour=0.1"), listed, strict=True))
+    assert dollars("--set", "on_demand_discount=25%")[:2] == pytest.approx([0.75 * listed[0], listed[1]], abs=1e-4)
+
+
 def test_a_snapshots_groups_and_prices_serve_and_a_policy_with_no_prices_is_never_free(tmp_path):
     files(node("a", BIG, pods(2))).write(tmp_path)
     given = "replay", write_trace(tmp_path, *ROWS[:3]), "--groups", tmp_path

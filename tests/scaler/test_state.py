@@ -33,7 +33,7 @@ VERSION_1 = """{"version": 1, "last_move_ended_at": 5,
   "shortages": {"general": {"since": 1, "until": 9, "failures": 1, "why": "no capacity"}},
   "losses": [{"instance_id": "i-l", "node": "l", "cause": "reclaim", "noticed_at": 1, "deadline": 9,
               "replacement": null, "emptied_at": null, "vacated_at": null, "ended_at": null}],
-  "peaks": {"Deployment shop/web": [[9, 1], [4, 2]]}, "avoided": ["t"], "probe_at": 9,
+  "peaks": {"Deployment shop/web": [[9, 1], [4, 2]]}, "avoided": {"t": 9}, "let_off_at": 1, "probe_at": 9,
   "spare": ["s"], "own_launches": ["i-n"], "awaited": {"g": 2},
   "launches": {"g": [{"at": 1, "instance_id": "i-n", "type": "m5.large"}]}}"""
 

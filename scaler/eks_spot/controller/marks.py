@@ -4,9 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence, Set
 
 from eks_spot.controller.actions import MarkNode
-from eks_spot.controller.backlog import pods_await_nodes
 from eks_spot.controller.progress import is_running
-from eks_spot.controller.undo import spare_newcomers
+from eks_spot.controller.undo import others_need_its_nodes, spare_newcomers
 from eks_spot.model import keys
 from eks_spot.model.cluster import MARK_TAINTS, Mark, Node
 from eks_spot.model.snapshot import Snapshot
@@ -75,7 +74,7 @@ def _of_move(move: ActiveMove, snapshot: Snapshot) -> Iterator[tuple[Iterable[st
     if move.phase in (Phase.LAUNCHING, Phase.OPENING):
         yield sources, {Mark.AVOIDED}
     # While they are closed, the autoscaler would buy another node for a pod that waits.
-    if move.phase is Phase.LAUNCHING and not pods_await_nodes(snapshot):
+    if move.phase is Phase.LAUNCHING and not others_need_its_nodes(move, snapshot):
         yield newcomers, {Mark.CLOSED}
     if move.phase in (Phase.CORDONING, Phase.DRAINING, Phase.RETIRING):
         yield sources, _CORDONED

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from eks_spot.controller.launch import order_of
 from eks_spot.controller.progress import Progress
+from eks_spot.model import keys
 from eks_spot.model.groups import Group, Market
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
@@ -44,10 +45,12 @@ def considered(idle: Progress, snapshot: Snapshot, settings: Settings) -> tuple[
 
 
 def _hopes(snapshot: Snapshot, settings: Settings) -> Iterator[_Hope]:
-    pools = defaultdict[str, list[Group]](list)
+    # Groups of other people's pools share one kin, whatever pods they are for.
+    pools = defaultdict[object, list[Group]](list)
     for group in snapshot.groups:
-        if group.template:
-            pools[group.kin].append(group)
+        if template := group.template:
+            kind = frozenset(template.taints), template.labels.get(keys.ARCH_LABEL), bool(template.allocatable.gpus)
+            pools[group.kin, kind].append(group)
     for pool in pools.values():
         prices = [snapshot.price_of(each.id) for group in pool for each in group.members]
         if not prices or None in prices:

@@ -147,7 +147,7 @@ def _why_no_move(view: View, snapshot: Snapshot, settings: Settings, waiting: bo
 def _leftovers(snapshot: Snapshot) -> str:
     said = []
     if marked := [node for node in snapshot.cluster.nodes if node.marks]:
-        said.append(f"A move in mode on left marks that only that mode lifts. {how_to_lift(marked)}")
+        said.append(f"Mode on left marks that only that mode lifts. {how_to_lift(marked)}")
     if released := [pod for pod in snapshot.cluster.pods if pod.released and not pod.terminating]:
         commands = (
             f"kubectl label -n {pod.namespace} pod {pod.name} {keys.TEMPLATE_HASH_LABEL}={pod.released}"

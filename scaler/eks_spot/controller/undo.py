@@ -10,6 +10,7 @@ from eks_spot.controller.progress import (
     against_deadline,
     is_running,
     termination,
+    waiting_pods,
     with_arrivals,
     with_others_noted,
 )
@@ -59,7 +60,7 @@ def undo(move: ActiveMove, snapshot: Snapshot, settings: Settings, groups_read_a
 
 
 def spare_newcomers(move: ActiveMove, snapshot: Snapshot) -> list[str]:
-    if pressing(snapshot) or pods_await_nodes(snapshot):
+    if pressing(snapshot) or others_need_its_nodes(move, snapshot):
         return []
     nodes = {instance_id: snapshot.cluster.node_of_instance.get(instance_id) for instance_id in move.newcomers}
     return [
@@ -69,6 +70,13 @@ def spare_newcomers(move: ActiveMove, snapshot: Snapshot) -> list[str]:
         and not _makes_up_a_minimum(instance_id, snapshot)
         and (node is None or (snapshot.cluster.is_empty(node.name) and not node.opt_out and not node.being_deleted))
     ]
+
+
+def others_need_its_nodes(move: ActiveMove, snapshot: Snapshot) -> bool:
+    """A probe's node is wanted by no plan, so it is not given up for a pod that the scheduler has yet to try."""
+    if move.is_probe and not any(pod.unschedulable for pod in waiting_pods(snapshot)):
+        return False
+    return pods_await_nodes(snapshot)
 
 
 def _makes_up_a_minimum(instance_id: str, snapshot: Snapshot) -> bool:

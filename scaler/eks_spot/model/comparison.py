@@ -49,7 +49,7 @@ class Outcome:
     last: Snapshot
     """The cluster just before the trace ends."""
     settings: Settings
-    """The scaler's; for a policy that has no scaler, the defaults."""
+    """The scaler's; for a policy that has no scaler, the defaults but for what is paid."""
 
 
 @dataclass(frozen=True, kw_only=True)

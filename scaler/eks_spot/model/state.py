@@ -192,8 +192,10 @@ class State(Struct, frozen=True, kw_only=True):
     """Nodes that are closed while their Jobs finish, and until when."""
     dried: Mapping[str, float] = {}
     """Those that were opened again, and until when they are left open."""
-    avoided: tuple[str, ...] = ()
-    """Nodes that their pools could do without, which new pods are steered away from."""
+    avoided: Mapping[str, float] = {}
+    """Nodes that their pools could do without, and until when new pods are steered away if no Job is left there."""
+    let_off_at: float = 0.0
+    """When one of those last ceased to be avoided."""
     cooldowns: Mapping[str, float] = {}
     """When each workload may be moved again."""
     node_backoffs: Mapping[str, Backoff] = {}

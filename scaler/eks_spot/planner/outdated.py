@@ -74,7 +74,7 @@ def awaiting_the_roll(outdated: Iterable[Outdated], snapshot: Snapshot) -> froze
 def _has_a_usable_node(snapshot: Snapshot, group: Group) -> bool:
     """A move's new node has yet to show that it stays so."""
     move = snapshot.state.move
-    too_new = move.newcomers if move and move.phase in (Phase.LAUNCHING, Phase.OPENING) else ()
+    too_new = move.newcomers if move and (move.is_probe or move.phase in (Phase.LAUNCHING, Phase.OPENING)) else ()
     current = (each.id for each in group.instances if each.launched_from == group.launches_from)
     return any(each not in too_new and not flaw(snapshot, group, each) for each in current)
 

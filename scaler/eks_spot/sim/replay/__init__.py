@@ -8,7 +8,7 @@ from eks_spot.model.settings import Preset, Settings
 from eks_spot.model.trace import Conditions
 from eks_spot.scheduling.scoring import Scoring
 from eks_spot.sim.replay.bound import bound_over_time
-from eks_spot.sim.replay.policies import set_up
+from eks_spot.sim.replay.policies import set_up, terms_of
 from eks_spot.sim.replay.run import Run
 
 __all__ = ["compare"]
@@ -27,7 +27,7 @@ def compare(
         policy: Run(conditions, set_up(policy, conditions, settings_of), scoring).outcome(partial(on_progress, policy))
         for policy in policies
     }
-    bound = bound_over_time(conditions, partial(on_progress, "bound"))
+    bound = bound_over_time(conditions, terms_of(settings_of), partial(on_progress, "bound"))
     return Comparison(
         conditions=conditions,
         outcomes=outcomes,

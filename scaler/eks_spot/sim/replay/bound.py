@@ -3,8 +3,13 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 
+from eks_spot.model.cluster import Cluster
 from eks_spot.model.pods import PodClass
+from eks_spot.model.prices import Prices
+from eks_spot.model.settings import Settings
+from eks_spot.model.snapshot import Snapshot
 from eks_spot.model.trace import Conditions
 from eks_spot.planner.lp import Demand, Measure, Problem, Supply, least_cost
 from eks_spot.scheduling.hosts import Hosts
@@ -16,7 +21,7 @@ _STRETCHES = 168
 _SCALE = 10_000
 
 
-def bound_over_time(conditions: Conditions, on_progress: Callable[[float], None]) -> Series:
+def bound_over_time(conditions: Conditions, settings: Settings, on_progress: Callable[[float], None]) -> Series:
     """In fractions of nodes, each of its group's cheapest type, bought and given up at no cost.
 
     Each stretch is solved for its mean demand at its lowest prices. The cost is convex in the demand, so that is never
@@ -31,9 +36,11 @@ def bound_over_time(conditions: Conditions, on_progress: Callable[[float], None]
     makers = Hosts(empty_cluster())
     hosts = [(group, host) for group in conditions.groups if (host := makers.of_group(group))]
     times = [at - conditions.start for at, _ in conditions.prices]
+    empty = Snapshot(now=0, cluster=Cluster(), groups=conditions.groups, prices=Prices()).as_paid(settings)
+    markets = [replace(empty, prices=prices) for _, prices in conditions.prices]
     for number in range(_STRETCHES):
         start, end = number * step, (number + 1) * step
-        held = conditions.prices[max(0, bisect_right(times, start) - 1) : bisect_right(times, end)]
+        held = markets[max(0, bisect_right(times, start) - 1) : bisect_right(times, end)]
         classes = [each for each, held_for in seconds[number].items() if held_for]
         measure = Measure(classes)
         demands = [
@@ -42,8 +49,7 @@ def bound_over_time(conditions: Conditions, on_progress: Callable[[float], None]
         ]
         supplies = []
         for group, host in hosts:
-            pools = [(name, zone) for name in group.types for zone in group.zones]
-            known = (prices.of_type(*pool, group.market) for _, prices in held for pool in pools)
+            known = (market.cheapest_launch_price(group) for market in held)
             if price := min(filter(None, known), default=None):
                 supplies.append(
                     Supply(measure.of(host.free, host.extras), tuple(map(host.gate.may_admit, classes)), price)

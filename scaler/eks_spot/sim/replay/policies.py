@@ -33,4 +33,10 @@ def set_up(policy: Policy, conditions: Conditions, settings_of: Callable[[Preset
     autoscaler.new_pod_delay_seconds, autoscaler.balances = 0, True
     if policy is Policy.ON_DEMAND:
         groups = [replace(group, market=Market.ON_DEMAND, launches_cheapest=True) for group in groups]
-    return Setup(groups, autoscaler, Settings(), ranks=False, moves=False)
+    return Setup(groups, autoscaler, terms_of(settings_of), ranks=False, moves=False)
+
+
+def terms_of(settings_of: Callable[[Preset], Settings]) -> Settings:
+    """What the user pays beside list prices, which is the same with the scaler and without."""
+    given = settings_of(Preset.BALANCED)
+    return Settings(on_demand_discount=given.on_demand_discount, node_usd_per_hour=given.node_usd_per_hour)
