@@ -49,7 +49,7 @@ def new_parser() -> argparse.ArgumentParser:
     option = parser.add_argument
     option("--policy", choices=_POLICIES, action="append", help="which to run; by default, both, side by side")
     option("--seed", type=int, default=1, help="of the trace and the prices (1)")
-    option("--minutes", type=lab_runs.positive, default=30, help="the trace's length; the timers do not change (30)")
+    option("--minutes", type=lab_runs.positive, default=28, help="the trace's length; the timers do not change (28)")
     option("--replays", type=lab_runs.positive, default=20, help="how many of the replay's seeds to average (20)")
     option("--logs", type=Path, default=Path(tempfile.gettempdir()), help="where to make the folder of logs")
     option("--report", type=Path, metavar="FOLDER", help="run no lab, and compare with the run that has these logs")
