@@ -102,9 +102,9 @@ def test_a_pause_lifts_the_taint():
     assert not marked(simulation)
 
 
-def test_no_other_node_is_closed_to_run_dry_which_would_send_pods_to_the_avoided_one():
+def test_no_node_of_its_pool_is_closed_to_run_dry_meanwhile():
     simulation = started(STAYING[0], node("some", BIG, jobs(3)), node("thin", BIG, jobs(1)), settings=EAGER)
-    assert (marked(simulation), marked(simulation, Mark.CLOSED)) == (["thin"], ["thin"])
+    assert (marked(simulation), marked(simulation, Mark.CLOSED)) == (["thin"], [])
 
 
 def test_a_node_that_is_held_as_headroom_stops_no_other_from_running_dry():

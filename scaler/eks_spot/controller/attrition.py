@@ -96,8 +96,8 @@ def _surplus(nodes: Sequence[Node], snapshot: Snapshot, settings: Settings) -> I
 
 
 def _is_open(node: Node, snapshot: Snapshot) -> bool:
-    """One that was avoided before it was closed to run dry stays in the count, or another would take its turn."""
-    return snapshot.takes_pods(node) or (node.name in snapshot.state.drying and node.name in snapshot.state.avoided)
+    """One that runs dry is opened as soon as a pod needs it."""
+    return snapshot.takes_pods(node) or node.name in snapshot.state.drying
 
 
 def _load(pods: PodList, node: Node) -> _Load:

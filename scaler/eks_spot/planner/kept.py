@@ -54,10 +54,10 @@ def _running_dry(fleet: Fleet, node: Standing, kept: Kept) -> Kept | None:
 
 
 def _others_go_first(fleet: Fleet, node: Standing) -> bool:
-    """Closing it would send its pool's new pods to the nodes that are being left to empty."""
+    """Its pool's surplus nodes are being left to empty. To close any node would work against that."""
     state = fleet.snapshot.state
     others = (fleet.nodes[name] for name in state.avoided if name in fleet.nodes and name not in state.spare)
-    return node.name not in state.avoided and any(each.group.kin == node.group.kin for each in others)
+    return any(each.group.kin == node.group.kin for each in others)
 
 
 def _why_no_move(fleet: Fleet, node: Standing) -> tuple[Reason, str]:
