@@ -116,8 +116,8 @@ class _Stock:
 
     def filling(self, node: _Candidate) -> tuple[float, tuple[int, ...]]:
         """The value of its own pods and the best others, and those others."""
-        free, own = node.host.free, Counter(self._index[pod] for pod in node.pods if pod in self._index)
-        own = {index: min(count, self._items[index].left) for index, count in own.items()}
+        free, held = node.host.free, Counter(self._index[pod] for pod in node.pods if pod in self._index)
+        own = {index: min(count, self._items[index].left) for index, count in held.items()}
         for index, count in own.items():
             self._items[index].left -= count
         room = Room(self._ruler.room(free), free.cpu, free.memory, free.pods)

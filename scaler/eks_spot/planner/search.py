@@ -120,8 +120,8 @@ class Search:
     def _line(self) -> list[Standing]:
         fleet = self._fleet
         nodes = (node for node in fleet.removable() if node.pods and node.price.weighed and self._is_there(node))
-        nodes = filter(self._hopes(), nodes) if fleet.spared else nodes
-        return sorted(nodes, key=lambda node: (-fleet.waste(node) / node.price.weighed, fleet.mark(node.name)))
+        hopeful = filter(self._hopes(), nodes) if fleet.spared else nodes
+        return sorted(hopeful, key=lambda node: (-fleet.waste(node) / node.price.weighed, fleet.mark(node.name)))
 
     def _hopes(self) -> Callable[[Standing], bool]:
         """Whether a spared node might pay its toll. A pod that fits no free room will cost about its going rate."""
