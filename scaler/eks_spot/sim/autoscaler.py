@@ -42,6 +42,8 @@ class Autoscaler:
     delay_after_add_seconds: float = 0
     drains_up_to: float | None = None
     """The utilisation up to which it drains a node that holds pods."""
+    drains: bool = True
+    """Otherwise such a node's time runs all the same, but it only goes once it is empty."""
     balances: bool = False
     """It shares a scale-up among the groups that differ only in their zone."""
     max_nodes_total: int | None = None

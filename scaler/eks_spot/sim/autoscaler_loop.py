@@ -86,9 +86,11 @@ class AutoscalerLoop:
     def _scale_down(self, autoscaler: Autoscaler, snapshot: Snapshot) -> None:
         cluster, now, found = snapshot.cluster, snapshot.now, autoscaler.scale_down
         due = [node for node in autoscaler.unneeded(snapshot) if not node.being_deleted]
+        due = [node for node in due if autoscaler.drains or cluster.is_empty(node.name)]
+        waiting = [at for name, at in found.since.items() if autoscaler.drains or cluster.is_empty(name)]
         allowed_at = self.added_at + autoscaler.delay_after_add_seconds
         self._draining &= cluster.node_named.keys()
-        if autoscaler.drains_up_to is not None:
+        if autoscaler.drains_up_to is not None and autoscaler.drains:
             self._taint_candidates(found.since.keys())
         for node in due[:_MOST_REMOVED] if now >= allowed_at else ():
             if cluster.is_empty(node.name):
@@ -96,7 +98,7 @@ class AutoscalerLoop:
             elif not self._draining:
                 self._draining.add(node.name)
                 self._begin(node, self._drain)
-        due_at = max(allowed_at, min(found.since.values(), default=math.inf) + autoscaler.unneeded_seconds)
+        due_at = max(allowed_at, min(waiting, default=math.inf) + autoscaler.unneeded_seconds)
         stale = self._cache != self._world.cloud.groups
         busy = cluster.pending_pods or self._world.cloud.failing
         self.quiet_until = (

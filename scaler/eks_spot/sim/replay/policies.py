@@ -25,9 +25,10 @@ class Setup(NamedTuple):
 def set_up(policy: Policy, conditions: Conditions, settings_of: Callable[[Preset], Settings]) -> Setup:
     groups = [replace(group, instances=(), desired=group.min_size, failure=None) for group in conditions.groups]
     autoscaler = Autoscaler(delay_after_add_seconds=600, quirks=random.Random(conditions.seed))
-    if policy.name in Preset.__members__:
-        return Setup(groups, autoscaler, settings_of(Preset(policy)), ranks=True, moves=True)
     autoscaler.drains_up_to = 0.5
+    if policy.name in Preset.__members__:
+        autoscaler.drains = False
+        return Setup(groups, autoscaler, settings_of(Preset(policy)), ranks=True, moves=True)
     if policy is Policy.RANKED:
         return Setup(groups, autoscaler, settings_of(Preset.BALANCED), ranks=True, moves=False)
     autoscaler.new_pod_delay_seconds, autoscaler.balances = 0, True
