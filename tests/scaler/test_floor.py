@@ -1,5 +1,7 @@
 """An on-demand floor: groups with a minimum, in a pool that is otherwise spot."""
 
+import dataclasses
+
 import pytest
 from msgspec.structs import replace
 
@@ -81,7 +83,8 @@ def test_pods_move_onto_the_empty_nodes_that_the_floor_keeps_while_the_group_is_
 
 def test_no_more_nodes_run_dry_than_the_floor_lets_go():
     of = floor()
-    simulation = simulated(*(node(name, of, [pod(f"job-{name}", owner="Job")]) for name in "abc"))
+    nodes = (node(name, of, [pod(f"job-{name}", owner="Job")]) for name in "abc")
+    simulation = simulated(*nodes, settings=dataclasses.replace(EAGER, avoid_surplus_nodes=False))
     simulation.run(3 * MINUTE)
     assert len(simulation.snapshot().state.drying) == 1
 
