@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 import msgspec
@@ -17,6 +17,9 @@ NOW = datetime(2026, 3, 2, tzinfo=UTC)
 LONG_AGO = "2026-03-01T00:00:00Z"
 ZONE = "us-east-1a"
 EAGER, BALANCED, CALM = (Settings.of(preset, Mode.ON) for preset in Preset)
+UNCAPPED = replace(
+    BALANCED, max_zone_share=1, max_spot_pool_share=1, keep_two_zones=False, peak_window_seconds=0, rollout_room=False
+)
 TEMPLATE = "k8s.io/cluster-autoscaler/node-template"
 
 

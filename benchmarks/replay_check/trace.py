@@ -1,10 +1,10 @@
 """A short trace that makes nodes come, run underused and stand empty, early enough for the timers to run out."""
 
-from collections.abc import Iterator, Sequence
 from random import Random
 
 from eks_spot.model.resources import GIB, Resources
 from eks_spot.model.trace import PodKind, TracePod
+from eks_spot.sim.sample import scaled_service
 
 # Name, millicores, GiB, and replicas at first, at the peak, after it and in a late rise
 _SERVICES = (
@@ -32,17 +32,9 @@ def short_trace(seed: int, seconds: int) -> list[TracePod]:
     for name, millicores, gib, sizes in _SERVICES:
         scale = dice.uniform(0.75, 1.25)
         steps = [(drawn(shares), round(size * scale)) for shares, size in zip(_STEPS, sizes, strict=True)]
-        pods += _replicas(name, Resources(millicores, gib * GIB, pods=1), [*steps, (seconds, 0)])
+        pods += scaled_service(name, Resources(millicores, gib * GIB, pods=1), steps, seconds)
     for _ in range(_JOBS):
         start, (millicores, gib) = drawn(_JOB_STARTS), dice.choice(_JOB_SIZES)
         requests = Resources(millicores, gib * GIB, pods=1)
         pods.append(TracePod("batch", PodKind.JOB, start, start + drawn(_JOB_LENGTHS), requests))
     return sorted(pods, key=lambda pod: pod.start)
-
-
-def _replicas(name: str, requests: Resources, steps: Sequence[tuple[int, int]]) -> Iterator[TracePod]:
-    starts: list[int] = []
-    for at, wanted in steps:
-        starts += [at] * (wanted - len(starts))
-        while len(starts) > wanted:
-            yield TracePod(name, PodKind.SERVICE, starts.pop(), at, requests)

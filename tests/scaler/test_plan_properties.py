@@ -1,6 +1,5 @@
 """What holds for every plan, on generated clusters of every kind."""
 
-from dataclasses import replace
 from functools import cache
 from itertools import count, product
 
@@ -11,15 +10,12 @@ from benchmarks.generated import generate
 from eks_spot.model import keys
 from eks_spot.planner import Reason, plan
 from eks_spot.report.plan import plan_json
-from tests.builders import BALANCED, CALM, EAGER, files, group, node, pods
+from tests.builders import BALANCED, CALM, EAGER, UNCAPPED, files, group, node, pods
 from tests.scaler.plan_check import checked_plan
 from tests.scaler.random_clusters import disguised, generated
 
 PRESETS = {"eager": EAGER, "balanced": BALANCED, "calm": CALM}
 SEEDS = range(7)
-UNCAPPED = replace(
-    BALANCED, max_zone_share=1, max_spot_pool_share=1, keep_two_zones=False, peak_window_seconds=0, rollout_room=False
-)
 
 
 def outline(result):

@@ -59,5 +59,3 @@ class Comparison:
     bound: Sequence[Sample]
     """The least that any fleet of the groups could cost for the pods of each moment. It counts no nodes."""
     bound_dollars: float
-    pod_days: float
-    """The trace's pods' lifetimes, summed."""

@@ -75,4 +75,5 @@ class Conditions:
 
     @property
     def pod_days(self) -> float:
+        """The pods' lifetimes, summed."""
         return sum(pod.end - pod.start for pod in self.trace) / 86_400

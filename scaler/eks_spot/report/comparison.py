@@ -62,7 +62,7 @@ def comparison_json(comparison: Comparison, notes: Sequence[str], warnings: Sequ
         "start": time_text(conditions.start),
         "seconds": conditions.seconds,
         "pods": len(conditions.trace),
-        "pod_days": rounded(comparison.pod_days),
+        "pod_days": rounded(comparison.conditions.pod_days),
         "seed": conditions.seed,
         "notes": list(notes),
         "warnings": list(warnings),

@@ -37,13 +37,21 @@ def sample_trace() -> list[TracePod]:
 
 
 def _replicas(name: str, millicores: int, gib: int, least: int, most: int, peak: int) -> Iterator[TracePod]:
-    starts: list[int] = []
-    for now in range(0, _SECONDS + 1, 2 * _HOUR):
+    def wanted(now: int) -> int:
         load = ((1 + math.cos((now / _HOUR - peak) * math.pi / 12)) / 2) ** 2
-        wanted = round(least + (most - least) * load) if now < _SECONDS else 0
-        starts += [now] * (wanted - len(starts))
+        return round(least + (most - least) * load)
+
+    steps = [(now, wanted(now)) for now in range(0, _SECONDS, 2 * _HOUR)]
+    return scaled_service(name, Resources(millicores, gib * GIB, pods=1), steps, _SECONDS)
+
+
+def scaled_service(name: str, requests: Resources, steps: Sequence[tuple[int, int]], end: int) -> Iterator[TracePod]:
+    """Each step is a time, and the replicas from then on. The newest go first."""
+    starts: list[int] = []
+    for at, wanted in [*steps, (end, 0)]:
+        starts += [at] * (wanted - len(starts))
         while len(starts) > wanted:
-            yield TracePod(name, PodKind.SERVICE, starts.pop(), now, Resources(millicores, gib * GIB, pods=1))
+            yield TracePod(name, PodKind.SERVICE, starts.pop(), at, requests)
 
 
 def sample_prices(groups: Sequence[Group]) -> list[PriceRow]:

@@ -52,7 +52,8 @@ def _tiles(comparison: Comparison, headline: Policy) -> list[Tile]:
     if discount := spot_discount(comparison):
         tiles.append(Tile("The spot discount", f"{discount.share:.1%}", "from on-demand to autoscaler"))
     ratio = ratio_to_bound(outcome, comparison)
-    daily = outcome.evictions / comparison.pod_days if comparison.pod_days else 0
+    pod_days = comparison.conditions.pod_days
+    daily = outcome.evictions / pod_days if pod_days else 0
     return [
         *tiles,
         Tile(f"Cost under {headline}", f"${outcome.dollars:,.2f}", f"{ratio:.2f} times the bound" if ratio else ""),

@@ -33,5 +33,4 @@ def compare(
         outcomes=outcomes,
         bound=bound.samples(),
         bound_dollars=bound.dollars,
-        pod_days=conditions.pod_days,
     )
