@@ -2,12 +2,13 @@
 
 import re
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
 
 from eks_spot.csv_file import Cells, read_rows
-from eks_spot.files import parse_time
+from eks_spot.files import parse_time, time_text
 from eks_spot.model.errors import BadInput, one_of
 from eks_spot.model.groups import Market
 from eks_spot.model.prices import Prices
@@ -55,6 +56,21 @@ def read_price_rows(path: Path) -> list[PriceRow]:
 
 def read_prices(path: Path, now: float) -> Prices:
     return PriceHistory(read_price_rows(path)).advanced_to(now)
+
+
+def price_rows(prices: Prices, now: float) -> list[PriceRow]:
+    """The prices of one moment, as the rows of a file."""
+    return [
+        *(PriceRow(now, Market.ON_DEMAND, name, "", price) for name, price in sorted(prices.on_demand.items())),
+        *(PriceRow(now, Market.SPOT, name, zone, price) for (name, zone), price in sorted(prices.spot.items())),
+    ]
+
+
+def prices_csv(rows: Iterable[PriceRow]) -> str:
+    cells = (
+        (time_text(row.time), row.zone, row.instance_type, row.market, f"{Decimal(str(row.price)):f}") for row in rows
+    )
+    return "".join(",".join(line) + "\n" for line in (COLUMNS, *cells))
 
 
 def _row(cells: Cells) -> PriceRow:
