@@ -9,11 +9,11 @@ import pulumi_aws as aws
 import pulumi_kubernetes as k8s
 
 from eks_spot.manifests import SYSTEM_PLACEMENT
-from eks_spot.model.errors import BadInput, Unavailable, listed
+from eks_spot.model.errors import BadInput, listed
 from pulumi_eks_spot.iam import pod_role
 from pulumi_eks_spot.inputs import derive
 from pulumi_eks_spot.kept import kept
-from pulumi_eks_spot.lookups import lookup_errors
+from pulumi_eks_spot.lookups import blame_argument
 
 POD_IDENTITY_AGENT = "eks-pod-identity-agent"
 _EBS_DRIVER = "aws-ebs-csi-driver"
@@ -116,14 +116,11 @@ class Addons:
 
     def _default_version(self, addon: str, kubernetes_version: str) -> str:
         asking = pulumi.InvokeOptions(parent=self._parent)
-        try:
-            with lookup_errors():
-                found = aws.eks.get_addon_version(addon_name=addon, kubernetes_version=kubernetes_version, opts=asking)
-        except Unavailable as error:
-            raise BadInput(
-                f"the Kubernetes version is {kubernetes_version}, and of a version of {addon} for it AWS says: "
-                f"{error}; choose a Kubernetes version that `aws eks describe-cluster-versions` lists"
-            ) from error
+        with blame_argument(
+            f"the Kubernetes version is {kubernetes_version}, and of a version of {addon} for it",
+            "choose a Kubernetes version that `aws eks describe-cluster-versions` lists",
+        ):
+            found = aws.eks.get_addon_version(addon_name=addon, kubernetes_version=kubernetes_version, opts=asking)
         return found.version
 
 

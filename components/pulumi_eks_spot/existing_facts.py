@@ -7,9 +7,8 @@ import pulumi
 import pulumi_aws as aws
 import pulumi_eks as eks
 
-from eks_spot.model.errors import BadInput, Unavailable
 from pulumi_eks_spot.inputs import derive
-from pulumi_eks_spot.lookups import lookup_errors
+from pulumi_eks_spot.lookups import blame_argument
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,8 +43,7 @@ def facts_of(cluster: eks.Cluster | aws.eks.Cluster | pulumi.Input[str], parent:
         certificate_authority=authority.data,
         ip_family=network.ip_family,
         service_cidr=network.service_ipv4_cidr,
-        # Not `derive`, which would turn the typed value into a plain dict.
-        authentication_mode=access.apply(_mode) if isinstance(access, pulumi.Output) else _mode(access),
+        authentication_mode=derive(_mode, access),
         oidc_issuer=derive(_issuer, found.identities),
     )
 
@@ -57,17 +55,12 @@ def _mode(access: Any) -> str:
 
 
 def _issuer(identities: Any) -> str:
-    return next((str(oidc["issuer"]) for identity in identities or () for oidc in identity.get("oidcs") or ()), "")
+    return next((str(oidc.issuer) for identity in identities or () for oidc in identity.oidcs or ()), "")
 
 
 def _look_up(name: pulumi.Input[str], parent: pulumi.Resource) -> object:
     if not isinstance(name, str):
         # This form waits for a cluster that the same update makes.
         return aws.eks.get_cluster_output(name=name, opts=pulumi.InvokeOutputOptions(parent=parent))
-    try:
-        with lookup_errors():
-            return aws.eks.get_cluster(name=name, opts=pulumi.InvokeOptions(parent=parent))
-    except Unavailable as error:
-        raise BadInput(
-            f"cluster is {name!r}, and AWS says: {error}; check the name and the provider's region"
-        ) from error
+    with blame_argument(f"cluster is {name!r}, and", "check the name and the provider's region"):
+        return aws.eks.get_cluster(name=name, opts=pulumi.InvokeOptions(parent=parent))

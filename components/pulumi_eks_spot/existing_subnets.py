@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import pulumi
 import pulumi_aws as aws
 
-from eks_spot.model.errors import BadInput, Unavailable, listed
+from eks_spot.model.errors import BadInput, listed
 from pulumi_eks_spot.arguments import checked_ids
 from pulumi_eks_spot.inputs import derive, holds_output
-from pulumi_eks_spot.lookups import lookup_errors
+from pulumi_eks_spot.lookups import blame_argument
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,13 +44,8 @@ def look_up_subnets(
 def _described(ids: object, parent: pulumi.Resource) -> _Subnets:
     found = {}
     for each in checked_ids("subnet_ids", ids, "subnet"):
-        try:
-            with lookup_errors():
-                found[each] = aws.ec2.get_subnet(id=each, opts=pulumi.InvokeOptions(parent=parent))
-        except Unavailable as error:
-            raise BadInput(
-                f"subnet_ids has {each}, and AWS says: {error}; check the id and the provider's region"
-            ) from error
+        with blame_argument(f"subnet_ids has {each}, and", "check the id and the provider's region"):
+            found[each] = aws.ec2.get_subnet(id=each, opts=pulumi.InvokeOptions(parent=parent))
     if len(vpcs := sorted({subnet.vpc_id for subnet in found.values()})) > 1:
         raise BadInput(f"subnet_ids are in {listed(vpcs)}; give subnets of one VPC")
     return _Subnets(vpcs[0], {each: subnet.availability_zone for each, subnet in found.items()})

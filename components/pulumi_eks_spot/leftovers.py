@@ -11,9 +11,6 @@ from typing import Any
 import pulumi
 from pulumi import dynamic
 
-from eks_spot.aws.leftovers import ClusterSite
-from eks_spot.aws.leftovers_report import clear_up
-
 _INPUTS = ("name", "arn", "vpc_id", "security_group_id", "owns_vpc", "system_nodes", "profile", "role_arn")
 
 
@@ -36,6 +33,10 @@ class LeftoversProvider(dynamic.ResourceProvider):
         return dynamic.UpdateResult(_news)
 
     def delete(self, _id: str, _props: dict[str, Any]) -> None:
+        # Only a destroy needs boto3, which would add a quarter of a second to every program.
+        from eks_spot.aws.leftovers import ClusterSite
+        from eks_spot.aws.leftovers_report import clear_up
+
         report = clear_up(ClusterSite(**{key: _props[key] for key in _INPUTS if key in _props}))
         if report.notes:
             # Pulumi shows what a dynamic provider prints. Its log has no engine to go to here.

@@ -8,10 +8,10 @@ import pulumi
 import pulumi_aws as aws
 
 from eks_spot.catalog.instance_types import Architecture
-from eks_spot.model.errors import BadInput, Unavailable
+from eks_spot.model.errors import BadInput
 from pulumi_eks_spot.inputs import derive
 from pulumi_eks_spot.kept import kept
-from pulumi_eks_spot.lookups import lookup_errors
+from pulumi_eks_spot.lookups import blame_argument
 
 LATEST = "latest"
 
@@ -73,15 +73,13 @@ class NodeImages:
             named = f"amazon-eks-node-al2023-{architecture}-{variant}-{version}-{release}"
             entry = "recommended" if release == LATEST else named
         path = f"{folder}/{entry}/image_id"
-        try:
-            with lookup_errors():
-                return aws.ssm.get_parameter(name=path, opts=pulumi.InvokeOptions(parent=self._parent)).insecure_value
-        except Unavailable as error:
-            asked = f"the Kubernetes version is {version}" if release == LATEST else f"ami_release is {release!r}"
-            raise BadInput(
-                f"{asked}, and for {path} AWS says: {error}; give an ami_release that "
-                f"`aws ssm get-parameters-by-path --recursive --path {folder}` lists, or an ami_id"
-            ) from error
+        asked = f"the Kubernetes version is {version}" if release == LATEST else f"ami_release is {release!r}"
+        with blame_argument(
+            f"{asked}, and for {path}",
+            f"give an ami_release that `aws ssm get-parameters-by-path --recursive --path {folder}` lists, "
+            "or an ami_id",
+        ):
+            return aws.ssm.get_parameter(name=path, opts=pulumi.InvokeOptions(parent=self._parent)).insecure_value
 
 
 def checked_release(release: object, family: AmiFamily = AmiFamily.AL2023) -> str:

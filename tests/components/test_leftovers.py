@@ -15,10 +15,11 @@ from botocore.client import BaseClient
 from pulumi.dynamic.dynamic import serialize_provider
 from pulumi.runtime.rpc import UNKNOWN
 
+from eks_spot.aws import leftovers_report
 from eks_spot.aws.leftovers import ClusterSite
 from eks_spot.aws.leftovers_report import Report
 from eks_spot.model.errors import BadInput
-from pulumi_eks_spot import SpotCluster, SpotNodePool, dynamic_providers, leftovers
+from pulumi_eks_spot import SpotCluster, SpotNodePool, dynamic_providers
 from pulumi_eks_spot.leftovers import InTheWay, LeftoversProvider
 from pulumi_eks_spot.offline import evaluate
 from tests.components.accounts import WithClusters
@@ -39,9 +40,14 @@ STORED = {**INPUTS, "__provider": PICKLED}
 
 
 def test_the_state_of_the_first_release_can_be_destroyed(monkeypatch, capsys):
-    monkeypatch.setattr(leftovers, "clear_up", {ClusterSite(**INPUTS): Report("A volume stays.")}.get)
+    monkeypatch.setattr(leftovers_report, "clear_up", {ClusterSite(**INPUTS): Report("A volume stays.")}.get)
     pickle.loads(base64.b64decode(PICKLED)).delete("prod", STORED)
     assert capsys.readouterr().err == "A volume stays.\n"
+
+
+def test_a_program_does_not_load_boto3():
+    program = "import sys, pulumi_eks_spot; sys.exit('botocore' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
 
 
 def test_the_state_holds_the_providers_name_and_none_of_its_code():
@@ -49,7 +55,7 @@ def test_the_state_holds_the_providers_name_and_none_of_its_code():
 
 
 def test_obstacles_fail_the_deletion(monkeypatch):
-    monkeypatch.setattr(leftovers, "clear_up", lambda _: Report("", "A load balancer."))
+    monkeypatch.setattr(leftovers_report, "clear_up", lambda _: Report("", "A load balancer."))
     with pytest.raises(InTheWay, match="A load balancer"):
         LeftoversProvider().delete("prod", STORED)
 

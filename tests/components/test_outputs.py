@@ -1,10 +1,13 @@
 """Any argument that does not decide which resources exist may be an Output."""
 
 import pulumi
+import pulumi_aws as aws
 import pytest
 
 from eks_spot.model.errors import BadInput
+from eks_spot.model.pool_sizes import PoolSize
 from pulumi_eks_spot import ClusterAutoscaler, ExistingCluster, Scaler, ScalerSettings, SpotCluster, SpotNodePool
+from pulumi_eks_spot.inputs import derive
 from pulumi_eks_spot.offline import evaluate
 from tests.components.accounts import ROLE, WithClusters
 from tests.components.declared import bare_cluster
@@ -95,6 +98,31 @@ def test_outputs_give_the_same_stack_as_plain_values_and_unknown_ones_the_same_r
     plain = declared_with(lambda value: value)
     assert declared_with(from_the_engine) == plain
     assert declared_with(unknown, preview=True).keys() == plain.keys()
+
+
+def test_a_derived_value_keeps_its_type_wherever_the_output_is():
+    size, config, seen = PoolSize(1, 2, 0), aws.eks.outputs.ClusterAccessConfig(authentication_mode="API"), []
+
+    def deriving():
+        def later(value):
+            return from_the_engine("").apply(lambda _: value)
+
+        derive(lambda *known: seen.extend(known), later(size), {7: [later(config)]}, size._replace(vcpus=later(2)))
+
+    evaluate(deriving)
+    whole, nested, around = seen
+    assert (whole.vcpus, nested[7][0].authentication_mode, around.vcpus) == (2, "API", 2)
+
+
+def test_a_value_that_is_derived_from_a_secret_is_one():
+    secrecy = []
+
+    def deriving():
+        derived = derive(str, {"key": [pulumi.Output.secret("value")]})
+        pulumi.Output.from_input(derived.is_secret()).apply(secrecy.append)
+
+    evaluate(deriving)
+    assert secrecy == [True]
 
 
 @pytest.mark.parametrize(
