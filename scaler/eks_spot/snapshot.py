@@ -8,7 +8,7 @@ from eks_spot.aws.group_descriptions import read_groups
 from eks_spot.files import parse_time, read_documents, reading
 from eks_spot.kube import wire
 from eks_spot.kube.objects import cluster_of
-from eks_spot.kube.priorities import read_priorities
+from eks_spot.kube.priorities import Priorities, read_priorities
 from eks_spot.listing import kind_named, read_items
 from eks_spot.model import keys
 from eks_spot.model.cluster import Cluster
@@ -37,9 +37,11 @@ def read_snapshot(folder: Path) -> Snapshot:
     with reading(path := _find(folder, "groups.json")):
         groups = read_groups(_only_document(path))
     with reading(path := _find(folder, "cluster.json", "cluster.yaml", "cluster.yml")):
-        cluster, state, tiers = _read_cluster(path)
+        cluster, state, priorities = _read_cluster(path)
     prices = read_prices(prices_path(folder), now)
-    return Snapshot(now=now, cluster=cluster, groups=tiers.applied_to(groups), prices=prices, state=state)
+    groups = Tiers.optional(priorities.tiers if priorities else "").applied_to(groups)
+    text = priorities.text if priorities else None
+    return Snapshot(now=now, cluster=cluster, groups=groups, prices=prices, state=state, priorities=text)
 
 
 def prices_path(folder: Path) -> Path:
@@ -59,10 +61,10 @@ def _only_document(path: Path) -> object:
     return next(iter(read_documents(path)), None)
 
 
-def _read_cluster(path: Path) -> tuple[Cluster, State, Tiers]:
+def _read_cluster(path: Path) -> tuple[Cluster, State, Priorities | None]:
     # By identity, so that an object which two pasted listings both hold counts once.
     objects = {}
-    state, tiers = State(), Tiers()
+    state, priorities = State(), None
     for item in read_items(path):
         name, namespace = item.metadata.name, item.metadata.namespace
         with reading(f"{item.kind} {name}"):
@@ -71,5 +73,5 @@ def _read_cluster(path: Path) -> tuple[Cluster, State, Tiers]:
             elif (item.kind, name) == ("ConfigMap", keys.STATE_CONFIG_MAP):
                 state = State.load(item.as_a(wire.ConfigMap).data.get(keys.STATE_KEY, ""))
             elif (item.kind, name) == ("ConfigMap", keys.PRIORITY_CONFIG_MAP):
-                tiers = Tiers.optional(read_priorities(item.as_a(wire.ConfigMap)).tiers)
-    return cluster_of(objects.values()), state, tiers
+                priorities = read_priorities(item.as_a(wire.ConfigMap))
+    return cluster_of(objects.values()), state, priorities

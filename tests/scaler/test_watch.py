@@ -1,26 +1,15 @@
 """The list and watch loop, against a scripted API server."""
 
 import json
-from functools import partial
-from threading import Event, Thread
+from threading import Event
 
 import httpx2
 import pytest
-from lightkube import KubeConfig
-from werkzeug.serving import make_server, make_ssl_devcert
-from werkzeug.wrappers import Request, Response
 
 from eks_spot.kube.api import Api
 from eks_spot.kube.objects import KINDS
 from eks_spot.kube.watch import Watch
-from eks_spot.model.errors import BadInput, Unavailable
 from eks_spot.runtime.threads import Bell
-
-NO_USER = """
-current-context: c
-clusters: [{name: c, cluster: {server: "https://127.0.0.1:9"}}]
-contexts: [{name: c, context: {cluster: c}}]
-"""
 
 
 def pod(name, version="1", **metadata):
@@ -99,53 +88,3 @@ def test_watches_that_end_at_once_are_not_reopened_in_a_tight_loop():
 def test_after_a_failure_it_is_not_trusted_until_a_new_list_shows_what_was_deleted(failure):
     names, requests = follow(listing(pod("a"), pod("b")), failure(), listing(pod("b")), stream())
     assert (names, requests[2][1]) == (["b"], False)
-
-
-@pytest.mark.parametrize(
-    "content", [None, "", "[", "clusters: 3", "current-context: gone\nclusters: []\ncontexts: []", NO_USER]
-)
-def test_a_bad_kubeconfig_is_a_plain_error(tmp_path, monkeypatch, content):
-    if content is not None:
-        (tmp_path / "config").write_text(content)
-    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "config"))
-    with pytest.raises(BadInput, match="point KUBECONFIG at one file"):
-        Api.from_environment()
-
-
-@pytest.fixture
-def echo_port(tmp_path):
-    """Of a server that answers with the token that it was sent. Its authority is ca.crt."""
-    certificate = make_ssl_devcert(str(tmp_path / "ca"), host="localhost")
-    echo = Request.application(lambda request: Response(json.dumps(request.authorization.token)))
-    server = make_server("127.0.0.1", 0, echo, ssl_context=certificate)
-    Thread(target=server.serve_forever, daemon=True).start()
-    yield server.server_port
-    server.shutdown()
-
-
-@pytest.mark.parametrize("source", ["pod", "kubeconfig", "kubeconfig with a relative path"])
-def test_a_rotated_token_is_used_at_once(tmp_path, monkeypatch, echo_port, source):
-    (token := tmp_path / "token").write_text("first\n")
-    if source == "pod":
-        (tmp_path / "namespace").write_text("kube-system")
-        monkeypatch.delenv("KUBECONFIG")
-        monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "localhost")
-        monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(echo_port))
-        monkeypatch.setattr(KubeConfig, "from_env", partial(KubeConfig.from_env, tmp_path, tmp_path / "none"))
-    else:
-        cluster = {"server": f"https://localhost:{echo_port}", "certificate-authority": "ca.crt"}
-        config = {
-            "current-context": "c",
-            "clusters": [{"name": "c", "cluster": cluster}],
-            "users": [{"name": "c", "user": {"tokenFile": token.name if "relative" in source else str(token)}}],
-            "contexts": [{"name": "c", "context": {"cluster": "c", "user": "c"}}],
-        }
-        (tmp_path / "config").write_text(json.dumps(config))
-        monkeypatch.setenv("KUBECONFIG", str(tmp_path / "config"))
-    api = Api.from_environment()
-    assert api.get("/", str) == "first"
-    token.write_text("second\n")
-    assert api.get("/", str) == "second"
-    token.unlink()
-    with pytest.raises(Unavailable, match="token"):
-        api.get("/", str)

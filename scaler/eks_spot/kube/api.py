@@ -1,25 +1,34 @@
 """HTTP to the API server. Nothing else sees a status code or an httpx error."""
 
-import os
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import httpx2
 import msgspec
-from lightkube import ConfigError, KubeConfig
+from lightkube import ConfigError
 from lightkube.config import client_adapter
 from msgspec import Struct, field
 
 from eks_spot.kube import wire
+from eks_spot.kube.credentials import auth_of
+from eks_spot.kube.kubeconfig import Context, find_context
 from eks_spot.model.errors import BadInput, Conflict, Unavailable
 
 Item = TypeVar("Item")
 
 _PAGE_SIZE = "500"
-_WATCH_SECONDS = 300
+_SECONDS, _FIRST_SECONDS, _WATCH_SECONDS = 10, 5, 300
 _FIELD_MANAGER = {"fieldManager": "eks-spot"}
+
+
+class Unauthorized(Unavailable):
+    pass
+
+
+class Forbidden(Unavailable):
+    pass
 
 
 class NotFound(Unavailable):
@@ -34,7 +43,7 @@ class TryLater(Unavailable):
     """To an eviction, this is a disruption budget's refusal."""
 
 
-_ERRORS = {404: NotFound, 409: Conflict, 410: Expired, 429: TryLater}
+_ERRORS = {401: Unauthorized, 403: Forbidden, 404: NotFound, 409: Conflict, 410: Expired, 429: TryLater}
 
 
 class _Status(Struct):
@@ -57,35 +66,42 @@ class _Event(Struct):
     object: msgspec.Raw
 
 
-class _TokenFile(httpx2.Auth):
-    """Read for each request. lightkube waits for a 401, and a pod's replaced token is flagged as stale long before."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-
-    def auth_flow(self, request: httpx2.Request) -> Generator[httpx2.Request, httpx2.Response, None]:
-        request.headers["Authorization"] = f"Bearer {self._path.read_text().strip()}"
-        yield request
-
-
 class Api:
-    def __init__(self, client: httpx2.Client) -> None:
+    def __init__(self, client: httpx2.Client, server_name: str = "") -> None:
         self._client = client
+        self._extensions = {"sni_hostname": server_name} if server_name else {}
 
     @staticmethod
     def from_environment() -> "Api":
-        """KUBECONFIG if it is set, else the pod's service account, else ~/.kube/config."""
-        path = os.environ.get("KUBECONFIG")
+        return Api.of(find_context())
+
+    @staticmethod
+    def of(context: Context, plugin_environment: Mapping[str, str] = {}) -> "Api":
+        server = context.server
         try:
-            config = (KubeConfig.from_file(path) if path else KubeConfig.from_env()).get()
-            assert config is not None
-            client = client_adapter.Client(config, client_adapter.ConnectionParams())
-            if config.user and config.user.token_file:
-                client.auth = _TokenFile(Path(config.abs_file(config.user.token_file)))
-            return Api(client)
-        except Exception as error:  # lightkube passes on whatever its parsers and asserts raise
-            cause = " ".join(str(error).split())
-            raise BadInput(f"no usable Kubernetes configuration ({cause}); point KUBECONFIG at one file") from error
+            tls = client_adapter.verify_cluster(server, context.user, Path)
+            auth = auth_of(context.user, tls, plugin_environment)
+            proxy = server.proxy_url or None
+            client = httpx2.Client(base_url=server.server, verify=tls, auth=auth, proxy=proxy, timeout=_SECONDS)
+        except (OSError, ValueError, ImportError, ConfigError, httpx2.InvalidURL) as error:
+            raise BadInput(f"context {context.name!r} cannot be used ({error}); mend it in the kubeconfig") from error
+        return Api(client, server.tls_server_name)
+
+    def check_reachable(self) -> None:
+        """For someone who is waiting: it gives up soon, and says what to do."""
+        server = str(self._client.base_url).rstrip("/")
+        try:
+            self._call("GET", "/api", wire.Present, timeout=_FIRST_SECONDS)
+        except Unauthorized as error:
+            remedy = "log in, or choose a --profile that has an access entry"
+            raise Unavailable(f"{server} does not accept your credentials; {remedy}") from error
+        except Forbidden:
+            pass
+        except Unavailable as error:
+            if not isinstance(cause := error.__cause__, httpx2.HTTPError):
+                raise
+            why = str(cause) or type(cause).__name__
+            raise Unavailable(f"cannot reach {server} ({why}); check --context, and your VPN or proxy") from error
 
     def get(self, path: str, kind: type[Item]) -> Item:
         return self._call("GET", path, kind)
@@ -122,8 +138,9 @@ class Api:
             "allowWatchBookmarks": "true",
             "timeoutSeconds": str(_WATCH_SECONDS),
         }
-        timeout = httpx2.Timeout(10, read=_WATCH_SECONDS + 30)
-        with _failures("GET", path), self._client.stream("GET", path, params=params, timeout=timeout) as response:
+        timeout = httpx2.Timeout(_SECONDS, read=_WATCH_SECONDS + 30)
+        stream = self._client.stream("GET", path, params=params, timeout=timeout, extensions=self._extensions)
+        with _failures("GET", path), stream as response:
             _check(response, "GET", path)
             yield "OPEN", None
             unfinished = b""
@@ -140,7 +157,7 @@ class Api:
 
     def _call(self, method: str, path: str, kind: type[Item], **request: Any) -> Item:
         with _failures(method, path):
-            response = self._client.request(method, path, **request)
+            response = self._client.request(method, path, extensions=self._extensions, **request)
             _check(response, method, path)
             return msgspec.json.decode(response.content, type=kind)
 

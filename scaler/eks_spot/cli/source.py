@@ -1,0 +1,60 @@
+"""Where a command reads from: a snapshot's folder, or a live cluster."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from eks_spot.model.errors import BadInput
+
+if TYPE_CHECKING:
+    from eks_spot.live import Connection
+    from eks_spot.model.snapshot import Snapshot
+
+Folder = Annotated[
+    Path | None, typer.Argument(metavar="[DIR]", help="A snapshot. Without it, the live cluster is read.")
+]
+ContextOption = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The kubeconfig's context. By default, the current one.")
+]
+KubeconfigOption = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="By default, KUBECONFIG's files or ~/.kube/config.")
+]
+ClusterOption = Annotated[str | None, typer.Option(metavar="NAME", help="Its name in EKS, if that cannot be told.")]
+ProfileOption = Annotated[str | None, typer.Option(metavar="NAME", help="The AWS profile. By default, AWS_PROFILE.")]
+RegionOption = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The AWS region. By default, the cluster's or AWS_REGION.")
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """The options that choose a live cluster."""
+
+    context: str | None = None
+    kubeconfig: Path | None = None
+    cluster: str | None = None
+    profile: str | None = None
+    region: str | None = None
+
+    def connect(self) -> "Connection":
+        from eks_spot.live import connect
+
+        return connect(**asdict(self))
+
+    def check_unused(self, folder: Path) -> None:
+        for name, value in asdict(self).items():
+            if value is not None:
+                raise BadInput(f"--{name} is for a live cluster, but {folder} is given as a snapshot; leave one out")
+
+
+def load_snapshot(folder: Path | None, target: Target) -> "Snapshot":
+    from eks_spot.snapshot import read_snapshot
+
+    if folder:
+        target.check_unused(folder)
+        return read_snapshot(folder)
+    from eks_spot.live import live_snapshot
+
+    return live_snapshot(target.connect())

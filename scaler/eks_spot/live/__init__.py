@@ -1,0 +1,5 @@
+"""A live cluster, as the commands that only read see it."""
+
+from eks_spot.live.connection import Connection, connect
+
+__all__ = ["Connection", "connect"]
