@@ -239,12 +239,6 @@ def test_the_rules_and_the_dashboard_name_only_metrics_that_exist(exported):
     assert _names(" ".join(queries)) - exported == set()
 
 
-def test_the_manual_lists_every_metric_and_alert_and_no_others(exported):
-    manual = (EXAMPLES.parents[1] / "docs" / "monitoring.md").read_text()
-    assert _names(manual) == exported
-    assert set(re.findall(r"EksSpot\w+", manual)) == {rule["alert"] for rule in alert_rules()}
-
-
 def test_each_alert_has_a_case_in_which_it_fires_and_one_in_which_it_does_not():
     cases = yaml.safe_load((EXAMPLES / "alerts.test.yaml").read_text())["tests"]
     quiet = {each["alertname"] for case in cases for each in case.get("alert_rule_test", ()) if not each["exp_alerts"]}

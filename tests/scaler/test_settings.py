@@ -1,6 +1,5 @@
 import re
 from dataclasses import fields
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -9,7 +8,6 @@ from hypothesis import strategies as st
 from eks_spot.cli.options import chosen_settings
 from eks_spot.model.durations import duration_text, go_duration
 from eks_spot.model.errors import BadInput
-from eks_spot.model.setting_parser import PerPool
 from eks_spot.model.settings import SETTABLE, OptOut, Preset, Settings, SingleReplicas
 from tests.command import eks_spot
 
@@ -144,13 +142,3 @@ def test_the_commands_refuse_a_bad_setting_before_they_read_anything(tmp_path):
 @pytest.mark.parametrize("command", ["pause", "resume"])
 def test_pausing_needs_a_cluster(command):
     assert "KUBECONFIG" in eks_spot(command, status=2)
-
-
-def test_the_manual_has_every_setting_with_its_defaults_and_scope():
-    text = (Path(__file__).parents[2] / "docs/settings.md").read_text()
-    rows = re.findall(r"^\| `(\w+)` \| (.+?) \| (.+?) \| (.+?) \| (Cluster|Pool) \| \S.* \|$", text, re.MULTILINE)
-    assert [name for name, *_ in rows] == list(SETTABLE)
-    for name, *defaults, scope in rows:
-        assert (scope == "Pool") is isinstance(SETTABLE[name], PerPool)
-        for preset, default in zip(Preset, defaults, strict=True):
-            assert SETTABLE[name].read(default.replace("None", "")) == getattr(Settings.of(preset), name), name

@@ -46,6 +46,8 @@ class SingleReplicas(StrEnum):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Settings:
+    """The manual shows each settable field's docstring. CPU is in millicores, and memory in bytes."""
+
     mode: Mode = Mode.ON
     standalone: bool = False
     """It runs beside an autoscaler that the user owns: it creates no ConfigMap for it, and leaves nothing behind."""
@@ -55,29 +57,33 @@ class Settings:
     windows: Annotated[Windows, PerCluster(Windows.parse)] = field(default_factory=Windows)
     """When moving is allowed."""
     max_moves_per_hour: Annotated[int, PerCluster(count(0, 1000))] = 12
-    """0 is no limit."""
+    """The most moves that may start in an hour. 0 is no limit."""
     max_nodes_per_move: Annotated[int, PerCluster(count(1, 50))] = 10
-    """Also the limit on nodes at once, since one move runs at a time."""
+    """From 1 to 50. One move runs at a time, so this is also the limit on nodes at once."""
     min_saving_share: Annotated[float, PerCluster(share)] = 0.1
-    """Of what the removed nodes cost. It also sets how much saving a plan gives up to spare evictions."""
+    """The least saving, as a share of what the removed nodes cost. It also sets how far evictions are spared."""
     min_saving_usd_per_hour: Annotated[float, PerCluster(dollars)] = 0.005
+    """The least saving of a move, in dollars."""
     min_saving_per_pod_usd_per_hour: Annotated[float, PerCluster(dollars)] = 0.0002
+    """The least saving for each evicted pod."""
     payback_seconds: Annotated[float, PerCluster(seconds())] = 3 * 3600
     """How soon the saving must have paid for running old and new nodes side by side. 0 is no limit."""
     interruption_premium: Annotated[float, PerCluster(share)] = 0.05
-    """What each recent interruption in a spot pool adds to its price, when prices are compared."""
+    """What each of a day's interruptions, up to ten, adds to the price of its type and zone when moves are compared."""
     few_types_premium: Annotated[float, PerCluster(share)] = 0.1
-    """Likewise for a spot group of one type. It falls to nothing at five."""
+    """The premium on a spot group that has one type. It falls evenly to nothing at five types."""
     keep_two_zones: Annotated[bool, PerCluster(flag)] = True
+    """No workload that spans zones is shrunk to one."""
     peak_window_seconds: Annotated[float, PerCluster(seconds())] = 5400
-    """How long room is kept for the most pods that a workload has had. Over an hour, for hourly rollouts."""
+    """How long room is kept for a workload's peak of pods. Make it longer than the time between your rollouts."""
     rollout_room: Annotated[bool, PerCluster(flag)] = True
+    """Keep room in each pool for the `maxSurge` of its largest Deployment."""
     launch_timeout_seconds: Annotated[float, PerCluster(seconds(1, 14 * 60))] = 600
-    """Under the 15 minutes after which the autoscaler gives up on an instance."""
+    """How long new nodes have to become Ready. Up to 14m, as the autoscaler gives up on an instance at 15m."""
     drain_timeout_seconds: Annotated[float, PerCluster(seconds(1))] = 600
     """How long a drain may go without an eviction before it is undone."""
     backoff_seconds: Annotated[float, PerCluster(seconds(1))] = 600
-    """The wait after a failed move. It doubles with each further failure."""
+    """The wait after a failed move or launch. It doubles with each further failure, up to 6 hours."""
     spot_quiet_seconds: Annotated[float, PerCluster(seconds(1))] = 1800
     """How long a pool stays on on-demand after AWS has taken back its young spot nodes."""
     spot_trial_seconds: Annotated[float, PerCluster(seconds())] = 600
@@ -86,31 +92,37 @@ class Settings:
     """How long a node may be outdated before it is reported. 0 is never."""
 
     min_node_age_seconds: Annotated[float, PerPool(seconds())] = 900
-    """A young node was bought for a peak that may not be over."""
+    """A younger node stays, since it was bought for a peak that may not be over."""
     workload_cooldown_seconds: Annotated[float, PerPool(seconds())] = 1800
+    """How long a workload is left alone after a move has evicted one of its pods."""
     scale_up_wait_seconds: Annotated[float, PerPool(seconds())] = 300
+    """How long a pool's nodes stay after it got a node other than by a move. One on its way counts too."""
     max_zone_share: Annotated[float, PerPool(share)] = 0.6
-    """Of what a pool's pods request."""
+    """No move raises the share of a pool's requests in one zone above this."""
     max_spot_pool_share: Annotated[float, PerPool(share)] = 0.4
-    """Likewise, on one instance type in one zone."""
+    """No move raises the share of a pool's requests on one spot type in one zone above this."""
     spare_cpu: Annotated[int, PerPool(amount("cpu"))] = 0
-    """Millicores. The cluster's value is for the cluster as a whole, and a pool's is added to it."""
+    """CPU to leave free, in pieces of about 1 vCPU. A pool's adds to the cluster's, which is on untainted nodes."""
     spare_memory: Annotated[int, PerPool(amount("memory"))] = 0
+    """Memory to leave free, in the same pieces."""
     on_demand_discount: Annotated[float, PerPool(share)] = 0
+    """What Savings Plans or reservations take off every on-demand list price."""
     node_usd_per_hour: Annotated[float, PerPool(dollars)] = 0
     """What each node costs beyond its instance, as for disks and licences."""
     movable_kinds: Annotated[tuple[str, ...], PerPool(kinds)] = ()
-    """Owners beyond ReplicaSet, ReplicationController and StatefulSet whose pods may be evicted. Pod is a bare pod."""
+    """More kinds of owner whose pods may be evicted. `Job` covers CronJobs, and `Pod` stands for pods with no owner."""
     evict_local_data: Annotated[bool, PerPool(flag)] = False
+    """Move pods that have data on the node, which they lose."""
     move_during_rollouts: Annotated[bool, PerPool(flag)] = False
-    """Also covers workloads that are short of ready replicas."""
+    """Move workloads that are in a rollout, or short of ready replicas."""
     wait_for_budgets: Annotated[bool, PerPool(flag)] = False
-    """Start a move although a disruption budget is spent, and wait up to the drain's limit. No move bypasses one."""
+    """Start a move although a disruption budget is spent, and wait for it up to `drain_timeout_seconds`."""
     ignore_opt_outs: Annotated[tuple[OptOut, ...], PerPool(any_of(OptOut))] = ()
-    """On pods only; a node's annotations always hold."""
+    """Whose annotations on pods to disregard: `autoscaler`, `karpenter` or both. Those on a node always hold."""
     single_replicas: Annotated[SingleReplicas, PerPool(choice(SingleReplicas))] = SingleReplicas.SURGE
+    """`surge` starts the successor first, `keep` leaves the node, and `evict` accepts the downtime."""
     keep_preferences: Annotated[bool, PerPool(flag)] = False
-    """Preferred scheduling rules are never given up."""
+    """Never give up a pod's preferred scheduling rules."""
     change_architecture: Annotated[bool, PerPool(flag)] = False
     """Move a pod to a CPU architecture that none of its replicas runs on. Its image must be built for that."""
     run_dry_seconds: Annotated[float, PerPool(seconds())] = 3600
@@ -124,9 +136,9 @@ class Settings:
     load_balancer_wait_seconds: Annotated[float, PerPool(seconds())] = 300
     """How long a drained node is kept for load balancers to deregister it."""
     replace_outdated: Annotated[bool, PerPool(flag)] = True
-    """Nodes that were launched from another launch template or version than their group now has."""
+    """Replace nodes of an older launch template version. If false, they are only listed."""
     replace_on_rebalance: Annotated[bool, PerPool(flag)] = False
-    """A node that AWS gives a rebalance hint is replaced as an outdated one is."""
+    """Replace a node that gets a rebalance hint, as an outdated one is."""
 
     @staticmethod
     def of(preset: Preset, mode: Mode = Mode.ON) -> "Settings":
