@@ -1,4 +1,7 @@
-"""Pulumi components for EKS on spot instances."""
+"""Pulumi components for EKS on spot instances.
+
+The API is the names below, with their arguments and their documented attributes. The modules may change.
+"""
 
 from pulumi_eks_spot import placement
 from pulumi_eks_spot.autoscaler import ClusterAutoscaler

@@ -33,6 +33,12 @@ def check_flag(field: str, value: object) -> None:
         raise BadInput(f"{field} is {value!r:.80}; it decides which resources exist, so give a plain True or False")
 
 
+def refuse_given(reason: str, **arguments: object) -> None:
+    """For arguments that another one leaves without effect."""
+    if given := [field for field, value in arguments.items() if value is not None]:
+        raise BadInput(f"{given[0]} is given, but {reason}; leave it out")
+
+
 def checked_ids(field: str, ids: object, prefix: str) -> list[str]:
     items = [ids] if isinstance(ids, str) else ids
     if (

@@ -9,12 +9,12 @@ import pulumi
 import pulumi_aws as aws
 import pulumi_kubernetes as k8s
 
-from eks_spot.catalog.instance_types import Architecture
+from eks_spot.catalog.instance_types import Architecture, InstanceType
 from eks_spot.manifests import Manifest
 from eks_spot.model.errors import BadInput
 from eks_spot.model.settings import Mode
-from pulumi_eks_spot import machines
 from pulumi_eks_spot.lookups import aws_provider_of
+from pulumi_eks_spot.offerings import look_up_instance_type, offered_types
 from pulumi_eks_spot.pool_registry import PoolRegistry
 from pulumi_eks_spot.preview_warnings import PreviewWarnings
 from pulumi_eks_spot.termination_hooks import HookDemand
@@ -47,20 +47,32 @@ class PodSite:
 
 class Cluster(pulumi.ComponentResource, ABC):
     cluster_name: pulumi.Output[str]
+    """Its name in EKS."""
     cluster_arn: pulumi.Output[str]
+    """Its ARN."""
     endpoint: pulumi.Output[str]
+    """The API's URL."""
     certificate_authority: pulumi.Output[str]
+    """The API's, in base64."""
     kubeconfig: pulumi.Output[str]
+    """Unless one was given, JSON that runs `aws eks get-token`, and holds no token."""
     kubernetes_version: pulumi.Input[str]
+    """Such as "1.36"."""
+    region: str
+    """That of its AWS provider."""
+    partition: str
+    """Such as "aws"."""
+    zones: list[str]
+    """Those that its pools may use."""
     system_architecture: pulumi.Input[Architecture]
-    ami_release: pulumi.Input[str] | None = None
-    """For the pools that name no image themselves."""
-    tags: pulumi.Input[Mapping[str, str]] = MappingProxyType({})
-    """For its pools too."""
+    """Of the nodes that the scaler runs on."""
     oidc_provider_arn: pulumi.Input[str] | None = None
-    """If the components' pods get their roles through IRSA."""
-    system_node_count: int | None = None
-    """The nodes that belong to no pool, if that is known."""
+    """None unless the components' pods get their roles through IRSA."""
+
+    # What has no docstring is for the other components, and no part of the API.
+    _ami_release: pulumi.Input[str] | None = None  # for the pools that name no image themselves
+    _tags: pulumi.Input[Mapping[str, str]] = MappingProxyType({})  # for its pools too
+    system_node_count: int | None = None  # the nodes that belong to no pool, if that is known
     system_vcpus: pulumi.Input[int] | None = None
     usual_scaler_mode = Mode.OBSERVE
     docker_checked = False
@@ -74,16 +86,16 @@ class Cluster(pulumi.ComponentResource, ABC):
         self.partition = aws.get_partition(opts=self._asking).partition
         self.pools = PoolRegistry()
         self.hook_demand = HookDemand()
-        self.warnings = PreviewWarnings(self.region, self._asking)
+        self._warnings = PreviewWarnings(self.region, self._asking)
 
     @property
     @abstractmethod
-    def system_provider(self) -> pulumi.ProviderResource:
+    def _system_provider(self) -> pulumi.ProviderResource:
         """For the components' own Kubernetes objects."""
 
     @property
     @abstractmethod
-    def node_site(self) -> NodeSite: ...
+    def _node_site(self) -> NodeSite: ...
 
     @property
     @abstractmethod
@@ -91,7 +103,7 @@ class Cluster(pulumi.ComponentResource, ABC):
 
     def provider_for(self, opts: pulumi.ResourceOptions | None) -> pulumi.ProviderResource:
         """For the Kubernetes objects of a component with these options."""
-        return named_provider(opts, "kubernetes") or self.system_provider
+        return named_provider(opts, "kubernetes") or self._system_provider
 
     def claim(self, role: str, name: str) -> None:
         """Two autoscalers, scalers or pools of one name would take each other's objects."""
@@ -99,10 +111,14 @@ class Cluster(pulumi.ComponentResource, ABC):
             raise BadInput(f"{name} would be {role} on a cluster that has one in {self._claims[role]}; drop one")
         self._claims[role] = name
 
-    def offered_types(self, zone: str) -> frozenset[str]:
-        if zone not in self._offered:
-            self._offered[zone] = machines.offered_types(zone, self._asking)
-        return self._offered[zone]
+    def _offered_types(self, zones: Sequence[str]) -> dict[str, frozenset[str]]:
+        for zone in zones:
+            if zone not in self._offered:
+                self._offered[zone] = offered_types(zone, self._asking)
+        return {zone: self._offered[zone] for zone in zones}
+
+    def _look_up_type(self, name: str) -> InstanceType:
+        return look_up_instance_type(name, self._asking)
 
     def _new_provider(self, name: str, *, for_components: bool, after: Sequence[pulumi.Resource] = ()) -> k8s.Provider:
         return k8s.Provider(

@@ -34,16 +34,18 @@ class ExistingCluster(Cluster):
     """A cluster that something else builds, for a SpotNodePool, a ClusterAutoscaler or a Scaler to join.
 
     :param cluster: A pulumi_eks.Cluster, an aws.eks.Cluster, or the name of a cluster in the provider's region.
-    :param subnet_ids: For pools' nodes. A pool has groups in each of their zones.
-    :param zones: Needed if `subnet_ids` holds Outputs. Otherwise it narrows them.
-    :param security_group_ids: Those that the cluster's nodes have. A pulumi_eks.Cluster supplies its own.
+    :param subnet_ids: For pools' nodes. A pool has groups in each of their zones. Without them it can have no pool.
+    :param zones: By default those of `subnet_ids`, which it narrows. Needed if they hold Outputs.
+    :param security_group_ids: For pools: those that the cluster's nodes have now, which often lack the group that EKS
+        makes. By default a pulumi_eks.Cluster's node group.
     :param node_role_arn: A role that the cluster already lets in. By default each pool makes its own.
     :param pod_identity_agent: "find" requires the add-on, and is the default for a name. "install" adds it, and is the
         default for a resource. "present" takes your word.
-    :param oidc_provider_arn: The cluster's. With it, pods get their roles through IRSA, and need no agent.
+    :param oidc_provider_arn: The cluster's. With it, pods get their roles through IRSA, and need no agent. By default
+        they use Pod Identity.
     :param system_architecture: Of the nodes that the scaler will run on, for its image.
-    :param kubeconfig: By default, one that runs `aws eks get-token`.
-    :param kubeconfig_role_arn: A role for that command to assume.
+    :param kubeconfig: By default, one that runs `aws eks get-token`. Pools without GPUs never use it.
+    :param kubeconfig_role_arn: A role for that command to assume. By default none.
     """
 
     def __init__(
@@ -117,12 +119,12 @@ class ExistingCluster(Cluster):
         self.register_outputs({"cluster_name": self.cluster_name})
 
     @cached_property
-    def system_provider(self) -> pulumi.ProviderResource:
+    def _system_provider(self) -> pulumi.ProviderResource:
         """Made on first use, so that a program of pools alone needs no way into the cluster."""
         return self._given_provider or self._new_provider(f"{self._resource_name}-system", for_components=True)
 
     @cached_property
-    def node_site(self) -> NodeSite:
+    def _node_site(self) -> NodeSite:
         if not self._subnet_ids:
             raise BadInput(f"{self._resource_name} has no subnet_ids; a pool needs those that its nodes should go in")
         if self._security_group_ids is None:

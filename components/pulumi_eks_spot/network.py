@@ -16,6 +16,13 @@ _ANYWHERE = "0.0.0.0/0"
 class Network(pulumi.ComponentResource):
     """In each zone, a large private subnet for nodes and pods, and a small public one for load balancers."""
 
+    vpc: aws.ec2.Vpc
+    """With DNS support and hostnames."""
+    public_subnets: dict[str, aws.ec2.Subnet]
+    """By zone."""
+    private_subnets: dict[str, aws.ec2.Subnet]
+    """By zone."""
+
     def __init__(
         self,
         name: str,
@@ -53,7 +60,7 @@ class Network(pulumi.ComponentResource):
         }
 
         nats = self._nat_gateways(name, nat_gateways, gateway)
-        self.private_subnets: dict[str, aws.ec2.Subnet] = {}
+        self.private_subnets = {}
         private_tables = []
         for zone in zones:
             private = f"{name}-private-{zone}"

@@ -1,17 +1,15 @@
 """SpotNodePool."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 
 import pulumi
 import pulumi_aws as aws
 
 from eks_spot.catalog.choice import ShapeRequest
 from eks_spot.catalog.node_template import with_gpu_taint
-from eks_spot.catalog.pool_layout import DEFAULT_MAX_NODES, PlannedGroup, plan_groups
+from eks_spot.catalog.pool_layout import DEFAULT_MAX_NODES, PlannedGroup
 from eks_spot.catalog.shape import DEFAULT_DISK_GIB
 from eks_spot.model.errors import BadInput, listed, one_of
-from pulumi_eks_spot import machines
 from pulumi_eks_spot.arguments import Ids, as_list, check_flag, check_name, checked_ids, whole_number
 from pulumi_eks_spot.arns import Arns, named_arns
 from pulumi_eks_spot.cluster_base import Cluster, NodeSite, check_cluster, in_account_of
@@ -21,7 +19,7 @@ from pulumi_eks_spot.inputs import derive
 from pulumi_eks_spot.node_groups import auto_scaling_group, group_tags, launch_template
 from pulumi_eks_spot.node_images import AmiFamily, NodeImages, checked_image_id, checked_release
 from pulumi_eks_spot.node_kinds import NodeKind, NodeSettings, checked_labels, checked_taints
-from pulumi_eks_spot.pool_limits import check_floor, checked_floor, checked_limits
+from pulumi_eks_spot.pool_plan import plan_pool
 from pulumi_eks_spot.pool_registry import PoolEntry
 from pulumi_eks_spot.setting_arguments import SettingsInput, setting_tags
 from pulumi_eks_spot.tags import Tags, checked_tags
@@ -35,32 +33,59 @@ class SpotNodePool(pulumi.ComponentResource):
     Say which shapes with one of `like`, `sizes`, `vcpus` and `memory_gib`, `gpus`, or `instance_types`. With none, the
     pool has the general pool's. A group's size is the autoscaler's to set.
 
+    :param cluster: A SpotCluster or an ExistingCluster.
     :param like: Instance types. Each stands for all the types that match it.
     :param sizes: vCPUs and GiB, such as "4x16".
-    :param gpus: NVIDIA GPU counts. Each gets its smallest shape, unless a size is given too.
+    :param vcpus: With `memory_gib`, one size.
+    :param memory_gib: With `vcpus`, one size.
+    :param gpus: NVIDIA GPU counts. Each gets its smallest shape, unless a size is given too. By default no GPU.
+    :param gpu_models: With `gpus` or `like`, only these, such as "L4". By default any of the G families.
+    :param gpu_memory_gib: With `gpus` or `like`, the least memory of each GPU. By default any.
     :param instance_types: Exactly these, as one shape. They must be equal.
-    :param architecture: "x86_64" (the default) or "arm64".
+    :param architecture: "x86_64" or "arm64". By default "x86_64", unless `like` or `instance_types` settles it.
     :param include: Kinds of type that otherwise stay out, such as "burstable".
     :param zones: Some of the cluster's. By default all.
     :param on_demand_fallback: With False, pods wait while there is no spot capacity.
     :param min_on_demand_nodes: So many always run, of the smallest on-demand shape, spread over the zones.
-    :param max_nodes: Like `max_vcpus` and `max_gpus`, for the whole pool, of which any one zone may have all.
+    :param max_nodes: For the whole pool, of which any one zone may have all.
+    :param max_vcpus: For the whole pool. By default, as many as `max_nodes` allows.
+    :param max_gpus: For the whole pool. By default, as many as `max_nodes` allows.
     :param priority: The autoscaler grows a pool of higher priority first, whatever it costs.
-    :param taints: From key to "VALUE:EFFECT".
-    :param tags: For the groups, instances, volumes and network interfaces, beside the cluster's.
-    :param max_pods: For each node. By default, the most that each type of a shape holds without prefix delegation.
+    :param labels: More for its nodes, which always have `eks-spot/pool` and `eks-spot/capacity-type`.
+    :param taints: From key to "VALUE:EFFECT". By default none, but `nvidia.com/gpu` on GPU nodes.
+    :param tags: For the groups, and for new instances, volumes and network interfaces. By default only the cluster's.
+    :param disk_gib: Each node's encrypted gp3 disk. On Bottlerocket, the data disk.
+    :param max_pods: For each node, up to 250; each slot reserves 11 MiB. By default, the most that each type of a shape
+        holds without prefix delegation.
     :param ami_family: "al2023" or "bottlerocket".
     :param ami_release: A release of that image, or "latest" for the one recommended at each update. For al2023, by
         default the cluster's. With neither, the pool keeps its image until the Kubernetes version changes.
-    :param ami_id: An image of your own, built from the family's. Any change of image makes nodes outdated.
-    :param user_data: For al2023, scripts, cloud-configs and NodeConfigs. For bottlerocket, settings in TOML.
-    :param policy_arns: More policies for the nodes' role: a list, or a dict by name if any is an Output.
-    :param security_group_ids: More groups for the nodes, beside the cluster's.
+    :param ami_id: Instead of AWS's image, one that you built from the family's. Any change makes nodes outdated.
+    :param user_data: For al2023, scripts, cloud-configs and NodeConfigs. For bottlerocket, settings in TOML. By default
+        only what a node needs to join.
+    :param policy_arns: More policies for the nodes' role, beside EKS's own: a list, or a dict by name if any is an
+        Output.
+    :param security_group_ids: More groups for the nodes. By default only the cluster's.
     :param device_plugin: With False, a GPU pool counts on an NVIDIA device plugin that the cluster already runs.
-    :param settings: Overrides of the scaler's settings for this pool's nodes, such as {"movable_kinds": ["Job"]}.
+        Bottlerocket's image always has one.
+    :param settings: Overrides of the scaler's settings for this pool's nodes, such as {"movable_kinds": ["Job"]}. By
+        default none.
     :param termination_hook: Holds each instance that a group ends until the scaler has drained it. By default only if
         this program runs the cluster's scaler, in mode `on` and with its queue. Give True if another stack does.
     """
+
+    name: str
+    """The value of its nodes' label `eks-spot/pool`."""
+    group_names: pulumi.Output[list[str]]
+    """Its Auto Scaling groups' names in AWS."""
+    groups: Mapping[str, aws.autoscaling.Group]
+    """By POOL-MARKET-SHAPE-ZONE."""
+    launch_templates: Mapping[str, aws.ec2.LaunchTemplate]
+    """By POOL-MARKET-SHAPE."""
+    termination_hooks: dict[str, aws.autoscaling.LifecycleHook]
+    """By the keys of `groups`. Empty without `termination_hook`."""
+    role: aws.iam.Role | None
+    """Its nodes'. None if the cluster has a `node_role_arn`."""
 
     def __init__(
         self,
@@ -106,7 +131,7 @@ class SpotNodePool(pulumi.ComponentResource):
         check_flag("device_plugin", device_plugin)
         if termination_hook is not None:
             check_flag("termination_hook", termination_hook)
-        site = cluster.node_site
+        site = cluster._node_site
         request = ShapeRequest(
             like=as_list("like", like, str),
             instance_types=as_list("instance_types", instance_types, str),
@@ -119,16 +144,18 @@ class SpotNodePool(pulumi.ComponentResource):
             architecture=architecture,
             include=as_list("include", include, str),
         )
-        planned = plan_groups(
+        planned, limits = plan_pool(
             name,
+            cluster,
             request,
-            {zone: cluster.offered_types(zone) for zone in _checked_zones(zones, site)},
+            _checked_zones(zones, site),
             on_demand_fallback=on_demand_fallback,
-            floor=checked_floor(min_on_demand_nodes),
-            lookup=partial(machines.look_up_instance_type, options=pulumi.InvokeOptions(parent=cluster)),
+            min_on_demand_nodes=min_on_demand_nodes,
+            max_nodes=max_nodes,
+            max_vcpus=max_vcpus,
+            max_gpus=max_gpus,
         )
         shapes = [group.shape for group in planned]
-        limits = derive(check_floor, planned, derive(checked_limits, max_nodes, max_vcpus, max_gpus, shapes))
         priority = derive(whole_number, "priority", priority, -1_000_000, 1_000_000)
         family = one_of(AmiFamily, "ami_family", ami_family)
         release = _checked_image_choice(family, ami_release, ami_id, planned, cluster)
@@ -140,7 +167,7 @@ class SpotNodePool(pulumi.ComponentResource):
             NodeSettings,
             derive(checked_labels, {} if labels is None else labels),
             user_taints,
-            derive(lambda clusters, own: {**clusters, **own}, cluster.tags, derive(checked_tags, tags)),
+            derive(lambda clusters, own: {**clusters, **own}, cluster._tags, derive(checked_tags, tags)),
             derive(whole_number, "disk_gib", disk_gib, 20, 16_384),
             max_pods,
             family,
@@ -163,7 +190,7 @@ class SpotNodePool(pulumi.ComponentResource):
         super().__init__("eks-spot:index:SpotNodePool", name, None, in_account_of(cluster, opts))
         has_gpus = any(shape.gpus for shape in shapes)
         self.name = name
-        self.taints = derive(with_gpu_taint, user_taints) if has_gpus else user_taints
+        self._taints = derive(with_gpu_taint, user_taints) if has_gpus else user_taints
         profile, needed_to_join = self._create_identity(f"{name}-node", cluster, policies)
         images = NodeImages(
             f"{name}-image",
@@ -189,20 +216,21 @@ class SpotNodePool(pulumi.ComponentResource):
             )
             for key, group in kinds.items()
         }
+        largest = derive(lambda known: known.size, limits)
         self.groups = {
             group.name: auto_scaling_group(
                 group,
                 self.launch_templates[group.kind_name],
                 cluster_name=cluster.cluster_name,
                 subnet_ids=site.subnet_ids[group.zone],
-                max_size=derive(lambda planned, known: planned.max_size(known.size), group, limits),
+                max_size=derive(group.max_size, largest),
                 tags=tags_of[group.name],
                 after=needed_to_join,
                 parent=self,
             )
             for group in planned
         }
-        self.termination_hooks: dict[str, aws.autoscaling.LifecycleHook] = {}
+        self.termination_hooks = {}
         if termination_hook is None:
             cluster.hook_demand.when_completed(self._create_hooks)
         elif termination_hook:
@@ -211,7 +239,7 @@ class SpotNodePool(pulumi.ComponentResource):
         if has_gpus and device_plugin and family is AmiFamily.AL2023:
             nvidia_device_plugin(name, pulumi.ResourceOptions(parent=self, provider=cluster.provider_for(opts)))
         cluster.pools.add(name, derive(PoolEntry.of, [group.described() for group in planned], limits, priority), self)
-        cluster.warnings.note_pool(planned, limits, self)
+        cluster._warnings.note_pool(planned, limits, self)
         self.group_names = pulumi.Output.all(*(self.groups[key].name for key in sorted(self.groups)))
         self.register_outputs({"group_names": self.group_names})
 
@@ -222,9 +250,9 @@ class SpotNodePool(pulumi.ComponentResource):
         self, name: str, cluster: Cluster, policies: Mapping[str, pulumi.Input[str]]
     ) -> tuple[aws.iam.InstanceProfile, list[pulumi.Resource]]:
         """With all that a node needs in order to join."""
-        site, child = cluster.node_site, pulumi.ResourceOptions(parent=self)
+        site, child = cluster._node_site, pulumi.ResourceOptions(parent=self)
         needed = list(site.after)
-        self.role: aws.iam.Role | None = None
+        self.role = None
         if site.role_arn is None:
             granted = node_role(name, cluster.partition, self, policies)
             self.role = granted.role
@@ -252,7 +280,7 @@ def _checked_image_choice(
     if ami_id is not None and len({group.shape.architecture for group in planned}) > 1:
         raise BadInput("ami_id is given, but the pool has two architectures; make a pool for each")
     if release is None:
-        return cluster.ami_release if family is AmiFamily.AL2023 else None
+        return cluster._ami_release if family is AmiFamily.AL2023 else None
     return derive(checked_release, release, family)
 
 

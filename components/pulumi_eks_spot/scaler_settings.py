@@ -15,13 +15,16 @@ from pulumi_eks_spot.setting_arguments import SettingsInput, checked_texts
 
 @dataclass(frozen=True, kw_only=True)
 class ScalerSettings:
+    """How the scaler runs beside a ClusterAutoscaler."""
+
     mode: str | None = None
     """`on` ranks the groups and consolidates; `observe` only logs what it would do; `off` deploys no scaler.
     By default `on` in a SpotCluster, and `observe` on any other cluster."""
     preset: pulumi.Input[str] = "balanced"
     """How large a saving is worth a move: `eager`, `balanced` or `calm`."""
     settings: SettingsInput | None = None
-    """Overrides of the preset, such as {"windows": "Mon-Fri 10:00-16:00 Europe/Berlin", "movable_kinds": ["Job"]}."""
+    """Overrides of the preset, such as {"windows": "Mon-Fri 10:00-16:00 Europe/Berlin", "movable_kinds": ["Job"]}.
+    By default none."""
     image: pulumi.Input[str] | None = None
     """An image that is already built. Without it, Docker builds one into a new ECR repository."""
     interruption_queue: bool = True
@@ -29,7 +32,7 @@ class ScalerSettings:
     aws-node-termination-handler, drains the nodes that AWS takes."""
     price_file: str | PathLike[str] | None = None
     """A local CSV file of prices, for a cluster that cannot reach the Pricing API. If it has only on-demand rows,
-    spot prices still come from EC2."""
+    spot prices still come from EC2. By default all prices come from AWS."""
     price_text: str | None = field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:

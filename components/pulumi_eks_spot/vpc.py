@@ -21,7 +21,7 @@ class Vpc:
     subnet_ids: Mapping[str, Ids]
     """By zone."""
 
-    def subnets_in(self, zones: pulumi.Input[Sequence[str]]) -> Ids:
+    def subnets_in(self, zones: pulumi.Input[Sequence[str]]) -> pulumi.Input[Sequence[str]]:
         return derive(lambda known, ids: [each for zone in known for each in ids[zone]], zones, self.subnet_ids)
 
 

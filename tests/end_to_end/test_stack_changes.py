@@ -72,7 +72,7 @@ def test_mistakes_are_named_before_anything_is_created(lab):
 def test_a_type_that_the_table_lacks_is_described_by_aws(lab):
     forgetting = "from eks_spot.catalog.instance_types import known_types\nknown = known_types().pop('g6.12xlarge')\n"
     checking = (
-        "from pulumi_eks_spot.machines import look_up_instance_type\n"
+        "from pulumi_eks_spot.offerings import look_up_instance_type\n"
         "from msgspec.structs import replace\n"
         "assert replace(look_up_instance_type('g6.12xlarge', pulumi.InvokeOptions()), edition=1) == known\n"
         'SpotNodePool("p", cluster=cluster, instance_types=["g6.12xlarge"])'

@@ -30,10 +30,12 @@ class Placement:
     """Parts of a pod, as plain dicts with Kubernetes' keys."""
 
     spec: dict[str, Any] = field(default_factory=dict)
+    """For the pod's spec."""
     labels: Any = field(default_factory=dict)
     """Those by which its rules find the pod's fellows."""
     annotations: dict[str, Any] = field(default_factory=dict)
-    shares_a_zone: bool = False
+    """For the pod's metadata."""
+    _shares_a_zone: bool = False
 
     def __or__(self, other: "Placement") -> "Placement":
         if not isinstance(other, Placement):
@@ -42,7 +44,7 @@ class Placement:
             _merged("spec", self.spec, other.spec),
             _merged("labels", self.labels, other.labels),
             _merged("annotations", self.annotations, other.annotations),
-            self.shares_a_zone or other.shares_a_zone,
+            self._shares_a_zone or other._shares_a_zone,
         )
 
     def apply(self, target: Target) -> Target:
@@ -73,7 +75,7 @@ class Placement:
         merged = _merged("spec", spec, self.spec)
         selector = _get(merged, "nodeSelector") or {}
         if (
-            self.shares_a_zone
+            self._shares_a_zone
             and isinstance(selector, Mapping)
             and keys.ZONE_LABEL not in selector
             and _has_claims(spec)

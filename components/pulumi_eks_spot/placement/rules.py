@@ -53,7 +53,7 @@ def same_zone_different_nodes(
         kind: {_REQUIRED: [term]} if required else {_PREFERRED: [{"weight": _STRONGEST, "podAffinityTerm": term}]}
         for kind, term in terms.items()
     }
-    together = Placement({"affinity": affinity}, _checked(labels), shares_a_zone=True)
+    together = Placement({"affinity": affinity}, _checked(labels), _shares_a_zone=True)
     return together if zone is None else together | _selecting("zone", keys.ZONE_LABEL, zone)
 
 
@@ -92,7 +92,7 @@ def on_pool(
     :param taints: With a name, the pool's taints, as they were given to it.
     """
     given = derive(checked_taints, {} if taints is None else taints)
-    name, own = (pool.name, pool.taints) if isinstance(pool, pulumi.Resource) else (pool, ())
+    name, own = (pool.name, pool._taints) if isinstance(pool, pulumi.Resource) else (pool, ())
     tolerations = derive(_tolerations, own, given)
     return _selecting("pool", keys.POOL_LABEL, name) | Placement({"tolerations": tolerations} if tolerations else {})
 
