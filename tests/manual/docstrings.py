@@ -6,25 +6,27 @@ import re
 from itertools import pairwise
 
 
-def descriptions(cls):
-    """By name: from the `:param` fields of the class's docstring, and from the string that follows a field."""
-    found = dict(re.findall(r"^:param (\w+): (.*(?:\n +.*)*)", inspect.getdoc(cls), re.MULTILINE))
-    for field, after in pairwise(_definition(cls).body):
-        if isinstance(field, ast.AnnAssign) and isinstance(after, ast.Expr):
-            found[field.target.id] = after.value.value
-    return found
-
-
 def introduction(documented):
     """Its docstring, up to the first `:param`."""
     return inspect.getdoc(documented).partition("\n:param")[0].strip()
 
 
+def parameter_notes(cls):
+    return dict(re.findall(r"^:param (\w+): (.*(?:\n +.*)*)", inspect.getdoc(cls), re.MULTILINE))
+
+
+def field_notes(cls):
+    """The string that follows each of the class's own fields."""
+    return {
+        field.target.id: after.value.value
+        for field, after in pairwise(_definition(cls).body)
+        if isinstance(field, ast.AnnAssign) and isinstance(after, ast.Expr)
+    }
+
+
 def public_attributes(cls):
-    """Those that the methods of the class, or of its bases in the same package, set on `self`."""
-    package = cls.__module__.partition(".")[0]
-    own = [each for each in cls.__mro__ if each.__module__.partition(".")[0] == package]
-    nodes = [node for each in own for node in ast.walk(_definition(each)) if isinstance(node, ast.Attribute)]
+    """Those that its own methods set on `self`."""
+    nodes = [node for node in ast.walk(_definition(cls)) if isinstance(node, ast.Attribute)]
     stored = {node.attr for node in nodes if isinstance(node.ctx, ast.Store) and ast.unparse(node.value) == "self"}
     return sorted(name for name in stored if not name.startswith("_"))
 

@@ -3,10 +3,9 @@
 import inspect
 import json
 import re
-import textwrap
+from dataclasses import is_dataclass
 from functools import partial
 
-import pulumi
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -17,14 +16,13 @@ from eks_spot.model.setting_values import share
 from eks_spot.model.settings import SETTABLE, Preset, Settings
 from eks_spot.model.windows import Windows
 from pulumi_eks_spot import placement
-from tests.manual.docstrings import descriptions, introduction, public_attributes
+from pulumi_eks_spot.cluster_base import Cluster
+from tests.manual.docstrings import field_notes, introduction, parameter_notes, public_attributes
 from tests.manual.pages import CHECKOUT
 from tests.scaler.monitored import alert_rules, full_exposition
 
 SECTION = re.compile(r"(<!-- generated: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
-COMPONENTS = [each for name in pulumi_eks_spot.__all__ if inspect.isclass(each := getattr(pulumi_eks_spot, name))]
-# What the components tell one another. It is no part of the API.
-_WIRING = {"docker_checked", "hook_demand", "pools", "system_vcpus", "warnings"}
+_EXPORTED = [each for name in pulumi_eks_spot.__all__ if inspect.isclass(each := getattr(pulumi_eks_spot, name))]
 # Labels whose values are the user's own, or too many to list.
 _OPEN_LABELS = {"version", "mode", "pool", "market", "instance_type", "zone", "reason"}
 _TEMPLATED = re.compile(r"\{\{ \$(?:labels\.)?(\w+) \}\}")
@@ -47,17 +45,24 @@ def setting_text(name, preset):
 
 
 def _component(cls):
-    said, parameters = descriptions(cls), inspect.signature(cls).parameters
+    arguments = _arguments(cls, parameter_notes(cls))
+    outputs = "" if issubclass(cls, Cluster) and not field_notes(cls) else _outputs(cls)
+    return "\n\n".join(filter(None, [introduction(cls), arguments, outputs]))
+
+
+def _arguments(cls, notes):
     rows = [
-        (f"`{name}`", _default(each.default), said.get(name, ""))
-        for name, each in parameters.items()
+        (f"`{name}`", _default(each.default), notes.get(name, ""))
+        for name, each in inspect.signature(cls).parameters.items()
         if name not in ("name", "opts")
     ]
-    table = _table(["Argument", "Default", "Meaning"], rows)
-    if not issubclass(cls, pulumi.ComponentResource):
-        return table
-    outputs = ", ".join(f"`{name}`" for name in public_attributes(cls) if name not in _WIRING)
-    return f"{introduction(cls)}\n\n{table}\n\n{textwrap.fill(f'Outputs and children: {outputs}.', 120)}"
+    return _table(["Argument", "Default", "Meaning"], rows)
+
+
+def _outputs(cls):
+    """Where a class documents attributes, only those are API."""
+    notes = field_notes(cls) or dict.fromkeys(public_attributes(cls), "")
+    return _table(["Output", "Meaning"], [(f"`{name}`", note) for name, note in notes.items()])
 
 
 def _default(value):
@@ -86,7 +91,7 @@ def _stack_config():
 
 
 def _settings(*, by_preset):
-    said, rows = descriptions(Settings), []
+    said, rows = field_notes(Settings), []
     for name, setting in SETTABLE.items():
         values = [setting_text(name, preset) for preset in Preset]
         if by_preset == (len(set(values)) > 1):
@@ -131,7 +136,11 @@ def _table(columns, rows):
 
 
 SECTIONS = {
-    **{each.__name__: partial(_component, each) for each in COMPONENTS},
+    **{
+        each.__name__: partial(_arguments, each, field_notes(each)) if is_dataclass(each) else partial(_component, each)
+        for each in _EXPORTED
+    },
+    "cluster-outputs": partial(_outputs, Cluster),
     "placement": _placement_rules,
     "stack-config": _stack_config,
     "preset-settings": partial(_settings, by_preset=True),
