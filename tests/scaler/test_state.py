@@ -1,48 +1,64 @@
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
+from msgspec import Struct
+from msgspec.structs import astuple, fields
 
 from eks_spot.controller import peaks
 from eks_spot.controller.interruptions import recorded
 from eks_spot.controller.memory import refreshed
 from eks_spot.model.errors import BadInput
+from eks_spot.model.notices import Cause
 from eks_spot.model.state import Backoff, Interruption, NewerState, Phase, State
 from tests.builders import BALANCED, BIG, ZONE, node, pod, snapshot
 
-VERSION_1 = """{"version": 1, "last_move_ended_at": 5,
-  "move": {"phase": "draining", "progress_at": 2, "destinations": ["b"], "failure": "", "renews": "",
-    "sources": [{"node": "a", "instance_id": "i-a"}],
-    "orders": [{"group": "g", "count": 1, "price": 0.04, "desired_before": 0, "instances_before": [], "accepted": true,
-                "arrived": ["i-n"], "last_arrival_at": 2, "withdraw_from": null}],
-    "started_at": 1, "saving": 0.12, "route": [{"node": "b", "pods": ["v"], "group": ""}], "avoided": ["b", "d"],
-    "target": "b", "released": ["u"], "moved": [["ReplicaSet", "shop", "web"]],
-    "unmarked_since": null, "unlisted_at": null, "overdue_since": null,
-    "departure": {"pod": "shop/web-1", "uid": "u", "owner": ["ReplicaSet", "shop", "web"], "replicas": 1,
-                  "blocks_until": 0}},
-  "last_moved": [["StatefulSet", "shop", "db"]], "recent_starts": [1], "drying": {"e": 9}, "dried": {"f": 9},
-  "cooldowns": {"Deployment shop/web": 9}, "retired": {"c": 9}, "overfull": {"g": 3}, "terminations": {"i-c": 4},
-  "node_backoffs": {"a": {"until": 9, "failures": 2, "why": "stuck", "for_price": false, "last_resort": false}},
-  "group_backoffs": {}, "called_off": {"i-m": 1},
-  "interruptions": [{"at": 1, "instance_id": "i-x", "type": "m5.large", "zone": "z", "young_of": "g"}],
-  "silent": [], "hints": [], "failures_seen": {"g": 1}, "hooks": {"i-h": 9},
-  "roll": {"cohorts": [], "stop": null, "proven": [], "untried": {}, "trials": [], "lost": [], "resizing": {},
-           "fresh": {}},
-  "fallbacks": [{"group": "g", "before": 0, "after": 1, "at": 1, "accepted": true, "delivered": false,
-                 "instead_of": "h"}],
-  "shortages": {"general": {"since": 1, "until": 9, "failures": 1, "why": "no capacity"}},
-  "losses": [{"instance_id": "i-l", "node": "l", "cause": "reclaim", "noticed_at": 1, "deadline": 9,
-              "replacement": null, "emptied_at": null, "vacated_at": null, "ended_at": null}],
-  "peaks": {"Deployment shop/web": [[9, 1], [4, 2]]}, "avoided": {"t": 9}, "let_off_at": 1, "probe_at": 9,
-  "spare": ["s"], "own_launches": ["i-n"], "awaited": {"g": 2},
-  "launches": {"g": [{"at": 1, "instance_id": "i-n", "type": "m5.large"}]}}"""
+STORED = sorted(Path(__file__).with_name("states").glob("*.json"))
+"""What releases have stored. Never edit one: for a new field, add a file."""
 
 
-def test_version_1_opens_whole():
-    state = State.load(VERSION_1)
-    assert (state.move.phase, state.move.newcomers, state.move.departure.uid) == (Phase.DRAINING, ["i-n"], "u")
-    assert (state.recent_types("g"), state.node_backoffs["a"].failures) == (["m5.large"], 2)
-    assert json.loads(state.dump()) == json.loads(VERSION_1)
+def leaves(document, path=()):
+    if not isinstance(document, dict | list):
+        return {path: document}
+    items = document.items() if isinstance(document, dict) else enumerate(document)
+    return {place: leaf for key, each in items for place, leaf in leaves(each, (*path, key)).items()}
+
+
+def records_in(value):
+    if isinstance(value, Struct):
+        yield value
+        value = astuple(value)
+    for each in value.values() if isinstance(value, dict) else value if isinstance(value, tuple) else ():
+        yield from records_in(each)
+
+
+@pytest.mark.parametrize("path", STORED, ids=lambda path: path.stem)
+def test_what_a_release_has_stored_opens_with_nothing_lost(path):
+    stored, reopened = leaves(json.loads(path.read_text())), leaves(json.loads(State.load(path.read_text()).dump()))
+    assert len(stored) > 100
+    assert {place: reopened.get(place) for place in stored} == stored
+
+
+def test_every_field_is_set_in_some_stored_state():
+    records = [record for path in STORED for record in records_in(State.load(path.read_text()))]
+    known = {(type(record), field.name) for record in records for field in fields(record)}
+    is_set = {
+        (type(record), field.name)
+        for record in records
+        for field in fields(record)
+        if (value := getattr(record, field.name)) and value != field.default
+    }
+    assert known - is_set == {(State, "version")}
+
+
+def test_the_stored_words_keep_their_spelling():
+    assert set(Phase) >= {"launching", "opening", "cordoning", "draining", "retiring", "undoing"}
+    assert set(Cause) >= {"reclaim", "maintenance", "termination-hook", "stopped", "terminated"}
+
+
+def test_a_state_with_fewer_fields_or_more_opens():
+    assert State.load('{"version": 1, "of_a_later_release": [1], "let_off_at": 5}') == State(let_off_at=5)
 
 
 def test_a_newer_state_is_told_from_a_broken_one():

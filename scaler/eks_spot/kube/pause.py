@@ -44,8 +44,8 @@ def is_paused(api: Api) -> bool:
 
 def watch_pause(api: Api, changed: Event) -> Watch[str]:
     """It holds the reason while paused, and nothing otherwise."""
-    return Watch(api, _COLLECTION, wire.ConfigMap, _reason, changed, f"metadata.name={keys.PAUSE_CONFIG_MAP}")
+    return Watch(api, _COLLECTION, wire.ConfigMap, read_pause, changed, f"metadata.name={keys.PAUSE_CONFIG_MAP}")
 
 
-def _reason(config_map: wire.ConfigMap) -> str:
+def read_pause(config_map: wire.ConfigMap) -> str:
     return config_map.data.get(_REASON_KEY) or "no reason given"

@@ -1,4 +1,7 @@
-"""What the scaler remembers between ticks and across restarts. It is stored as JSON in one ConfigMap."""
+"""What the scaler remembers between ticks and across restarts. It is stored as JSON in one ConfigMap.
+
+Every later release must open what this one stores: add fields with defaults, and rename none.
+"""
 
 from collections.abc import Mapping
 from enum import StrEnum
@@ -10,6 +13,7 @@ from eks_spot.model.errors import BadInput
 from eks_spot.model.notices import Cause
 from eks_spot.model.pods import Owner
 from eks_spot.model.roll import Roll
+from eks_spot.model.savings import Savings
 
 VERSION = 1
 INTERRUPTION_SECONDS = 24 * 3600
@@ -25,6 +29,12 @@ class Phase(StrEnum):
     RETIRING = "retiring"
     """The old nodes are empty, and wait for volumes and load balancers to let go."""
     UNDOING = "undoing"
+
+
+class Purpose(StrEnum):
+    SAVING = "saving"
+    RENEWAL = "renewal"
+    PROBE = "probe"
 
 
 class Source(Struct, frozen=True):
@@ -103,6 +113,10 @@ class ActiveMove(Struct, frozen=True, kw_only=True):
     def is_probe(self) -> bool:
         """It only finds out which type a group launches."""
         return not self.sources
+
+    @property
+    def purpose(self) -> Purpose:
+        return Purpose.PROBE if self.is_probe else Purpose.RENEWAL if self.renews else Purpose.SAVING
 
     @property
     def newcomers(self) -> list[str]:
@@ -237,6 +251,7 @@ class State(Struct, frozen=True, kw_only=True):
     hooks: Mapping[str, float] = {}
     """Instances that our termination hook may hold, and when to complete it again."""
     roll: Roll = Roll()
+    savings: Savings = Savings()
 
     def peak_of(self, title: str, since: float) -> int:
         return max((peak.pods for peak in self.peaks.get(title, ()) if peak.at > since), default=0)

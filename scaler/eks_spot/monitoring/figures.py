@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from prometheus_client import Metric
 
-from eks_spot.model.groups import Group, Market
-from eks_spot.model.prices import Terms
+from eks_spot.model.costs import account_of, bills_of
+from eks_spot.model.groups import Market
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.model.state import INTERRUPTION_SECONDS
 from eks_spot.monitoring.families import Labels, gauge, gauges
@@ -41,28 +41,16 @@ def figures(tick: LastTick) -> Iterator[Metric]:
 
 
 def _fleet(snapshot: Snapshot) -> Iterator[Metric]:
-    nodes, above, unpriced, cost, list_cost, saving = (_zeros(snapshot) for _ in range(6))
-    for group in snapshot.groups:
-        labels = _labels(group)
-        above[labels] += max(0, len(group.instances) - group.min_size)
-        # A node's disk and licences cost the same in either market.
-        undiscounted = snapshot.terms.get(group.name, Terms())._replace(discount=0)
-        # Those on their way out are billed too.
-        for instance in group.instances:
-            nodes[labels] += 1
-            if (paid := snapshot.price_of(instance.id)) is None:
-                unpriced[labels] += 1
-                continue
-            cost[labels] += paid
-            if (listed := undiscounted.applied_to(snapshot.prices.on_demand.get(instance.type))) is not None:
-                list_cost[labels] += listed
-                saving[labels] += listed - paid
-    yield gauges("nodes", "Instances of the groups.", _BY_POOL, nodes)
-    yield gauges("nodes_above_minimum", "Those beyond each group's minimum size.", _BY_POOL, above)
-    yield gauges("unpriced_nodes", "Instances with no known price, which the costs leave out.", _BY_POOL, unpriced)
-    yield gauges("cost_usd_per_hour", "What the instances cost.", _BY_POOL, cost)
-    yield gauges("list_cost_usd_per_hour", "Their on-demand list price, where it is known.", _BY_POOL, list_cost)
-    yield gauges("saving_usd_per_hour", "That list price, less what the same instances cost.", _BY_POOL, saving)
+    bills = bills_of(snapshot)
+    for name, field, meaning in (
+        ("nodes", "nodes", "Instances of the groups."),
+        ("nodes_above_minimum", "above_minimum", "Those beyond each group's minimum size."),
+        ("unpriced_nodes", "unpriced", "Instances with no known price, which the costs leave out."),
+        ("cost_usd_per_hour", "cost", "What the instances cost."),
+        ("list_cost_usd_per_hour", "list_cost", "Their on-demand list price, where it is known."),
+        ("saving_usd_per_hour", "discount", "That list price, less what the same instances cost."),
+    ):
+        yield gauges(name, meaning, _BY_POOL, {labels: getattr(bill, field) for labels, bill in bills.items()})
 
 
 def _prices(snapshot: Snapshot) -> Iterator[Metric]:
@@ -78,7 +66,7 @@ def _prices(snapshot: Snapshot) -> Iterator[Metric]:
 def _spot(snapshot: Snapshot) -> Iterator[Metric]:
     state, failed = snapshot.state, _zeros(snapshot)
     for group in filter(snapshot.failed_launch, snapshot.groups):
-        failed[_labels(group)] += 1
+        failed[account_of(group)] += 1
     yield gauges("failed_groups", "Groups that are backed off after a failed launch.", _BY_POOL, failed)
     since = {(pool,): shortage.since for pool, shortage in state.shortages.items()}
     yield gauges("shortage_start_timestamp_seconds", "Since when a pool has been short of spot.", ["pool"], since)
@@ -99,13 +87,9 @@ def _kept(tick: LastTick) -> Metric:
 def _unjoined(tick: LastTick) -> Metric:
     counts = _zeros(tick.snapshot)
     for instance_id in tick.unjoined:
-        counts[_labels(tick.snapshot.members[instance_id].group)] += 1
+        counts[account_of(tick.snapshot.members[instance_id].group)] += 1
     return gauges("unjoined_instances", "Instances that have had no Node for ten minutes.", _BY_POOL, counts)
 
 
-def _labels(group: Group) -> Labels:
-    return group.kin, group.market or "unknown"
-
-
 def _zeros(snapshot: Snapshot) -> dict[Labels, float]:
-    return dict.fromkeys(map(_labels, snapshot.groups), 0)
+    return dict.fromkeys(map(account_of, snapshot.groups), 0)

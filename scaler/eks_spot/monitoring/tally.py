@@ -1,7 +1,6 @@
 """Counting what this process does and sees."""
 
 from collections.abc import Iterable, Mapping
-from enum import StrEnum
 from itertools import product
 
 from prometheus_client import CollectorRegistry, Counter, disable_created_metrics
@@ -9,15 +8,8 @@ from prometheus_client import CollectorRegistry, Counter, disable_created_metric
 from eks_spot.controller import actions
 from eks_spot.controller.actions import Evict, Expel, Outcome, Write
 from eks_spot.model.notices import Cause, Notice
-from eks_spot.model.state import ActiveMove, State
+from eks_spot.model.state import Purpose, State
 from eks_spot.monitoring.families import PREFIX
-
-
-class _Purpose(StrEnum):
-    SAVING = "saving"
-    RENEWAL = "renewal"
-    PROBE = "probe"
-
 
 _KINDS: Mapping[type, str] = {
     actions.PublishPriorities: "priorities",
@@ -45,26 +37,26 @@ class Tally:
                 made.labels(*values)
             return made
 
-        self._moves = counter("moves", "Moves that have ended.", purpose=_Purpose, result=["done", "undone"])
+        self._moves = counter("moves", "Moves that have ended.", purpose=Purpose, result=["done", "undone"])
         self._saved = counter("move_savings_usd_per_hour", "What finished moves took off the hourly cost.")
-        causes = [_Purpose.SAVING, _Purpose.RENEWAL, "interruption", "deadline"]
+        causes = [Purpose.SAVING, Purpose.RENEWAL, "interruption", "deadline"]
         self._evictions = counter("evictions", "Pods that were evicted.", cause=causes)
         self._bypassed = counter("budgets_bypassed", "Pods that were deleted after their eviction was refused.")
         self._notices = counter("notices", "Messages from AWS about this cluster's nodes.", cause=Cause)
         self._interruptions = counter("interruptions", "Spot instances that AWS took back.")
         self._failures = counter("failed_writes", "Writes that failed.", kind=[*_KINDS.values(), "other"])
         # Of the latest move, which a slow eviction may outlast.
-        self._purpose = _Purpose.SAVING
+        self._purpose = Purpose.SAVING
 
     def ticked(self, before: State | None, state: State) -> None:
         """A new leader has no `before`, and leaves out what the stored state already held."""
         if state.move and not state.move.is_probe:
-            self._purpose = _purpose_of(state.move)
+            self._purpose = state.move.purpose
         if before is None:
             return
         # A move also vanishes when the state is lost, and then has no end.
         if (move := before.move) and not state.move and state.last_move_ended_at > move.started_at:
-            self._moves.labels(_purpose_of(move), "undone" if move.failure else "done").inc()
+            self._moves.labels(move.purpose, "undone" if move.failure else "done").inc()
             if not move.failure and not move.renews:
                 self._saved.inc(max(0, move.saving))
         if state.interruptions != before.interruptions:
@@ -82,9 +74,3 @@ class Tally:
             self._evictions.labels(cause).inc()
         if outcome is Outcome.BYPASSED:
             self._bypassed.inc()
-
-
-def _purpose_of(move: ActiveMove) -> _Purpose:
-    if move.is_probe:
-        return _Purpose.PROBE
-    return _Purpose.RENEWAL if move.renews else _Purpose.SAVING

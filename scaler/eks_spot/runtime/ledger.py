@@ -3,11 +3,16 @@
 import time
 from threading import RLock
 
+from msgspec.structs import replace
+
 from eks_spot.controller import must_store
 from eks_spot.kube.state_store import StateStore
 from eks_spot.model.errors import Unavailable
 from eks_spot.model.settings import Settings
 from eks_spot.model.state import State
+
+# The savings grow with every tick, and no action depends on them.
+_SAVINGS_SECONDS = 600
 
 
 class Ledger:
@@ -34,7 +39,7 @@ class Ledger:
         with self.lock:
             if self._state != before:
                 return False
-            if must_store(after, self._stored, time.time() - self._stored_at, self._settings):
+            if self._must_store(after):
                 try:
                     self._store.save(after)
                 except Unavailable:
@@ -43,3 +48,9 @@ class Ledger:
                 self._stored, self._stored_at = after, time.time()
             self._state = after
             return True
+
+    def _must_store(self, state: State) -> bool:
+        stored = self._stored
+        if state.savings.as_of - stored.savings.as_of >= _SAVINGS_SECONDS:
+            return True
+        return must_store(replace(state, savings=stored.savings), stored, time.time() - self._stored_at, self._settings)

@@ -10,6 +10,7 @@ from dataclasses import replace
 from functools import partial
 from threading import Event
 
+from eks_spot import __version__
 from eks_spot.aws.auto_scaling import AutoScaling
 from eks_spot.aws.queue import Queue
 from eks_spot.controller import View, react, tick
@@ -19,6 +20,7 @@ from eks_spot.kube.api import Api
 from eks_spot.kube.lease import RENEW_SECONDS, Lease
 from eks_spot.kube.priority_map import PriorityMap
 from eks_spot.kube.state_store import StateStore
+from eks_spot.model.bulletin import Bulletin
 from eks_spot.model.errors import BadInput, Unavailable
 from eks_spot.model.settings import Mode, Settings
 from eks_spot.model.state import State
@@ -27,6 +29,7 @@ from eks_spot.runtime.adviser import Adviser
 from eks_spot.runtime.inbox import Inbox
 from eks_spot.runtime.ledger import Ledger
 from eks_spot.runtime.outlook import Outlook, PriceSource
+from eks_spot.runtime.savings import with_savings
 from eks_spot.runtime.threads import Threads, logging_failure
 from eks_spot.runtime.writer import Writer
 from eks_spot.writes import carry_out
@@ -38,6 +41,8 @@ _GATHER_SECONDS = 0.2
 _LONGEST_SLEEP_SECONDS = 30
 # A tick whose many writes each run into a time limit takes minutes.
 _HUNG_SECONDS = 1800
+_MOST_POSTED = 500
+"""Characters of its last word, which goes out with each renewal of the Lease."""
 
 
 class Runtime:
@@ -138,12 +143,15 @@ class Runtime:
         if view.pause is not None:
             self._adviser.wake()
         view = replace(view, advice=self._adviser.advice, planner_rests_until=self._adviser.rests_until(changes))
-        if not self._ledger.commit(state, (step := tick(view, state, now, self._settings)).state):
+        step = tick(view, state, now, self._settings)
+        snapshot = view.snapshot(step.state, now).as_paid(self._settings)
+        if self._settings.mode is Mode.ON:
+            snapshot = snapshot.with_state(with_savings(state.move, snapshot))
+        if not self._ledger.commit(state, snapshot.state):
             return 0
         self._say(step.status)
         for line in step.news:
             log.warning("%s", line)
-        snapshot = view.snapshot(step.state, now).as_paid(self._settings)
         self._monitor.ticked(snapshot, view.advice, groups_read_at=view.groups_read_at, paused=view.pause is not None)
         if ReadGroups() in step.actions:
             self._outlook.ask_for_groups()
@@ -175,10 +183,20 @@ class Runtime:
     def _keep_lease(self) -> None:
         while not self._threads.stopping.is_set():
             held = self._lease.held
-            logging_failure(self._lease.renew)
+            logging_failure(partial(self._lease.renew, self._bulletin()))
             if held != self._lease.held:
                 self._threads.changed.set()
             self._threads.stopping.wait(RENEW_SECONDS)
+
+    def _bulletin(self) -> Bulletin:
+        settings = self._settings
+        return Bulletin(
+            version=__version__,
+            mode=settings.mode,
+            doing=self._status[:_MOST_POSTED],
+            on_demand_discount=settings.on_demand_discount,
+            node_usd_per_hour=settings.node_usd_per_hour,
+        )
 
     def _say(self, status: str) -> None:
         if status and status != self._status:
