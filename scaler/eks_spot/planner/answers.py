@@ -88,6 +88,10 @@ class PodAnswer:
     node: NodeAnswer | None
 
 
+NO_PLAN = Plan(cost=0, moves=(), kept=(), unpriced=0)
+"""Will do for a pod that is on no node, which no plan moves."""
+
+
 def answer(subject: Subject, plan: Plan, snapshot: Snapshot, settings: Settings) -> NodeAnswer | PodAnswer:
     snapshot = snapshot.as_paid(settings)
     if isinstance(subject, Pod):
@@ -135,7 +139,7 @@ def _new_facts(name: str, arrivals: dict[str, int], plan: Plan, snapshot: Snapsh
     launched = {new.name: new for move in plan.moves for new in move.launch}
     if name not in launched:
         nearest = suggestion(name, [f"node/{each}" for each in (*launched, *snapshot.cluster.node_named)])
-        raise BadInput(f"the snapshot has no node {name!r}, and this plan launches none of that name; {nearest}")
+        raise BadInput(f"the cluster has no node {name!r}, and this plan launches none of that name; {nearest}")
     cluster, group = snapshot.cluster, snapshot.group_named[launched[name].group]
     return NodeFacts(
         name=name,

@@ -33,7 +33,8 @@ def subject_named(written: str, snapshot: Snapshot) -> Subject:
     nodes = [] if of_pods else [f"node/{node.name}" for node in snapshot.cluster.nodes]
     pods = [] if of_nodes else [f"pod/{pod.key}" for pod in snapshot.cluster.pods]
     sought = "node" if of_nodes else "unfinished pod" if of_pods else "node or unfinished pod"
-    raise BadInput(f"the snapshot has no {sought} {name!r}; {suggestion(name, [*nodes, *pods])}")
+    gated = "" if of_nodes else " (one with scheduling gates is not seen)"
+    raise BadInput(f"the cluster has no {sought} {name!r}; {suggestion(name, [*nodes, *pods])}{gated}")
 
 
 def suggestion(name: str, known: Collection[str]) -> str:
@@ -51,7 +52,7 @@ def _node(name: str, snapshot: Snapshot) -> Node | str | None:
     if node := snapshot.cluster.node_named.get(name) or snapshot.cluster.node_of_instance.get(name):
         return node
     if member := snapshot.members.get(name):
-        raise BadInput(f"{name} is an instance of {member.group.name} with no Node in the snapshot; name a node")
+        raise BadInput(f"{name} is an instance of {member.group.name} with no Node; name a node")
     return name if re.fullmatch("new-[0-9]+", name) else None
 
 

@@ -9,6 +9,8 @@ from rich.console import Console
 from eks_spot.model.errors import listed
 from eks_spot.model.resources import GIB, RESOURCE_NAMES, Resources
 from eks_spot.planner import Blocker, Kept, Move, NodeAnswer, NodeFacts, NodeFate, PodAnswer, PodFate, PodMove
+from eks_spot.ranking.pending import Prospects
+from eks_spot.report.pending import print_prospects, prospects_json
 from eks_spot.report.plan import (
     OUT_OF_TIME,
     completeness_json,
@@ -23,20 +25,27 @@ from eks_spot.report.prose import a_month, counted, rounded, say, some_of
 _MOST_ARRIVALS = 5
 
 
-def answer_json(answer: NodeAnswer | PodAnswer, complete: bool) -> dict[str, object]:
+def answer_json(
+    answer: NodeAnswer | PodAnswer, complete: bool, prospects: Prospects | None = None
+) -> dict[str, object]:
     return {
         **(_pod_json(answer) if isinstance(answer, PodAnswer) else _node_json(answer)),
+        **(prospects_json(prospects) if prospects else {}),
         **completeness_json(complete),
     }
 
 
-def print_answer(answer: NodeAnswer | PodAnswer, complete: bool, console: Console) -> None:
+def print_answer(
+    answer: NodeAnswer | PodAnswer, complete: bool, console: Console, prospects: Prospects | None = None
+) -> None:
     if not complete:
         say(console, OUT_OF_TIME)
     if isinstance(answer, PodAnswer):
         _print_pod(answer, console)
     else:
         _print_node(answer, console)
+    if prospects:
+        print_prospects(prospects, console)
 
 
 def _node_json(answer: NodeAnswer) -> dict[str, object]:
@@ -103,7 +112,10 @@ def _print_node(answer: NodeAnswer, console: Console) -> None:
     if answer.removal:
         _print_removal(answer, answer.removal, console)
     elif answer.fate is NodeFate.NO_GROUP:
-        say(console, "It is in no Auto Scaling group of the snapshot, so it is never removed and counts for no cost.")
+        say(
+            console,
+            "It is in no Auto Scaling group of the autoscaler's, so it is never removed and counts for no cost.",
+        )
     elif answer.kept:
         _print_kept(answer.kept, answer.blockers, console)
 
@@ -181,7 +193,7 @@ def _print_pod(answer: PodAnswer, console: Console) -> None:
         case PodFate.BLOCKS:
             _print_blocking(answer, console)
         case PodFate.PENDING:
-            say(console, "It is Pending. The scheduler and the autoscaler find it a node, and a plan does not move it.")
+            say(console, "It is Pending.")
         case PodFate.LEAVING:
             state = "terminating" if pod.terminating else "released from its ReplicaSet, and has a successor"
             say(console, f"It is {state}, so it needs no new home.")
@@ -216,9 +228,9 @@ def _print_blocking(answer: PodAnswer, console: Console) -> None:
 
 def _print_staying(node: NodeAnswer | None, console: Console) -> None:
     if node is None:
-        say(console, "It stays: its node is not in the snapshot.")
+        say(console, "It stays: its node is not in the cluster.")
     elif node.kept is None:
-        say(console, "It stays: its node is in no Auto Scaling group of the snapshot, and is never removed.")
+        say(console, "It stays: its node is in no Auto Scaling group of the autoscaler's, and is never removed.")
     elif node.blockers:
         say(console, f"It stays because its node is kept, by {counted(len(node.blockers), 'blocker')}.")
         _print_holds(node.blockers, console)
