@@ -52,4 +52,4 @@ def _is_as_good(other: Group, spot: Group) -> bool:
 def _can_grow(group: Group, in_place_of: Group, snapshot: Snapshot, settings: Settings) -> bool:
     """As the planner judges it, or it would ask for the same spot node again."""
     rooms = PoolRooms(snapshot.groups, lambda each: each.desired - (each is in_place_of))
-    return group.desired < group.max_size and rooms.nodes_for(group) > 0 and can_launch(snapshot, group, settings)
+    return rooms.growth_of(group) > 0 and can_launch(snapshot, group, settings)

@@ -93,7 +93,7 @@ def _outgrows_a_pool(rest: Demand, ours: Counter[str], snapshot: Snapshot, setti
     bought, hosts = Counter(ours), rest.layout.launchable
     for group in (snapshot.group_named[rank.name] for rank in live_ranking(snapshot, rest, settings=settings)):
         if group.kin in pools and group.name in hosts and not snapshot.failed_launch(group):
-            allowed = purchases.allowed_by_pool(group, snapshot, bought)
+            allowed = purchases.pool_rooms(group, snapshot, bought).nodes_for(group)
             count, pods = rest.copies_needed(hosts[group.name], allowed + 1)
             if count > allowed:
                 return True

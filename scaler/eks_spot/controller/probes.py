@@ -82,5 +82,5 @@ def _is_unknown(group: Group, snapshot: Snapshot, settings: Settings) -> bool:
 
 
 def _has_room(group: Group, snapshot: Snapshot, settings: Settings) -> bool:
-    has_room = group.desired < group.max_size and snapshot.pool_rooms.nodes_for(group) > 0
+    has_room = snapshot.pool_rooms.growth_of(group) > 0
     return has_room and group.kin not in snapshot.state.shortages and can_launch(snapshot, group, settings)

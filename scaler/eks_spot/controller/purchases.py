@@ -67,17 +67,17 @@ def may_raise(group: Group, settings: Settings) -> bool:
 
 def nodes_allowed(group: Group, snapshot: Snapshot, bought: Counter[str]) -> int:
     """Beyond those just bought."""
-    return min(group.max_size - group.desired - bought[group.name], allowed_by_pool(group, snapshot, bought))
+    return pool_rooms(group, snapshot, bought).growth_of(group, bought[group.name])
 
 
-def allowed_by_pool(group: Group, snapshot: Snapshot, bought: Counter[str]) -> int:
-    """A doomed node does not count towards its pool's limits."""
+def pool_rooms(group: Group, snapshot: Snapshot, bought: Counter[str]) -> PoolRooms:
+    """Of the group's pool. A doomed node does not count towards the limits."""
 
     def staying(each: Group) -> int:
         doomed = sum(instance.id in snapshot.doomed for instance in each.members)
         return snapshot.expected_size(each) - doomed + bought[each.name]
 
-    return PoolRooms([each for each in snapshot.groups if each.kin == group.kin], staying).nodes_for(group)
+    return PoolRooms([each for each in snapshot.groups if each.kin == group.kin], staying)
 
 
 def deferrals(snapshot: Snapshot, demand: Demand) -> list[Defer]:

@@ -24,6 +24,10 @@ class PoolRooms:
         """Whatever the group's own maximum."""
         return self.left[group.kin].holds(group.node_size) if group.kin in self.left else sys.maxsize
 
+    def growth_of(self, group: Group, bought: int = 0) -> int:
+        """Under the group's own maximum too, of which `bought` nodes are taken beyond its desired capacity."""
+        return min(group.max_size - group.desired - bought, self.nodes_for(group))
+
     def reached_by(self, group: Group) -> str:
         """The limit that one more of its nodes would pass, such as "max_vcpus of 64". Empty if none."""
         field = self.left[group.kin].short_of(group.node_size) if group.kin in self.left else None
