@@ -315,6 +315,17 @@ def test_the_hook_does_not_delay_an_ordinary_removal():
     assert not (simulation.snapshot().state.losses or simulation.snapshot().state.interruptions)
 
 
+@pytest.mark.parametrize("mode", [Mode.ON, Mode.OBSERVE])
+@pytest.mark.parametrize(("held", "warned"), [([], False), (pods(1), True)])
+def test_the_end_of_a_node_that_the_autoscaler_removes_is_news_only_if_it_holds_a_pod(mode, held, warned):
+    going = node("going", MEDIUM, held, taints=[{"key": keys.AUTOSCALER_DELETION_TAINT, "effect": "NoSchedule"}])
+    simulation = cluster(node("other", MEDIUM, pods(2)), going, settings=replace(STILL, mode=mode))
+    # The last read of the groups still has it in service.
+    simulation.cloud.tell(Cause.TERMINATED, "i-going", 0)
+    simulation.run(1)
+    assert ("Draining going" in said(simulation)) is warned
+
+
 @pytest.mark.parametrize(("cause", "terminated"), [(Cause.TERMINATED, ["i-n0"]), (Cause.STOPPED, [])])
 def test_the_pods_of_a_machine_that_is_gone_are_replaced_at_once_and_a_stopped_one_is_kept(cause, terminated):
     simulation = full()

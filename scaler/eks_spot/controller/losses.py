@@ -88,6 +88,8 @@ def _new(notice: Notice, snapshot: Snapshot) -> Loss | None:
     if node and keys.SYSTEM_LABEL in node.labels:
         return None
     leaving = notice.cause is Cause.HOOK or not instance.counts or instance.id in snapshot.state.terminations
+    # The groups are read seldom, so the end of a node that the autoscaler removes is often heard of first.
+    leaving |= notice.cause is Cause.TERMINATED and node is not None and node.being_deleted
     # An empty node of a dropped group is open, and would draw the pods that leave the others.
     needs_nothing = not node or (snapshot.cluster.is_empty(node.name) and not dropped_groups.is_dropped(group))
     # Most such notices are the echo of an ordinary removal. An instance in Standby is in its owner's hands.
