@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from eks_spot.controller.actions import Replan
+from eks_spot.model import keys
 from eks_spot.model.cluster import Mark
 from eks_spot.model.pods import Owner
 from eks_spot.model.settings import Mode
@@ -100,6 +101,15 @@ def test_a_pause_lifts_the_taint():
     simulation.pause = ""
     simulation.run(MINUTE)
     assert not marked(simulation)
+
+
+def test_in_observe_a_taint_that_was_left_is_reported_and_hides_no_advice():
+    simulation = started(*STAYING, node("thin", BIG, jobs(1)))
+    simulation.settings = replace(CALM, mode=Mode.OBSERVE)
+    simulation.run(MINUTE)
+    _, status = simulation.log[-1]
+    assert status.startswith("No move. Nodes kept: ")
+    assert f"kubectl taint node thin {keys.AVOIDED_TAINT}-" in status
 
 
 def test_no_node_of_its_pool_is_closed_to_run_dry_meanwhile():

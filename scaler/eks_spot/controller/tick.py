@@ -11,6 +11,7 @@ from eks_spot.controller import (
     memory,
     peaks,
     probes,
+    remnants,
     roll,
     scale_ups,
     spare,
@@ -20,7 +21,7 @@ from eks_spot.controller import (
 from eks_spot.controller.actions import RETRY_SECONDS, Action, ReadGroups, Replan, Resize
 from eks_spot.controller.backlog import backlog_of
 from eks_spot.controller.launch import begin
-from eks_spot.controller.marks import how_to_lift, mark_changes
+from eks_spot.controller.marks import mark_changes
 from eks_spot.controller.move import GROUPS_STALE_SECONDS, advance
 from eks_spot.controller.progress import Progress, waiting_pods
 from eks_spot.controller.surge import sweep
@@ -99,6 +100,8 @@ def tick(view: View, state: State, now: float, settings: Settings) -> Step:
     if status and not state.move:
         status += f". {backlog.why}" if backlog.why else ""
         status += _unprotected(view.groups, settings) + ("" if view.may_publish(settings) else _NO_CONFIG_MAP)
+    if status and not acting and (left := remnants.described(snapshot.cluster)):
+        status += f". {left}"
     news = tuple(f"{event.name}: {event.message}" for event in overdue)
     return Step(state, tuple(actions), now if changed_phase else min(next_read_at, progress.wake_at), status, news)
 
@@ -124,8 +127,8 @@ def _repairs(snapshot: Snapshot, groups_read_at: float) -> list[Resize]:
 
 def _why_no_move(view: View, snapshot: Snapshot, settings: Settings, waiting: bool) -> str:
     acting = settings.mode is Mode.ON
-    if not acting and (leftovers := _leftovers(snapshot)):
-        return leftovers
+    if not acting and remnants.of_a_drain(snapshot.cluster):
+        return "No advice while a drain stands half done"
     if view.pause is not None:
         return f"No move until `eks-spot resume`: paused{f' ({view.pause})' if view.pause else ''}"
     if snapshot.now - view.groups_read_at > GROUPS_STALE_SECONDS:
@@ -142,19 +145,6 @@ def _why_no_move(view: View, snapshot: Snapshot, settings: Settings, waiting: bo
     ):
         return f"No move for now: {why}"
     return "No move while pods wait for a node" if waiting else ""
-
-
-def _leftovers(snapshot: Snapshot) -> str:
-    said = []
-    if marked := [node for node in snapshot.cluster.nodes if node.marks]:
-        said.append(f"Mode on left marks that only that mode lifts. {how_to_lift(marked)}")
-    if released := [pod for pod in snapshot.cluster.pods if pod.released and not pod.terminating]:
-        commands = (
-            f"kubectl label -n {pod.namespace} pod {pod.name} {keys.TEMPLATE_HASH_LABEL}={pod.released}"
-            for pod in released
-        )
-        said.append(f"A move in mode on left pods without their ReplicaSet. To give them back: {'; '.join(commands)}")
-    return ". ".join(said)
 
 
 def _consider(view: View, snapshot: Snapshot, settings: Settings) -> tuple[Progress, bool]:
