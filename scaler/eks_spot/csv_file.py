@@ -1,16 +1,15 @@
-"""Rows from a CSV file, as people and spreadsheets save one."""
+"""Rows of CSV, as people and spreadsheets save it."""
 
 import csv
-import io
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
-from pathlib import Path
+from itertools import islice
 from typing import TypeVar
 
-from eks_spot.files import read_bytes, reading
+from eks_spot.files import limits
 from eks_spot.model.errors import BadInput, listed
 
-MOST_MIB = 256
+_MOST_TITLE_LINES = 100
 
 Row = TypeVar("Row")
 
@@ -18,45 +17,68 @@ Row = TypeVar("Row")
 class Cells(dict[str, str]):
     """One row's, by column."""
 
+    line = 0
     decimal_comma = False
     """Spreadsheets part cells with semicolons where the decimal mark is a comma."""
 
 
-def read_rows(
-    path: Path, columns: Sequence[str], convert: Callable[[Cells], Row], optional: Collection[str] = ()
-) -> list[Row]:
-    """An optional column may be left out. An error from `convert` gets the file's name and the line's number."""
-    with reading(path):
-        lines = list(io.StringIO(read_bytes(path, MOST_MIB).decode("utf-8-sig"), newline=""))
-        return list(_rows(lines, columns, convert, optional))
-
-
-def _rows(
-    lines: list[str], columns: Sequence[str], convert: Callable[[Cells], Row], optional: Collection[str]
+def rows_in(
+    text: str, columns: Sequence[str], convert: Callable[[Cells], Row], optional: Collection[str] = ()
 ) -> Iterator[Row]:
+    """An optional column may be left out. An error from `convert` gets the line's number."""
+    lines = (found[0] for found in re.finditer(r".+\n?|\n", text))
     start, delimiter, header = _find_header(lines, columns, optional)
+    places = {name: place for place, name in enumerate(header) if name in columns}
     # A row that is typed may stop short of the optional cells at its end.
     fewest = max(place for place, name in enumerate(header, 1) if name not in optional)
-    reader = csv.reader(lines[start + 1 :], delimiter=delimiter, skipinitialspace=delimiter != "\t")
+    reader = csv.reader(map(_checked, lines), delimiter=delimiter, skipinitialspace=delimiter != "\t")
+    line = start + 1
     try:
         for texts in reader:
-            if any(text.strip() for text in texts):
-                if len(texts) < fewest or any(text.strip() for text in texts[len(header) :]):
-                    raise BadInput(f"has {len(texts)} cells where the header has {len(header)}")
+            if "".join(texts).strip() and not _repeats(header, texts):
+                if len(texts) < fewest or "".join(texts[len(header) :]).strip():
+                    raise BadInput(f"has {len(texts)} cells where the header has {len(header)}; mend or remove it")
                 cells = Cells((name, "") for name in optional)
-                cells.update(zip(header, map(str.strip, texts), strict=False))
-                cells.decimal_comma = delimiter == ";"
+                cells.update((name, _cell(name, texts[at])) for name, at in places.items() if at < len(texts))
+                cells.line, cells.decimal_comma = line, delimiter == ";"
                 yield convert(cells)
-    except (csv.Error, ValueError) as error:
-        raise BadInput(f"line {start + 1 + reader.line_num}: {error}") from error
+            line = start + reader.line_num + 1
+    except csv.Error as error:
+        raise BadInput(f"line {line}: {error}; close the quotation mark") from error
+    except ValueError as error:
+        raise BadInput(f"line {line}: {error}") from error
 
 
-def _find_header(lines: list[str], columns: Sequence[str], optional: Collection[str]) -> tuple[int, str, list[str]]:
-    """Spreadsheets put titles above it."""
+def _checked(line: str) -> str:
+    if len(line) > limits.LINE_CHARACTERS:
+        raise BadInput(f"has a line of more than {limits.LINE_CHARACTERS:,} characters, which is the limit")
+    return line
+
+
+def _cell(column: str, text: str) -> str:
+    if len(text) > limits.CELL_CHARACTERS:
+        raise BadInput(f"{column} has more than {limits.CELL_CHARACTERS:,} characters, which is the limit")
+    return text.strip()
+
+
+def _repeats(header: Sequence[str], texts: Sequence[str]) -> bool:
+    """As where two files were joined."""
+    return len(texts) >= len(header) and all(_bare(a) == _bare(b) for a, b in zip(header, texts, strict=False))
+
+
+def _bare(name: str) -> str:
+    """The same for instance_type, InstanceType and "Instance type"."""
+    return re.sub(r"[\W_]+", "", name.lower())
+
+
+def _find_header(lines: Iterator[str], columns: Sequence[str], optional: Collection[str]) -> tuple[int, str, list[str]]:
+    """Its line, the delimiter, and the names. Spreadsheets put titles above it."""
+    known = {_bare(column): column for column in columns}
     missing = needed = [column for column in columns if column not in optional]
-    for number, line in enumerate(lines[:20]):
+    for number, line in enumerate(map(_checked, islice(lines, _MOST_TITLE_LINES)), 1):
         for delimiter in ",;\t":
-            names = [re.sub(r"[ -]+", "_", cell.strip().strip('"').strip().lower()) for cell in line.split(delimiter)]
+            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=delimiter != "\t"))
+            names = [known.get(_bare(cell), cell.strip()) for cell in cells]
             missing = min(missing, [column for column in needed if column not in names], key=len)
             if not missing:
                 if twice := [column for column in columns if names.count(column) > 1]:

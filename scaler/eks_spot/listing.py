@@ -1,25 +1,27 @@
 """The objects in a file that kubectl has printed, one at a time.
 
-A large cluster's is hundreds of megabytes, and several times that as dicts. So an item of a JSON list is decoded
-straight to its wire struct, and only one that needs more tolerance or an error message becomes a dict.
+A large cluster's is gigabytes, and several times that as dicts. So an item is decoded straight to its wire struct, and
+only one that needs more tolerance or an error message becomes a dict.
 """
 
-import json
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from eks_spot.files import parse_json, read_documents, read_json, reading
+from eks_spot.files import limits, parse_json, read_json, reading
 from eks_spot.kube import wire
 from eks_spot.kube.objects import KINDS, Kind
 from eks_spot.model.errors import BadInput
+from eks_spot.model.resources import MIB
 
 Wanted = TypeVar("Wanted", bound=wire.Object)
 
 _KINDS = {name.lower(): kind for name, kind in KINDS.items()}
+_REMEDY = "save what `kubectl get -A -o json` prints"
 
 
 class Item(NamedTuple):
@@ -34,17 +36,12 @@ class Item(NamedTuple):
         return msgspec.convert(self.content, wire_type, strict=strict)
 
 
-class _Head(wire.Object, kw_only=True):
-    kind: str
-
-
-class _Kinded(wire.Wire):
+class _Head(wire.Wire):
     kind: str | None = None
+    items: list[msgspec.Raw] | None = None
 
 
-class _List(wire.Wire):
-    kind: str
-    items: list[msgspec.Raw]
+_HEAD = msgspec.json.Decoder(_Head | list[msgspec.Raw])
 
 
 def kind_named(name: str) -> Kind | None:
@@ -53,56 +50,49 @@ def kind_named(name: str) -> Kind | None:
 
 
 def read_items(path: Path) -> Iterator[Item]:
-    found = _json_items(read_json(path)) if ".json" in path.suffixes else _flattened(read_documents(path))
-    for number, item in enumerate(found, 1):
-        if isinstance(item, Item):
-            yield item
+    documents = (each for each in read_json(path, limits.CLUSTER_MIB) if each != msgspec.Raw(b"null"))
+    for number, (kind, raw) in enumerate(_objects(documents), 1):
+        yield _decoded(kind, raw) or _tolerated(kind, raw, number)
+
+
+def _objects(documents: Iterable[msgspec.Raw], implied: str = "") -> Iterator[tuple[str, msgspec.Raw]]:
+    """Each with its kind, out of whatever lists it is in."""
+    for raw in documents:
+        try:
+            head = _HEAD.decode(raw)
+        except msgspec.ValidationError as error:
+            raise BadInput(f"holds something other than Kubernetes objects ({error}); {_REMEDY}") from error
+        if isinstance(head, list):  # as from jq .items
+            yield from _objects(head, implied)
+        elif (kind := (head.kind or implied).strip()).lower().endswith("list") or (head.items and not kind):
+            # The API's own lists, such as PodList, leave the kind out of their items.
+            yield from _objects(head.items or (), kind[: -len("list")])
+        elif len(raw) > limits.OBJECT_MIB * MIB:
+            raise BadInput(f"has an object of more than {limits.OBJECT_MIB} MiB, which is the limit; {_REMEDY}")
         else:
-            with reading(f"item {number}"):
-                head = msgspec.convert(item, _Head)
-            yield Item(head.kind, head.metadata, item)
+            yield kind, raw
 
 
-def _json_items(content: bytearray) -> Iterator[object]:
-    try:
-        listing = _decoder(_List).decode(content)
-    except msgspec.DecodeError:
-        # For the line and column of a mistake, without keeping what comes before it.
-        json.loads(content, object_pairs_hook=len)
-        listing = None
-    if listing is None or not listing.kind.endswith("List"):
-        yield from _flattened([] if (document := parse_json(content)) is None else [document])
-        return
-    implied = listing.kind.removesuffix("List")
-    for raw in listing.items:
-        if item := _decoded(raw, implied):
-            yield item
-        else:
-            yield from _flattened([parse_json(bytes(raw))], implied)
-
-
-def _decoded(raw: msgspec.Raw, implied: str) -> Item | None:
-    try:
-        written = _decoder(_Kinded).decode(raw).kind
-        if kind := kind_named(name := implied if written is None else written):
-            decoded = _decoder(kind.wire_type).decode(raw)
-            return Item(name, decoded.metadata, decoded)
-    except msgspec.DecodeError:
-        pass
+def _decoded(name: str, raw: msgspec.Raw) -> Item | None:
+    if kind := kind_named(name):
+        with suppress(msgspec.ValidationError):
+            if (decoded := _decoder(kind.wire_type).decode(raw)).metadata.name:
+                return Item(name, decoded.metadata, decoded)
     return None
+
+
+def _tolerated(kind: str, raw: msgspec.Raw, number: int) -> Item:
+    with reading(f"item {number}"):
+        # Else it would pass for a kind that is not read.
+        if not (kind.isascii() and kind.replace("-", "").isalnum()):
+            raise BadInput(f"kind is {repr(kind) if kind else 'missing'}; write one such as Pod")
+        metadata = msgspec.convert(content := parse_json(raw), wire.Object, strict=False).metadata
+        # Else all such would count as one.
+        if kind_named(kind) and not metadata.name:
+            raise BadInput(f"is a {kind} with no metadata.name; give it one")
+    return Item(kind, metadata, content)
 
 
 @cache
 def _decoder(wire_type: type[wire.Wire]) -> msgspec.json.Decoder[Any]:
     return msgspec.json.Decoder(wire_type)
-
-
-def _flattened(documents: Iterable[object], kind: str = "") -> Iterator[object]:
-    for document in documents:
-        if not isinstance(document, dict):
-            raise BadInput("holds something other than Kubernetes objects; save what `kubectl get -A -o json` prints")
-        if str(document.get("kind")).endswith("List") and isinstance(items := document.get("items", []), list):
-            # The API's own lists, such as PodList, leave the kind out of their items.
-            yield from _flattened(items, document["kind"].removesuffix("List"))
-        else:
-            yield {"kind": kind, **document} if kind else document

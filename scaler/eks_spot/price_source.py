@@ -7,7 +7,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from eks_spot.aws.prices import LivePrices, LiveSpotPrices, Session
+from eks_spot.aws.prices import LivePrices, LiveSpotPrices
+from eks_spot.aws.session import Session
 from eks_spot.files import reading
 from eks_spot.model.errors import BadInput
 from eks_spot.model.groups import Group

@@ -1,16 +1,24 @@
 """A trace from a CSV file."""
 
 import re
+from collections.abc import Iterable
 from decimal import Decimal
+from functools import partial
+from itertools import chain
+from operator import itemgetter
 from pathlib import Path
 
-from eks_spot.csv_file import Cells, read_rows
+from eks_spot.csv_file import Cells, rows_in
+from eks_spot.files import read_text, reading
 from eks_spot.model.errors import BadInput, one_of
 from eks_spot.model.resources import MIB, Resources, parse_quantity
+from eks_spot.model.times import date_orders, parse_time
 from eks_spot.model.trace import MOST_DAYS, PodKind, TracePod
 
 COLUMNS = ("workload", "kind", "start", "end", "cpu", "memory", "gpus", "max_per_node")
 
+_OPTIONAL = ("gpus", "max_per_node")
+_DATE = re.compile(r"[0-9]([-/.])[0-9]{1,2}\1[0-9]|[0-9][- ][A-Za-z]{3,9}[- ][0-9]{2}|[0-9], [0-9]{4}")
 _UNIX_TIMES = 1e9
 """From 2001 on. No trace that counts from its own start gets there."""
 _MOST_MILLICORES = 1_000_000
@@ -22,35 +30,44 @@ _GROUPED = re.compile(r"(?P<whole>[1-9][0-9]{0,2}(?P<mark>[.,'\s])[0-9]{3}(?:\2[
 
 def read_trace(path: Path) -> list[TracePod]:
     """In the order in which they start, whatever the file's. A pod that lasts no time is left out."""
-    rows = read_rows(path, COLUMNS, _pod, optional=("gpus", "max_per_node"))
+    with reading(path):
+        text = read_text(path)
+        times = rows_in(text, COLUMNS, itemgetter("start", "end"), _OPTIONAL)
+        orders = date_orders(chain.from_iterable(times)) if _DATE.search(text) else set()
+        return _in_order(rows_in(text, COLUMNS, partial(_pod, orders=orders), _OPTIONAL))
+
+
+def _in_order(rows: Iterable[TracePod]) -> list[TracePod]:
     if not (pods := [pod for pod in rows if pod.end > pod.start]):
-        raise BadInput(f"{path}: has no pod that runs; add a row for each, as in web,service,0,3600,500m,1Gi,0,")
+        raise BadInput("has no pod that runs; add a row for each, as in web,service,0,3600,500m,1Gi,0,")
     if (first := min(pod.start for pod in pods)) >= _UNIX_TIMES:
         pods = [pod._replace(start=pod.start - first, end=pod.end - first) for pod in pods]
     if (days := (last := max(pods, key=lambda pod: pod.end)).end / 86_400) > MOST_DAYS:
         raise BadInput(
-            f"{path}: {last.workload!r} ends after {days:,.0f} days, and the limit is {MOST_DAYS}; "
-            "give start and end in seconds"
+            f"{last.workload!r} ends after {days:,.0f} days, and the limit is {MOST_DAYS}; "
+            "give start and end in seconds, or all of them as dates"
         )
     return sorted(pods, key=lambda pod: (pod.start, pod))
 
 
-def _pod(cells: Cells) -> TracePod:
+def _pod(cells: Cells, orders: set[str]) -> TracePod:
     if not cells["workload"]:
         raise BadInput("workload is empty; give the name that the pod shares with its replicas")
     # Unseen, it would part the pod from its replicas.
     if _CONTROL.search(cells["workload"]):
         raise BadInput(f"workload is {cells['workload']!r}; remove the control characters")
     kind = one_of(PodKind, "kind", cells["kind"].lower())
-    start, end = _seconds(cells, "start"), _seconds(cells, "end")
+    start, end = _seconds(cells, "start", orders), _seconds(cells, "end", orders)
     if end < start:
         raise BadInput(f"end is {cells['end']!r}, before the start at {cells['start']}; give a time, not a length")
     requests = Resources(cpu=_millicores(cells), memory=_bytes(cells), gpus=_count(cells, "gpus"), pods=1)
     return TracePod(cells["workload"], kind, start, end, requests, _count(cells, "max_per_node"))
 
 
-def _seconds(cells: Cells, column: str) -> float:
+def _seconds(cells: Cells, column: str, orders: set[str]) -> float:
     number, unit = _amount(cells, column)
+    if number is None and _DATE.search(cells[column]):
+        return parse_time(column, cells[column], orders)
     if number is None or unit not in ("", "s"):
         raise BadInput(f"{column} is {cells[column]!r}; write the seconds since the trace began, such as 3600")
     return float(number)

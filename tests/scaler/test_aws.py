@@ -9,7 +9,7 @@ from werkzeug.wrappers import Response
 
 from eks_spot.aws.auto_scaling import AutoScaling
 from eks_spot.aws.instance_types import look_up_instance_type
-from eks_spot.aws.prices import LivePrices, on_demand_prices
+from eks_spot.aws.prices import LivePrices
 from eks_spot.aws.session import new_session
 from eks_spot.catalog.instance_types import known_types
 from eks_spot.controller.actions import Resize, Terminate
@@ -120,12 +120,6 @@ def test_a_malformed_setting_is_named(monkeypatch, name, value):
     for connect in (LivePrices, lambda session: AutoScaling(session, "any")):
         with pytest.raises(Unavailable, match=value):
             connect(new_session())
-
-
-def test_real_price_list_items(samples):
-    folder = samples / "data/files/pricing-api"
-    instance, volume = (list(on_demand_prices(path.read_text())) for path in sorted(folder.glob("*.json")))
-    assert ([name for name, price in instance if 0.3 < price < 0.6], volume) == (["c5ad.2xlarge"], [])
 
 
 def test_aws_describes_a_type_as_the_table_does(cloud):

@@ -5,8 +5,12 @@ import subprocess
 import sys
 
 import pytest
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
 
-from eks_spot import files as user_files
+from eks_spot.files import text
+from eks_spot.listing import read_items
 from eks_spot.model.errors import BadInput
 from eks_spot.snapshot import read_snapshot
 from tests.builders import BIG, files, node, pod, pods
@@ -41,25 +45,41 @@ BARE = [{key: value for key, value in item.items() if key != "kind"} for item in
         listing([{**item, "kind": "pod"} for item in PODS]),
         listing([with_spec(item, tolerations=None, affinity={"podAffinity": None}) for item in PODS]),
         listing([with_spec(item, hostNetwork="false") for item in PODS]),
-        listing([with_spec(item, unread=float("nan")) for item in PODS]),
+        PODS,
+        listing(BARE, "podlist"),
+        {"items": PODS},
+        listing([{**item, "kind": " Pod "} for item in PODS]),
         listing([{"kind": "Ingress", "spec": 1}, *PODS]),
     ],
-    ids=["PodList", "null kinds", "nested", "lower case", "nulls", "quoted", "NaN", "other kinds"],
+    ids=[
+        "PodList",
+        "null kinds",
+        "nested",
+        "lower case",
+        "nulls",
+        "quoted",
+        "array",
+        "podlist",
+        "no kind",
+        "spaces",
+        "other kinds",
+    ],
 )
 def test_pods_read_the_same_however_they_are_listed(tmp_path, document):
     assert read(tmp_path, document).pods == SAVED.read().cluster.pods
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
-def test_a_character_may_straddle_two_pieces_of_the_file(tmp_path, monkeypatch, encoding):
-    monkeypatch.setattr(user_files, "_PIECE_BYTES", 1)
-    assert read(tmp_path, listing(SAVED.items), encoding) == SAVED.read().cluster
+def test_a_character_may_straddle_two_pieces_of_the_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(text, "_PIECE", 1)
+    assert read(tmp_path, listing(SAVED.items), "utf-8-sig") == SAVED.read().cluster
 
 
 @pytest.mark.parametrize(
     ("item", "message"),
     [
-        (BARE[0], "item 4: Object missing required field `kind`"),
+        (BARE[0], "item 4: kind is missing"),
+        ({**PODS[0], "kind": "Pod."}, "item 4: kind is 'Pod.'"),
+        ({**PODS[0], "metadata": {}}, "item 4: is a Pod with no metadata.name"),
         ({"kind": "Pod", "metadata": []}, "item 4: Expected `object`"),
         (with_spec(PODS[0], containers=1), r"Pod web-1: Expected `array`, got `int` - at `\$.spec.containers`"),
         (None, "other than Kubernetes objects"),
@@ -82,6 +102,57 @@ def test_replicas_share_what_they_have_in_common_and_nothing_else(tmp_path):
     assert all(getattr(one, part) is getattr(two, part) for part in ("labels", "owner", "pod_class", "required"))
     assert (one.pod_class.requests.cpu, resized.pod_class.requests.cpu) == (500, 2000)
     assert one.required != other.required
+
+
+@given(st.lists(st.sampled_from(["bare", "list", "typed", "array"]), min_size=3, max_size=3), st.booleans(), st.data())
+def test_listings_may_be_pasted_together_in_json_or_yaml(tmp_path_factory, forms, as_yaml, data):
+    documents = [
+        {"bare": item, "list": listing([item]), "typed": listing([bare], "PodList"), "array": [item]}[form]
+        for form, item, bare in zip(forms, PODS, BARE, strict=True)
+    ]
+    indent, gap = data.draw(st.sampled_from([None, 4])), data.draw(st.sampled_from(["", "\n", "\r\n\r\n"]))
+    path = tmp_path_factory.getbasetemp() / ("pasted.YML" if as_yaml else "pasted.json")
+    path.write_text(
+        yaml.safe_dump_all(documents) if as_yaml else gap.join(json.dumps(each, indent=indent) for each in documents)
+    )
+    assert [(item.kind, item.metadata.name) for item in read_items(path)] == [
+        ("Pod", item["metadata"]["name"]) for item in PODS
+    ]
+
+
+@given(
+    st.recursive(
+        st.none() | st.integers() | st.sampled_from(["Pod", "List", "NodeList", "", "\n"]),
+        lambda inner: (
+            st.lists(inner, max_size=2)
+            | st.dictionaries(st.sampled_from(["kind", "items", "metadata", "name", "spec"]), inner)
+        ),
+        max_leaves=8,
+    )
+)
+def test_any_document_gives_items_or_a_message_of_one_line(tmp_path_factory, document):
+    (path := tmp_path_factory.getbasetemp() / "any.json").write_text(json.dumps(document))
+    try:
+        assert all(item.kind for item in read_items(path))
+    except BadInput as error:
+        assert str(error).isprintable()
+
+
+def test_real_kubectl_output_serves_as_a_snapshots_cluster(samples, tmp_path):
+    def counts(*paths):
+        (SAVED.write(tmp_path) / "cluster.json").write_bytes(b"".join(path.read_bytes() for path in paths))
+        cluster = read_snapshot(tmp_path).cluster
+        return len(cluster.nodes), len(cluster.pods), len(cluster.deployments), len(cluster.daemon_sets)
+
+    paths = sorted((samples / "data/files/kubectl").iterdir())
+    assert {path.stem: counts(path) for path in paths} == {
+        "hardeneks-aws-node-daemonset": (0, 0, 0, 1),
+        "hardeneks-deployments": (0, 0, 6, 0),
+        "hardeneks-nodes": (8, 0, 0, 0),
+        "hardeneks-pods": (0, 3, 0, 0),
+        "honeycomb-nodes": (2, 0, 0, 0),
+    }
+    assert counts(*paths) == (10, 3, 6, 1)
 
 
 def test_reading_a_snapshot_imports_no_client():

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 from botocore.exceptions import EndpointConnectionError
 
-from eks_spot import csv_file
+from eks_spot import price_file
 from eks_spot.model.errors import BadInput
 from eks_spot.price_source import price_source
 from tests.builders import NOW, ZONE, group, snapshot
@@ -104,7 +104,7 @@ def test_a_file_is_read_again_only_when_it_has_changed(aws, path, monkeypatch):
     path.write_text(HEADER + SPOT_ROW)
     source = price_source(aws, path)
     with monkeypatch.context() as patch:
-        patch.delattr(csv_file, "read_bytes")
+        patch.delattr(price_file, "read_text")
         assert source(GROUPS, START).on_demand == {}
     path.write_text(HEADER + SPOT_ROW + ON_DEMAND_ROW)
     assert source(GROUPS, START + 60).on_demand == {"m5.large": 0.1}

@@ -77,7 +77,9 @@ def test_a_setting_overrides_its_field_and_no_other(assignment, value):
     [
         ("windows", "write NAME=VALUE"),
         ("moveable-kind=Job", "--set moveable-kind is 'Job'; there is no such setting; did you mean movable_kinds"),
-        ("maxMovesPerHour=1", "did you mean max_moves_per_hour"),
+        ("run-dry-seconds=3,600", "could mean two things; write 3600 or 3.600"),
+        ("run-dry-seconds=1 30m", "such as 90s or 10m"),
+        pytest.param("windows=" + "1" * 5000, "more than 4,096 characters", id="long"),
         ("standalone=true", "no such setting; use windows, "),
         ("max-nodes-per-move=0", "from 1 to 50"),
         ("max-nodes-per-move=1.5", "whole number"),
@@ -109,6 +111,36 @@ def test_any_value_is_read_or_refused_by_name(name, text):
         assert read in {with_set(f"{name.replace('_', '-')}= {text} ")}
 
 
+@pytest.mark.parametrize(
+    ("typed", "clean"),
+    [
+        ("maxMovesPerHour=4", "max-moves-per-hour=4"),
+        ("\ufeffMAX_MOVES_PER_HOUR = \ufeff4\r\n", "max-moves-per-hour=4"),
+        ("Min saving share=0,125", "min-saving-share=0.125"),
+        ("min-saving-share=12,5 %", "min-saving-share=0.125"),
+        ("min-saving-usd-per-hour=$0,05", "min-saving-usd-per-hour=0.05"),
+        ("run-dry-seconds=1H 30M", "run-dry-seconds=5400"),
+        ("run-dry-seconds=1,5 hours", "run-dry-seconds=5400"),
+        ("run-dry-seconds=10 min 5 secs", "run-dry-seconds=605"),
+        ("spare-memory=1,5 GiB", "spare-memory=1536Mi"),
+        ("movable-kinds=Job;Pod", "movable-kinds=Job,Pod"),
+        ("windows=mon 10:00-12:00\r\nTUE 10:00-12:00\r\n", "windows=Mon 10:00-12:00; Tue 10:00-12:00"),
+    ],
+)
+def test_a_setting_reads_the_same_however_it_was_typed(typed, clean):
+    assert with_set(typed) == with_set(clean) != with_set()
+
+
+@given(st.integers(0, 999), st.sampled_from(["0.{:03}", "0,{:03}", "{}e-3"]))
+def test_a_share_is_read_back(thousandths, form):
+    assert with_set(f"min-saving-share={form.format(thousandths)}").min_saving_share == thousandths / 1000
+
+
+@given(st.text("0123456789.-+hmsnu\N{MICRO SIGN} ", max_size=25))
+def test_any_text_is_a_duration_that_go_could_hold_or_none(text):
+    assert (length := go_duration(text)) is None or abs(length) <= 2**63 / 1e9
+
+
 def test_only_what_the_deployment_decides_cannot_be_set():
     assert {each.name for each in fields(Settings)} - SETTABLE.keys() == {"mode", "standalone", "launches_unprotected"}
 
@@ -126,6 +158,7 @@ def test_a_pools_tags_override_the_cluster():
     [
         ("keep_preference", "true", "did you mean keep_preferences"),
         ("max_moves_per_hour", "3", "a setting of the whole cluster"),
+        ("volume_wait_seconds", "1,5m", "write a decimal point"),
         ("volume_wait_seconds", "{soon}", "give seconds"),
     ],
 )

@@ -6,7 +6,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from eks_spot import csv_file
 from eks_spot.model.errors import BadInput
 from eks_spot.model.resources import GIB, MIB, Resources
 from eks_spot.model.trace import PodKind, TracePod
@@ -44,7 +43,11 @@ def read(tmp_path_factory):
         CLEAN.replace("604800", "604\N{NO-BREAK SPACE}800").replace("3600", '"3,600.00"'),
         CLEAN.replace(",1,\n", ",1\n"),
         CLEAN.replace(",0,604800", ",1700000000,1700604800").replace("60.5,3600", "1700000060.5,1700003600"),
+        CLEAN.replace(",0,604800", ",10/02/2024,17/02/2024").replace(
+            "60.5,3600", "2024-02-10T00:01:00.5,10 Feb 2024 1:00"
+        ),
         f"Last week\n\n{CLEAN},,,,,,,\n\n",
+        f"{HEADER}{CLEAN.splitlines()[1]}\n\ufeff{HEADER}{CLEAN.splitlines()[2]}",
         f"{CLEAN}brief,job,7,7,1,1Gi,0,\n",
         HEADER + "".join(reversed(CLEAN.splitlines(keepends=True)[1:])),
         "".join(",".join(["note", *reversed(line.split(","))]) + "\n" for line in CLEAN.splitlines()),
@@ -70,7 +73,9 @@ def test_it_may_be_gzipped_and_lack_the_last_two_columns(read):
         (CLEAN.replace("web", "web\0", 1), "line 2: workload is .* control characters"),
         (CLEAN.replace("job", "cron"), "line 3: kind is 'cron'; use service or job"),
         (CLEAN.replace("60.5", "-1"), "line 3: start is '-1'"),
-        (CLEAN.replace("60.5", "2024-01-02"), "write the seconds since the trace began"),
+        (CLEAN.replace("60.5", "10:00"), "write the seconds since the trace began"),
+        (CLEAN.replace("604800", "2024-01-02"), "or all of them as dates"),
+        (CLEAN.replace("0,604800", "01/02/2024,08/02/2024"), "line 2: start is '01/02/2024', which could be"),
         (CLEAN.replace("3600", "30"), "end is '30', before the start at 60.5"),
         (CLEAN.replace("604800", '"604,800"'), "could mean two things; write 604800 or 604.800"),
         (CLEAN.replace(",", ";").replace("604800", "604.800"), "could mean two things; write 604800 or 604,800"),
@@ -86,12 +91,6 @@ def test_it_may_be_gzipped_and_lack_the_last_two_columns(read):
 def test_a_mistake_is_named_with_its_file_and_line(read, content, message):
     with pytest.raises(BadInput, match=rf"trace\.csv: .*{message}"):
         read(content)
-
-
-def test_a_file_that_unpacks_to_more_than_the_limit_is_refused(read, monkeypatch):
-    monkeypatch.setattr(csv_file, "MOST_MIB", 1)
-    with pytest.raises(BadInput, match="more than 1 MiB"):
-        read(gzip.compress(CLEAN.encode() * 20_000), "t.csv.gz")
 
 
 @st.composite

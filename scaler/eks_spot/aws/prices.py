@@ -1,18 +1,19 @@
 """Spot prices from EC2, and on-demand prices from the Price List API."""
 
-import json
 import logging
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, Generic, NamedTuple, TypeVar
 
-import boto3
+from botocore.config import Config
 from msgspec.structs import replace
 
-from eks_spot.aws.session import READING, aws_errors
+from eks_spot.aws.session import READING, Session, aws_errors
 from eks_spot.model.errors import Unavailable
 from eks_spot.model.groups import Group, Market
+from eks_spot.model.price_records import LINUX_ON_DEMAND, LINUX_SPOT, PriceListItem
+from eks_spot.model.price_rows import PriceRow
 from eks_spot.model.prices import Prices, SpotPool
 
 log = logging.getLogger(__name__)
@@ -42,16 +43,7 @@ _PRICE_LIST_REGIONS = {
     "": "us-east-1",
 }
 """By the first prefix that fits. Credentials are only good within their own partition."""
-_PLAIN_LINUX = {
-    "operatingSystem": "Linux",
-    "preInstalledSw": "NA",
-    "capacitystatus": "Used",
-    "marketoption": "OnDemand",
-    "tenancy": "Shared",
-}
 
-
-Session = boto3.Session
 Key = TypeVar("Key")
 
 
@@ -74,82 +66,86 @@ class _Feed(Generic[Key]):
         return self._prices if self.read_at is not None and now - self.read_at < self._pace.stale else {}
 
 
-class LiveSpotPrices:
-    def __init__(self, session: Session) -> None:
+class SpotHistory:
+    def __init__(self, session: Session, config: Config = READING) -> None:
         with aws_errors():
-            self._ec2 = session.client("ec2", config=READING)
-        self._feed = _Feed[SpotPool]("spot", _SPOT)
-        self._asked: set[str] = set()
+            self._ec2 = session.client("ec2", config=config)
 
-    def __call__(self, groups: Sequence[Group], now: float) -> Prices:
-        spot = [group for group in groups if group.market is Market.SPOT]
-        types = {name for group in spot for name in (*group.types, *(each.type for each in group.instances)) if name}
-        if not types:
-            return Prices()
-        has_new_types, self._asked = not types <= self._asked, types
-        prices = self._feed.at(now, lambda: self._read(types, now), afresh=has_new_types)
-        return Prices(spot=prices, spot_as_of=self._feed.read_at, complete=frozenset({Market.SPOT}))
-
-    def _read(self, types: set[str], now: float) -> dict[SpotPool, float]:
-        # A start time of now gives each pool's latest change.
+    def changes(self, types: Collection[str], start: float, end: float | None = None) -> Iterator[PriceRow]:
+        """In no order, and with each pool's last one before the start."""
         asked: dict[str, Any] = {
             "InstanceTypes": sorted(types),
-            "ProductDescriptions": ["Linux/UNIX", "Linux/UNIX (Amazon VPC)"],
-            "StartTime": datetime.fromtimestamp(now, UTC),
+            "ProductDescriptions": LINUX_SPOT,
+            "StartTime": datetime.fromtimestamp(start, UTC),
+            **({} if end is None else {"EndTime": datetime.fromtimestamp(end, UTC)}),
         }
         with aws_errors():
-            pages = self._ec2.get_paginator("describe_spot_price_history").paginate(**asked)
-            records = [record for page in pages for record in page.get("SpotPriceHistory", [])]
-        return {
-            (record["InstanceType"], record["AvailabilityZone"]): float(record["SpotPrice"])
-            for record in sorted(records, key=lambda record: record["Timestamp"])
-            if float(record["SpotPrice"])
-        }
+            for page in self._ec2.get_paginator("describe_spot_price_history").paginate(**asked):
+                for record in page.get("SpotPriceHistory", []):
+                    if price := float(record["SpotPrice"]):
+                        pool = record["InstanceType"], record["AvailabilityZone"]
+                        yield PriceRow(record["Timestamp"].timestamp(), Market.SPOT, *pool, price)
 
 
-class LivePrices:
-    def __init__(self, session: Session) -> None:
-        self._spot = LiveSpotPrices(session)
+class PriceList:
+    def __init__(self, session: Session, config: Config = READING) -> None:
         self._region = session.region_name
         where = price_list_region(self._region)
         with aws_errors():
-            self._price_list = session.client("pricing", region_name=where, config=READING) if where else None
-        self._feed = _Feed[str]("on-demand", _ON_DEMAND)
+            self._client = session.client("pricing", region_name=where, config=config) if where else None
 
-    def __call__(self, groups: Sequence[Group], now: float) -> Prices:
-        prices = self._spot(groups, now)
-        if not any(group.market is Market.ON_DEMAND for group in groups):
-            return prices
-        on_demand = self._feed.at(now, self._read_on_demand)
-        return replace(prices, on_demand=on_demand, on_demand_as_of=self._feed.read_at, complete=frozenset(Market))
-
-    def _read_on_demand(self) -> dict[str, float]:
-        if not self._price_list:
+    def on_demand(self) -> dict[str, float]:
+        """Of every type in the region."""
+        if not self._client:
             raise Unavailable(f"the partition of {self._region} has no Price List API; give a price file")
-        terms = {"regionCode": self._region, **_PLAIN_LINUX}
+        terms = {"regionCode": self._region, **LINUX_ON_DEMAND}
         with aws_errors():
-            pages = self._price_list.get_paginator("get_products").paginate(
+            pages = self._client.get_paginator("get_products").paginate(
                 ServiceCode="AmazonEC2",
                 Filters=[{"Type": "TERM_MATCH", "Field": field, "Value": value} for field, value in terms.items()],
             )
-            items = (item for page in pages for item in page.get("PriceList", []))
-            prices = dict(price for item in items for price in on_demand_prices(item))
+            items = (PriceListItem.parse(item) for page in pages for item in page.get("PriceList", []))
+            prices = {name: price for item in items for name, price, _ in item.linux_prices()}
         if not prices:
             # Believed, it would say for half a day that no type is offered on demand.
             raise Unavailable(f"the Price List API lists none for {self._region}")
         return prices
 
 
+class LiveSpotPrices:
+    def __init__(self, session: Session) -> None:
+        self._history = SpotHistory(session)
+        self._feed = _Feed[SpotPool]("spot", _SPOT)
+        self._asked: set[str] = set()
+
+    def __call__(self, groups: Sequence[Group], now: float) -> Prices:
+        if not (types := types_of(group for group in groups if group.market is Market.SPOT)):
+            return Prices()
+        has_new_types, self._asked = not types <= self._asked, types
+        prices = self._feed.at(now, lambda: self._read(types, now), afresh=has_new_types)
+        return Prices(spot=prices, spot_as_of=self._feed.read_at, complete=frozenset({Market.SPOT}))
+
+    def _read(self, types: set[str], now: float) -> dict[SpotPool, float]:
+        return {(row.instance_type, row.zone): row.price for row in sorted(self._history.changes(types, now))}
+
+
+class LivePrices:
+    def __init__(self, session: Session) -> None:
+        self._spot, self._price_list = LiveSpotPrices(session), PriceList(session)
+        self._feed = _Feed[str]("on-demand", _ON_DEMAND)
+
+    def __call__(self, groups: Sequence[Group], now: float) -> Prices:
+        prices = self._spot(groups, now)
+        if not any(group.market is Market.ON_DEMAND for group in groups):
+            return prices
+        on_demand = self._feed.at(now, self._price_list.on_demand)
+        return replace(prices, on_demand=on_demand, on_demand_as_of=self._feed.read_at, complete=frozenset(Market))
+
+
+def types_of(groups: Iterable[Group]) -> set[str]:
+    """Those that they can launch, and those that they run."""
+    return {name for group in groups for name in (*group.types, *(each.type for each in group.instances)) if name}
+
+
 def price_list_region(region: str) -> str | None:
     return next(where for prefix, where in _PRICE_LIST_REGIONS.items() if region.startswith(prefix))
-
-
-def on_demand_prices(price_list_item: str) -> Iterator[tuple[str, float]]:
-    item = json.loads(price_list_item)
-    instance_type = item["product"]["attributes"].get("instanceType")
-    for term in item.get("terms", {}).get("OnDemand", {}).values():
-        for dimension in term["priceDimensions"].values():
-            # China's regions are priced in yuan, for spot too, so the two still compare.
-            for price in map(float, dimension["pricePerUnit"].values()):
-                if instance_type and price:
-                    yield instance_type, price

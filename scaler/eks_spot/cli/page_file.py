@@ -1,4 +1,4 @@
-"""The file that --html names."""
+"""The files that commands write, such as the one that --html names."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,7 +9,7 @@ import typer
 from eks_spot.model.errors import BadInput
 
 
-def check_writable(path: Path | None) -> None:
+def check_writable(path: Path | None, option: str = "--html") -> None:
     """Before the long run. It leaves the file as it was, in case that run fails."""
     if path is None:
         return
@@ -19,7 +19,7 @@ def check_writable(path: Path | None) -> None:
         if not existed:
             path.resolve().unlink()
     except OSError as error:
-        raise _refused(path, error) from error
+        raise refused(option, path, error) from error
 
 
 @contextmanager
@@ -38,9 +38,9 @@ def write_page(path: Path, page: str) -> str:
         # A file's name may hold bytes that are not text.
         path.write_text(page, encoding="utf-8", errors="replace")
     except OSError as error:
-        raise _refused(path, error) from error
+        raise refused("--html", path, error) from error
     return f"The page is {typer.format_filename(path.absolute())}"
 
 
-def _refused(path: Path, error: OSError) -> BadInput:
-    return BadInput(f"--html is {str(path)!r}: {error.strerror}; name a file in a folder that you can write to")
+def refused(option: str, path: Path, error: OSError) -> BadInput:
+    return BadInput(f"{option} is {str(path)!r}: {error.strerror}; name a file in a folder that you can write to")

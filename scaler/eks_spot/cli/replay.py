@@ -28,7 +28,7 @@ class _ScoringName(StrEnum):
 
 def replay(
     trace: Annotated[Path, typer.Argument(metavar="TRACE", help="A CSV file with a row for each pod.")],
-    prices: Annotated[Path | None, typer.Option(metavar="FILE", help="A CSV file of prices over time.")] = None,
+    prices: Annotated[Path | None, typer.Option(metavar="FILE", help="A history, as from `eks-spot prices`.")] = None,
     policy: Annotated[
         Texts, typer.Option(metavar="NAME", help=f"{', '.join(Policy)}. May be repeated. By default, all.")
     ] = None,
@@ -61,10 +61,10 @@ def replay(
 
     \b
     Examples:
+      eks-spot prices prices.csv --days 7
       eks-spot replay week.csv --prices prices.csv --html report.html
       eks-spot replay week.csv --groups snapshot --interrupt 30% --no-spot 1h
     """
-    # These are slow to import, and the other commands do without them.
     from eks_spot.cli.progress import progress_bar
     from eks_spot.conditions import priced_policies, read_conditions
     from eks_spot.sim.replay import compare

@@ -26,7 +26,7 @@ def read_conditions(
     """`groups` is a snapshot folder, whose prices are taken if there are no others."""
     pods, own = read_trace(trace), read_snapshot(groups).groups if groups else None
     if not (prices := prices or (groups and prices_path(groups))):
-        raise BadInput("--prices is missing; give a price file, or --groups DIR to take a snapshot's")
+        raise BadInput("--prices is missing; give a file from `eks-spot prices`, or --groups DIR to take a snapshot's")
     if not (rows := read_price_rows(prices)):
         raise BadInput(f"{prices}: has no prices; add a row for each, as in 2024-02-02,us-east-1a,m5.large,spot,0.04")
     return assemble(pods, rows, groups=own, start=start, trouble=trouble, seed=seed)

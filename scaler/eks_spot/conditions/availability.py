@@ -7,13 +7,12 @@ from typing import Annotated
 
 import msgspec
 
-from eks_spot.files import parse_json, read_bytes, reading
+from eks_spot.files import read_document, reading
 from eks_spot.model.errors import BadInput
 from eks_spot.model.trace import Availability
 
 _ZONE = re.compile(r"(?<![a-z])[a-z]{2}(?:-gov)?-[a-z]+-[0-9][a-z](?![a-z])")
 _FORM = '{"metadata": {"gap_seconds": 60}, "data": [1, 1, 0]}'
-_MOST_MIB = 16
 
 
 class _Metadata(msgspec.Struct):
@@ -29,8 +28,8 @@ class _File(msgspec.Struct):
 def read_availability(path: Path) -> Availability:
     with reading(path):
         try:
-            file = msgspec.convert(parse_json(read_bytes(path, _MOST_MIB)), _File, strict=False)
-        except (msgspec.ValidationError, RecursionError) as error:
+            file = msgspec.convert(read_document(path), _File, strict=False)
+        except msgspec.ValidationError as error:
             raise BadInput(f"{error}; write it as in {_FORM}") from error
     return Availability(file.metadata.gap_seconds, tuple(map(bool, file.data)))
 

@@ -33,8 +33,8 @@ def gpu_pool(
     requests: Iterable[Resources], types: Collection[str], zones: Sequence[str], max_nodes: int = DEFAULT_MAX_NODES
 ) -> list[Group]:
     """For each request, the smallest shape that holds it and has one of these types."""
-    usable = (each for each in known_types().values() if each.architecture is Architecture.X86_64 and not each.traits)
-    sizes = {(each.gpus, each.vcpus, each.memory_mib) for each in usable if each.gpus and each.name in types}
+    usable = (known_types()[name] for name in gpu_types() if name in types)
+    sizes = {(each.gpus, each.vcpus, each.memory_mib) for each in usable}
     asked = [ShapeRequest(gpus=[gpus], vcpus=vcpus, memory_gib=mib / 1024) for gpus, vcpus, mib in sorted(sizes)]
     shapes: list[Shape] = [choose_shapes(request).shapes[0] for request in asked]
     rooms = [shape.allocatable() for shape in shapes]
@@ -42,15 +42,24 @@ def gpu_pool(
     return _pool("gpu", [request for place, request in enumerate(asked) if place in needed], zones, max_nodes)
 
 
+def general_types() -> set[str]:
+    return {name for group in general_pool(["any"]) for name in group.types}
+
+
+def gpu_types() -> set[str]:
+    plain = (each for each in known_types().values() if each.architecture is Architecture.X86_64 and not each.traits)
+    return {each.name for each in plain if each.gpus}
+
+
 def default_zones(prices: Prices) -> list[str]:
     """A region's first three by name, as in the ready stack, but for any that has few types."""
     pools = Counter(zone for _, zone in prices.spot)
     zones = sorted(zone for zone, count in pools.items() if 2 * count >= max(pools.values()))
-    regions = Counter(map(_region, zones))
-    return [zone for zone in zones if _region(zone) == regions.most_common(1)[0][0]][:DEFAULT_ZONE_COUNT]
+    regions = Counter(map(region_of, zones))
+    return [zone for zone in zones if region_of(zone) == regions.most_common(1)[0][0]][:DEFAULT_ZONE_COUNT]
 
 
-def _region(zone: str) -> str:
+def region_of(zone: str) -> str:
     return re.sub(r"[a-z]$|-az[0-9]+$", "", zone)
 
 

@@ -13,13 +13,14 @@ _NANOSECONDS = {
     "m": 60 * 10**9,
     "h": 3600 * 10**9,
 }
+_LONGEST = 1000
 _TERM = re.compile(rf"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)({'|'.join(_NANOSECONDS)})")
 _DURATION = re.compile(rf"[-+]?(?:0|(?:{_TERM.pattern})+)")
 
 
 def go_duration(text: str) -> float | None:
     """The seconds in a text that Go's time.ParseDuration accepts, such as 1h30m or 1.5h."""
-    if not _DURATION.fullmatch(text):
+    if len(text) > _LONGEST or not _DURATION.fullmatch(text):
         return None
     sign = -1 if text.startswith("-") else 1
     nanoseconds = sign * sum(int(Decimal(number) * _NANOSECONDS[unit]) for number, unit in _TERM.findall(text))

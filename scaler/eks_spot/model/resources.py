@@ -20,7 +20,7 @@ Quantity = str | int | float
 Extras = tuple[tuple[str, int], ...]
 """Amounts of the rarer resources, such as huge pages and devices, by name."""
 
-_QUANTITY = re.compile(r"\+?((?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,10})?)([KMGTPE]i|[numkMGTPE]?)", re.ASCII)
+_QUANTITY = re.compile(r"\+?((?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d{1,10})?)([KMGTPE]i|[numkMGTPE]?)", re.ASCII)
 _LARGEST = Decimal(2**63 - 1)
 _SUFFIXES = {
     **{f"{letter}i": Decimal(1024) ** power for power, letter in enumerate("KMGTPE", 1)},
