@@ -14,7 +14,7 @@ from eks_spot.sim import Simulation
 from tests.builders import BIG, EAGER, MEDIUM, NOW, SMALL, node, pods, snapshot
 from tests.scaler.simulated import run_to, run_until
 
-HOUR, DAY = 3600, 86400
+HOUR, WEEK = 3600, 7 * 86400
 START = NOW.timestamp()
 
 
@@ -45,7 +45,7 @@ def later(seen, savings, seconds, step=600, before=None):
 
 
 def credited(instance_id="i-a", usd_per_hour=0.1):
-    credit = Credit(instance_id=instance_id, pool="(other groups)", usd_per_hour=usd_per_hour, until=START + DAY)
+    credit = Credit(instance_id=instance_id, pool="(other groups)", usd_per_hour=usd_per_hour, until=START + WEEK)
     return Savings(since=START, as_of=START, credits=(credit,))
 
 
@@ -83,11 +83,11 @@ def test_a_move_that_is_undone_only_costs(simulate):
     assert result.overlap_usd > 0
 
 
-def test_a_saving_ends_with_its_node_and_after_a_day_in_any_case():
+def test_a_saving_ends_with_its_node_and_after_a_week_in_any_case():
     seen = snapshot(node("a", SMALL))
     assert later(seen, credited("i-gone"), HOUR).moves_usd == 0
-    result = later(seen, credited(), 2 * DAY)
-    assert (result.moves_usd, result.credits) == (pytest.approx(2.4), ())
+    result = later(seen, credited(), WEEK + HOUR)
+    assert (result.moves_usd, result.credits) == (pytest.approx(16.8), ())
 
 
 @pytest.mark.parametrize(("of", "left"), [(SMALL, 0.06), (BIG, 0)])
@@ -110,7 +110,7 @@ def test_the_next_move_passes_a_saving_on_without_prolonging_it(renews, total, m
     savings = later(seen, savings, 600, before=move)
     assert [each.usd_per_hour for each in savings.credits] == pytest.approx([total / 2] * 2)
     assert savings.moves == moves
-    assert later(seen, savings, 2 * DAY).moves_usd == pytest.approx(24 * total)
+    assert later(seen, savings, WEEK + HOUR).moves_usd == pytest.approx(168 * total)
 
 
 def test_the_spot_discount_is_of_each_node_for_as_long_as_it_was_there():

@@ -14,7 +14,7 @@ from eks_spot.model.state import ActiveMove, Phase, Purpose, State
 
 _HOUR = 3600
 # Nobody knows for how long the removed nodes would have stayed.
-_CREDIT_SECONDS = 24 * _HOUR
+_CREDIT_SECONDS = 7 * 24 * _HOUR
 # Enough for what a restart has lost since the last write. What ran during a longer absence is not known.
 _LONGEST_GAP_SECONDS = 900
 # A new node is looked at once it is this old, by when the watch and the read of its group both have it.
