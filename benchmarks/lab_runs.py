@@ -15,6 +15,7 @@ from typing import TypeVar
 
 from benchmarks.samples import SAMPLES
 from benchmarks.verdicts import Verdicts
+from tests.lab.programs import BIN, REAL_AUTOSCALER
 from tests.loopback import go_offline
 
 QUIET_SECONDS = 45
@@ -22,6 +23,7 @@ QUIET_SECONDS = 45
 UNNEEDED_SECONDS = 20
 """How long the autoscaler leaves an empty node."""
 _POLL_SECONDS = 2
+_PROGRAMS = ("etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager", "kwok")
 
 _Key = tuple[str, ...]
 _Outcome = TypeVar("_Outcome")
@@ -54,6 +56,14 @@ def positive(text: str) -> int:
     if not text.isdecimal() or not int(text):
         raise argparse.ArgumentTypeError(f"is {text!r}; give a whole number above 0")
     return int(text)
+
+
+def check_programs(*, with_karpenter: bool = False) -> None:
+    for name in (*_PROGRAMS, *["karpenter"] * with_karpenter):
+        if not (BIN / name).exists():
+            raise FileNotFoundError(f"{BIN / name} is missing; run tests/lab/install.sh --karpenter")
+    if REAL_AUTOSCALER and not Path(REAL_AUTOSCALER).is_file():
+        raise FileNotFoundError(f"{REAL_AUTOSCALER} is missing; correct EKS_SPOT_LAB_AUTOSCALER, or unset it")
 
 
 def new_logs(parent: Path, name: str) -> Path:

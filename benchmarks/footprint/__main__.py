@@ -14,17 +14,12 @@ from pathlib import Path
 from benchmarks.footprint.figures import Figures
 from benchmarks.footprint.rig import Rig, running_rig
 from benchmarks.footprint.sidecar import running_sidecar
+from benchmarks.lab_runs import positive
 from benchmarks.verdicts import Verdicts
 from tests.lab.workloads import ALL_PODS
 
 PARTS = ("idle", "ranking", "planning", "notices")
 _PODS_A_NODE = 30
-
-
-def positive(text: str) -> int:
-    if not text.isdecimal() or not int(text):
-        raise argparse.ArgumentTypeError(f"is {text!r}; give a whole number above 0")
-    return int(text)
 
 
 def round_options() -> argparse.ArgumentParser:

@@ -20,9 +20,10 @@ from pathlib import Path
 from threading import Event
 
 from benchmarks import lab_runs
+from benchmarks.provenance import this_commit, this_machine
 from benchmarks.race.isolation import isolate
 from benchmarks.race.karpenter import run_karpenter
-from benchmarks.race.results import Outcome, Result, digest_of, read_results, this_commit, this_machine
+from benchmarks.race.results import Outcome, Result, digest_of, read_results
 from benchmarks.race.sidecar import run_sidecar
 from benchmarks.race.standings import CONTENDERS, POLICIES, Standings
 from benchmarks.race.table import print_table
@@ -31,9 +32,8 @@ from eks_spot.model.errors import BadInput
 from eks_spot.planner.bound import lower_bound
 from eks_spot.snapshot import read_snapshot
 from tests.lab.control_plane import SCORINGS
-from tests.lab.programs import BIN, CHECKOUT, REAL_AUTOSCALER
+from tests.lab.programs import CHECKOUT
 
-_PROGRAMS = ("etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager", "kwok")
 _Runs = dict[tuple[str, str, str], Callable[[Event], Outcome]]
 
 
@@ -68,14 +68,6 @@ def due(options: argparse.Namespace, standings: Standings) -> list[tuple[int, st
     ]
 
 
-def check_programs(with_karpenter: bool) -> None:
-    for name in (*_PROGRAMS, *["karpenter"] * with_karpenter):
-        if not (BIN / name).exists():
-            raise FileNotFoundError(f"{BIN / name} is missing; run tests/lab/install.sh --karpenter")
-    if REAL_AUTOSCALER and not Path(REAL_AUTOSCALER).is_file():
-        raise FileNotFoundError(f"{REAL_AUTOSCALER} is missing; correct EKS_SPOT_LAB_AUTOSCALER, or unset it")
-
-
 def race(options: argparse.Namespace, starters: list[tuple[int, str, Path]], verdicts: Verdicts) -> None:
     logs, runs = lab_runs.new_logs(options.logs, "race"), _Runs()
     verdicts.say(f"{len(starters)} runs. Results go to {options.results}, and logs to {logs}")
@@ -106,7 +98,7 @@ def main() -> int:
     try:
         starters = [] if options.report else due(options, saved(options, {}))
         if starters:
-            check_programs(any(contender in POLICIES for _, contender, _ in starters))
+            lab_runs.check_programs(with_karpenter=any(contender in POLICIES for _, contender, _ in starters))
             isolate()
             options.results.mkdir(parents=True, exist_ok=True)
         bounds = {each.name: lower_bound(read_snapshot(each)) for each in options.scenarios}

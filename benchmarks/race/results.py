@@ -2,16 +2,12 @@
 
 import hashlib
 import json
-import os
-import re
-import subprocess
 from datetime import UTC, datetime
 from pathlib import Path
 
 import msgspec
 
 from benchmarks import usage
-from tests.lab.programs import CHECKOUT
 
 _SNAPSHOT_FILES = ("snapshot.json*", "cluster.*", "groups.json*", "prices.csv*")
 
@@ -72,13 +68,3 @@ def read_results(folder: Path) -> list[Result]:
 def digest_of(scenario: Path) -> str:
     paths = (path for pattern in _SNAPSHOT_FILES for path in sorted(scenario.glob(pattern)))
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:16]
-
-
-def this_commit() -> str:
-    command = ["git", "describe", "--always", "--dirty"]
-    return subprocess.run(command, capture_output=True, text=True, check=False, cwd=CHECKOUT).stdout.strip()
-
-
-def this_machine() -> str:
-    models = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    return f"{len(os.sched_getaffinity(0))} cores, {models[0] if models else os.uname().machine}"

@@ -4,15 +4,13 @@ import json
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from typing import Any
 
+from benchmarks.documents import Document
 from eks_spot.model import keys
 from eks_spot.model.resources import parse_quantity
 from tests.lab.light.cloud import Group, groups_of
 from tests.lab.light.machines import architecture_of, instance_of, tags_under, taints_of
 from tests.lab.light.snapshot import Snapshot
-
-Manifest = dict[str, Any]
 
 POOL_LABEL, MARKET_LABEL = "karpenter.sh/nodepool", "karpenter.sh/capacity-type"
 FINALIZER = "karpenter.sh/termination"
@@ -47,7 +45,7 @@ class Translation:
         prices = self._snapshot.market
         return prices.spot(instance_type, zone) if market == "spot" else prices.on_demand(instance_type)
 
-    def instance_types(self) -> list[Manifest]:
+    def instance_types(self) -> list[Document]:
         """Each in the zones and markets in which a group has it. Where groups differ, it has the most room."""
         resources, offerings = defaultdict(dict), defaultdict(dict)
         for group in self._groups:
@@ -74,7 +72,7 @@ class Translation:
             for name, offered in offerings.items()
         ]
 
-    def node_pools(self, policy: str) -> list[Manifest]:
+    def node_pools(self, policy: str) -> list[Document]:
         return [
             {
                 "apiVersion": "karpenter.sh/v1",
@@ -89,7 +87,7 @@ class Translation:
             for number, (name, (labels, taints, groups)) in enumerate(self._pools.items())
         ]
 
-    def objects(self) -> list[Manifest]:
+    def objects(self) -> list[Document]:
         """The snapshot's, with each node of a group as if Karpenter had launched it."""
         labels = {
             instance.instance_id: {
@@ -109,7 +107,7 @@ class Translation:
             for instance in group.instance_states
         }
 
-        def adopted(node: Manifest) -> Manifest:
+        def adopted(node: Document) -> Document:
             metadata = node["metadata"] | {"labels": node["metadata"].get("labels", {}) | labels[instance_of(node)]}
             return node | {"metadata": metadata, "spec": node["spec"] | {"providerID": f"kwok://{metadata['name']}"}}
 
@@ -119,7 +117,7 @@ class Translation:
         ]
 
 
-def node_claim(node: Manifest, pool: Manifest) -> Manifest:
+def node_claim(node: Document, pool: Document) -> Document:
     """For a loaded node, in a pool as the API server has it."""
     name, labels, status = node["metadata"]["name"], node["metadata"]["labels"], node["status"]
     owner = {"apiVersion": pool["apiVersion"], "kind": "NodePool", **{k: pool["metadata"][k] for k in ("name", "uid")}}
@@ -143,7 +141,7 @@ def node_claim(node: Manifest, pool: Manifest) -> Manifest:
     }
 
 
-def _claim_spec(taints: list[Manifest], groups: list[Group]) -> Manifest:
+def _claim_spec(taints: list[Document], groups: list[Group]) -> Document:
     allowed = {
         keys.INSTANCE_TYPE_LABEL: {name for group in groups for name in _types_of(group)},
         keys.ZONE_LABEL: {zone for group in groups for zone in group.availability_zones},
@@ -157,7 +155,7 @@ def _claim_spec(taints: list[Manifest], groups: list[Group]) -> Manifest:
     }
 
 
-def _one_of(allowed: Mapping[str, Iterable[str]]) -> list[Manifest]:
+def _one_of(allowed: Mapping[str, Iterable[str]]) -> list[Document]:
     return [{"key": key, "operator": "In", "values": sorted(values)} for key, values in allowed.items()]
 
 
@@ -171,7 +169,7 @@ def _market_of(group: Group) -> str:
     return "on-demand" if group.is_on_demand else "spot"
 
 
-def _rules_of(objects: list[Manifest]) -> str:
+def _rules_of(objects: list[Document]) -> str:
     """As JSON, all that may name a node's label."""
     pods = [item["spec"].get(rule) for item in objects if item["kind"] == "Pod" for rule in _RULES]
     volumes = [item["spec"].get("nodeAffinity") for item in objects if item["kind"] == "PersistentVolume"]

@@ -15,8 +15,7 @@ from pathlib import Path
 import msgspec
 
 from benchmarks import lab_runs
-from benchmarks.race.__main__ import check_programs
-from benchmarks.race.results import this_commit, this_machine
+from benchmarks.provenance import this_commit, this_machine
 from benchmarks.replay_check.figures import Figures, print_comparison
 from benchmarks.replay_check.in_lab import run_in_lab
 from benchmarks.replay_check.in_replay import run_in_replay
@@ -59,7 +58,7 @@ def new_parser() -> argparse.ArgumentParser:
 def play_in_labs(options: argparse.Namespace) -> Path:
     if not REAL_AUTOSCALER:
         raise FileNotFoundError("EKS_SPOT_LAB_AUTOSCALER is not set; give it a cluster-autoscaler executable")
-    check_programs(with_karpenter=False)
+    lab_runs.check_programs()
     logs = lab_runs.new_logs(options.logs, "replay-check")
     Verdicts.say(f"This takes {options.minutes} minutes. Logs go to {logs}")
     record = Record(options.seed, 60 * options.minutes, this_commit(), this_machine(), {})
