@@ -13,7 +13,7 @@ from pulumi_eks_spot.inputs import derive
 from pulumi_eks_spot.kept import kept
 from pulumi_eks_spot.lookups import blame_argument
 
-LATEST = "latest"
+_LATEST = "latest"
 
 
 class AmiFamily(StrEnum):
@@ -53,7 +53,7 @@ class NodeImages:
         variant = "nvidia" if nvidia else "standard"
         name = f"{self._name}-{architecture}-{variant}"
         if name not in self._kept:
-            release = LATEST if self._release is None else self._release
+            release = _LATEST if self._release is None else self._release
             self._kept[name] = kept(
                 name,
                 derive(self._look_up, self._version, architecture, variant, release),
@@ -71,9 +71,9 @@ class NodeImages:
         else:
             folder = f"/aws/service/eks/optimized-ami/{version}/amazon-linux-2023/{architecture}/{variant}"
             named = f"amazon-eks-node-al2023-{architecture}-{variant}-{version}-{release}"
-            entry = "recommended" if release == LATEST else named
+            entry = "recommended" if release == _LATEST else named
         path = f"{folder}/{entry}/image_id"
-        asked = f"the Kubernetes version is {version}" if release == LATEST else f"ami_release is {release!r}"
+        asked = f"the Kubernetes version is {version}" if release == _LATEST else f"ami_release is {release!r}"
         with blame_argument(
             f"{asked}, and for {path}",
             f"give an ami_release that `aws ssm get-parameters-by-path --recursive --path {folder}` lists, "
@@ -84,10 +84,10 @@ class NodeImages:
 
 def checked_release(release: object, family: AmiFamily = AmiFamily.AL2023) -> str:
     pattern, example = _RELEASES[family]
-    if release == LATEST:
-        return LATEST
+    if release == _LATEST:
+        return _LATEST
     if not isinstance(release, str) or not (found := re.fullmatch(pattern, release)):
-        raise BadInput(f'ami_release is {release!r}; give "{LATEST}", or a release of {example}')
+        raise BadInput(f'ami_release is {release!r}; give "{_LATEST}", or a release of {example}')
     return found[1]
 
 

@@ -10,7 +10,7 @@ from eks_spot.model.errors import BadInput
 from eks_spot.model.pool_sizes import PoolSize
 from pulumi_eks_spot.arguments import whole_number
 
-MOST_NODES = 10_000
+_MOST_NODES = 10_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +36,7 @@ def checked_limits(max_nodes: object, max_vcpus: object, max_gpus: object, shape
     if max_gpus is not None and not any(shape.gpus for shape in shapes):
         raise BadInput(f"max_gpus is {max_gpus!r}, but the pool's nodes have no GPU; give gpus, or leave it out")
     limits = PoolLimits(
-        whole_number("max_nodes", max_nodes, 1, MOST_NODES),
+        whole_number("max_nodes", max_nodes, 1, _MOST_NODES),
         None if max_vcpus is None else whole_number("max_vcpus", max_vcpus, 1, 1_000_000),
         None if max_gpus is None else whole_number("max_gpus", max_gpus, 1, 100_000),
     )
@@ -50,7 +50,7 @@ def checked_limits(max_nodes: object, max_vcpus: object, max_gpus: object, shape
 
 
 def checked_floor(min_on_demand_nodes: object) -> int:
-    return whole_number("min_on_demand_nodes", min_on_demand_nodes, 0, MOST_NODES)
+    return whole_number("min_on_demand_nodes", min_on_demand_nodes, 0, _MOST_NODES)
 
 
 def check_floor(groups: Sequence[PlannedGroup], limits: PoolLimits) -> PoolLimits:

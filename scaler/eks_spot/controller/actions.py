@@ -144,7 +144,7 @@ class Restore:
     uid: str
 
     def holds_for(self, pod: Pod) -> bool:
-        return pod.uid == self.uid and bool(pod.released) and not pod.terminating
+        return pod.uid == self.uid and pod.still_released
 
 
 @dataclass(frozen=True, slots=True)

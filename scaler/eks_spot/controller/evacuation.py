@@ -105,7 +105,7 @@ class Evacuation:
         return min((at for at in times if at > self._now), default=math.inf)
 
     def _holdouts(self, node: Node) -> list[Pod]:
-        return [pod for pod in self._cluster.pods_on(node.name) if not (pod.goes_with_node or pod.terminating)]
+        return [pod for pod in self._cluster.pods_on(node.name) if pod.holds_its_node]
 
     def _gently(self, pod: Pod, loss: Loss, have_room: Set[str]) -> Evict | Release | None:
         snapshot, settings = self._snapshot, self._settings_of(loss)

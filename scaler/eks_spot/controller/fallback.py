@@ -33,7 +33,7 @@ def shifted(
     snapshot: Snapshot, demand: Demand, settings: Settings, groups_read_at: float
 ) -> tuple[State, list[Write], list[str]]:
     """The new request comes first and the failed one is withdrawn after it, so that a crash between loses nothing."""
-    state, stuck, writes = snapshot.state, stuck_groups(snapshot, settings), list[Write]()
+    state, stuck, writes = snapshot.state, _stuck_groups(snapshot, settings), list[Write]()
     if purchases.must_wait(snapshot) or snapshot.now - groups_read_at > _FRESH_SECONDS:
         return state, writes, []
     taken_over = {each.instead_of for each in state.fallbacks} & {group.name for group in stuck}
@@ -51,7 +51,7 @@ def shifted(
     return replace(state, fallbacks=tuple(fallbacks)), writes, news
 
 
-def stuck_groups(snapshot: Snapshot, settings: Settings) -> list[Group]:
+def _stuck_groups(snapshot: Snapshot, settings: Settings) -> list[Group]:
     """With a request that has failed. A move withdraws its own."""
     state = snapshot.state
     ordered = {order.group for order in state.move.orders} if state.move else ()

@@ -120,9 +120,7 @@ def _followed(loss: Loss, snapshot: Snapshot) -> Loss | None:
         return None  # it has not gone after all, and must not stay cordoned
     if member and dropped_groups.is_called_off(loss, *member):
         return None
-    holds_pods = node is not None and any(
-        not (pod.goes_with_node or pod.terminating) for pod in cluster.pods_on(node.name)
-    )
+    holds_pods = node is not None and any(pod.holds_its_node for pod in cluster.pods_on(node.name))
     running = member is not None and (member.instance.counts or member.instance.state == HOOKED)
     if snapshot.groups and not (running or holds_pods):
         return replace(loss, ended_at=now)

@@ -25,4 +25,4 @@ def described(cluster: Cluster) -> str:
 
 
 def _released(cluster: Cluster) -> list[Pod]:
-    return [pod for pod in cluster.pods if pod.released and not pod.terminating]
+    return [pod for pod in cluster.pods if pod.still_released]

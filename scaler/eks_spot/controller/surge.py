@@ -14,7 +14,7 @@ from eks_spot.planner import Blockers
 
 def released_pods(move: ActiveMove, snapshot: Snapshot) -> list[Pod]:
     pods = filter(None, map(snapshot.cluster.pod_with_uid.get, move.released))
-    return [pod for pod in pods if pod.released and not pod.terminating]
+    return [pod for pod in pods if pod.still_released]
 
 
 def objection_to_a_surge(move: ActiveMove, snapshot: Snapshot, settings: Settings, blockers: Blockers) -> str:
@@ -48,7 +48,7 @@ def succeeded(move: ActiveMove, snapshot: Snapshot, blockers: Blockers) -> tuple
 def sweep(snapshot: Snapshot, state: State) -> list[Restore]:
     """A released pod has no owner to end it, so one that no move or doomed node counts on is never left."""
     wanted = state.move.released if state.move else ()
-    strays = (pod for pod in snapshot.cluster.pods if pod.released and not pod.terminating and pod.uid not in wanted)
+    strays = (pod for pod in snapshot.cluster.pods if pod.still_released and pod.uid not in wanted)
     doomed, workloads = {node.name for _, node in doomed_nodes(snapshot)}, snapshot.cluster.workload_of
     return [Restore(pod.key, pod.uid) for pod in strays if pod.node not in doomed or pod.owner not in workloads]
 

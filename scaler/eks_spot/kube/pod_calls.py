@@ -22,7 +22,7 @@ def list_pods(api: Api, node: str) -> list[Pod]:
 
 
 def list_released_pods(api: Api) -> list[Pod]:
-    return [pod for pod in _pods(api) if pod.released and not pod.terminating]
+    return [pod for pod in _pods(api) if pod.still_released]
 
 
 def evict_pod(api: Api, pod: Pod) -> None:

@@ -158,5 +158,15 @@ class Pod(Struct, frozen=True, kw_only=True, gc=False):
         return self.owner is not None and self.owner.kind in ("DaemonSet", "Node")
 
     @property
+    def holds_its_node(self) -> bool:
+        """It would be killed with its node, having never been told to stop."""
+        return not (self.goes_with_node or self.terminating)
+
+    @property
+    def still_released(self) -> bool:
+        """It has been neither given back nor told to stop."""
+        return bool(self.released) and not self.terminating
+
+    @property
     def needs_a_home(self) -> bool:
         return not (self.goes_with_node or self.terminating or self.released)

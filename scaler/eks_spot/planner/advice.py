@@ -79,7 +79,7 @@ def still_holds(move: Move, snapshot: Snapshot, settings: Settings) -> bool:
         return Renewals(fleet).still_holds(move)
     groups = [offer.group for new in move.launch if (offer := fleet.offers.get(new.group))]
     # A new node that is only for headroom is in no route, and must be allowed too.
-    allowed = len(groups) == len(move.launch) and (not groups or fleet.can_add(groups[0], groups[1:]))
+    allowed = len(groups) == len(move.launch) and fleet.can_add(*groups)
     return allowed and Replay(fleet, move.remove, move.pods, {new.name: new for new in move.launch}).holds()
 
 

@@ -111,7 +111,7 @@ class Blockers:
             elif pod.stops_by and (title := holds_room_for(pod, self._snapshot, settings)):
                 detail = f"{pod.key} is stopping, and its room is kept for the recent peak of {title}"
                 yield Objection(Reason.HEADROOM, detail, pod.key, title, ends_in(max(1, pod.stops_by - now)))
-            elif pod.released and not pod.terminating:
+            elif pod.still_released:
                 detail = f"{pod.key} has yet to be given back to its ReplicaSet"
                 label = f"{kubectl('label', 'pod', pod.key)} {keys.TEMPLATE_HASH_LABEL}={pod.released}"
                 yield Objection(Reason.UNSETTLED, detail, pod.key, f"pod {pod.key}", f"if no scaler is on: {label}")

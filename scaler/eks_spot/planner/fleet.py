@@ -91,9 +91,9 @@ class Fleet:
             self._marks[name] = sum(map(_checksum, [node.group.name if node else name, *(pod.owner for pod in pods)]))
         return self._marks[name]
 
-    def can_add(self, group: Group, added: Sequence[Group]) -> bool:
-        """New nodes come before the old ones go, so the limits must hold for both together."""
-        return not self.limits.passed_by_launching((group, *added))
+    def can_add(self, *groups: Group) -> bool:
+        """A node of each. New nodes come before the old ones go, so the limits must hold for both together."""
+        return not self.limits.passed_by_launching(groups)
 
     def can_remove(self, nodes: Sequence[Standing]) -> bool:
         """A group's empty nodes go first, so they cannot make up its minimum."""
@@ -152,7 +152,7 @@ class Fleet:
         )
         if any(map(self.must_stay, move.remove)) or not self.can_remove(sources):
             return "a node must stay"
-        if groups and not self.can_add(groups[0], groups[1:]):
+        if not self.can_add(*groups):
             return "a group or pool is full"
         if any(group.priority < node.group.priority for group in groups for node in sources):
             return "a group's priority is too low"

@@ -154,7 +154,7 @@ def _risk(fleet: Fleet, task: Task) -> tuple[Reason, str] | None:
 
 def _barred_group(fleet: Fleet, task: Task) -> tuple[Reason, str] | None:
     priority, groups = task.nodes[0].group.priority, [offer.group for offer in fleet.offers.values()]
-    if all(group.priority >= priority and fleet.can_add(group, [group] * len(task.movers)) for group in groups):
+    if all(group.priority >= priority and fleet.can_add(group, *[group] * len(task.movers)) for group in groups):
         return None
     for waived in (None, Reason.NO_ROOM):
         if not ((proposal := sketch(fleet, replace(task, waived=waived))) and (bill := _paying(fleet, proposal))):

@@ -145,7 +145,7 @@ def undercutting(fleet: Fleet, proposal: Proposal) -> Offer | None:
         for place, (new, group) in enumerate(zip(proposal.move.launch, groups, strict=True))
         for offer in on_demand
         if group.market is Market.SPOT and offer.price.paid < new.price and offer.group.zones == group.zones
-        if fleet.can_add(offer.group, [*groups[:place], *groups[place + 1 :]])
+        if fleet.can_add(offer.group, *groups[:place], *groups[place + 1 :])
         if holds_all(offer.host, [hop.mover for hop in proposal.route if hop.node == new.name])
     )
     return next(rivals, None)

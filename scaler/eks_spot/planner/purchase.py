@@ -45,7 +45,7 @@ def cheapest_purchase(
     offers, names = _worth_trying(fleet, movers, least_priority, added), fleet.new_names()
     while movers and bought.price < limit:
         name, groups = next(names), [*added, *(fleet.offers[node.group].group for node in bought.nodes)]
-        if not all(fleet.can_add(offer.group, groups) for offer in offers):
+        if not all(fleet.can_add(offer.group, *groups) for offer in offers):
             offers = _worth_trying(fleet, movers, least_priority, groups)
         needed, best_value, choice = total(mover.successor.pod_class.requests for mover in movers), math.inf, None
         for hope, offer in _by_hope(offers, movers):
@@ -96,7 +96,7 @@ def _worth_trying(fleet: Fleet, movers: Sequence[Mover], least_priority: int, ad
     labels = sorted({term.key for term in terms}.union(liked, held, [keys.ARCH_LABEL]) - {keys.HOSTNAME_LABEL})
     cheapest: dict[object, Offer] = {}
     for offer in sorted(fleet.offers.values(), key=lambda offer: offer.price.weighed):
-        if offer.group.priority >= least_priority and fleet.can_add(offer.group, added):
+        if offer.group.priority >= least_priority and fleet.can_add(offer.group, *added):
             host = offer.host
             verdicts = (*map(host.takes, classes), *map(host.gate.discouragements, classes))
             cheapest.setdefault((host.free, *host.extras.items(), *verdicts, *map(host.labels.get, labels)), offer)

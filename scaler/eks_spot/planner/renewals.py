@@ -140,7 +140,7 @@ class Renewals:
             own = {offer.group.name: offer for offer in usable}
             if all(node.group.name in own for node in nodes):
                 likes = [own[node.group.name] for node in nodes]
-                if fleet.can_add(likes[0].group, [each.group for each in likes[1:]]):
+                if fleet.can_add(*(each.group for each in likes)):
                     yield swapped(fleet, nodes, likes, why)
             if len(nodes) == 1:
                 for offer in islice(self._stand_ins(nodes[0], usable), _MOST_STAND_INS):
@@ -153,7 +153,7 @@ class Renewals:
             offer
             for offer in self._fleet.survey.every_offer.values()
             if offer.group.kin == node.group.kin and offer.group.priority >= node.group.priority
-            if self._fleet.can_add(offer.group, ())
+            if self._fleet.can_add(offer.group)
         ]
 
     def _stand_ins(self, node: Standing, offers: Sequence[Offer]) -> Iterator[Offer]:
@@ -174,7 +174,7 @@ class Renewals:
         fleet = self._fleet
         sources = [fleet.nodes[name] for name in move.remove]
         groups = [fleet.survey.every_offer[new.group].group for new in move.launch]
-        if groups and not fleet.can_add(groups[0], groups[1:]):
+        if not fleet.can_add(*groups):
             return False
         at_stake = [*groups, *(node.group for node in sources if node.pods)]
         if len(groups) != 1 and not all(map(self._is_proven, at_stake)):

@@ -60,7 +60,7 @@ class Rounds:
         as_drafted = [move.homes for move in made] == [turn.homes for turn in draft.turns]
         self._kept = frozenset() if as_drafted else draft.kept
         emptied = list(_empty_nodes(self.fleet))
-        headroom = self._headroom_now() if self._first_ghosts else []
+        headroom = self._headroom_now()
         self._played.append(_Round([*made, *emptied], headroom))
         self.fleet.reseat(headroom)
         if draft.revised and as_drafted:
@@ -76,13 +76,15 @@ class Rounds:
             made.append(move)
         self.unrenewed, self.complete = renewals.held, not renewals.stopped
         if made:
-            headroom = self._headroom_now() if self._first_ghosts else []
+            headroom = self._headroom_now()
             self._played.append(_Round(made, headroom))
             self.fleet.reseat(headroom)
             self._barren = set()
 
     def _headroom_now(self) -> list[Pod]:
         """The zones of a spread's next pods depend on where its present ones have gone."""
+        if not self._first_ghosts:
+            return []
         fleet = self.fleet
         moved = {pod.key: fleet.layout.hosts[name].labels for name, node in fleet.nodes.items() for pod in node.pods}
         return ghosts(fleet.snapshot, fleet.settings, moved)

@@ -167,7 +167,7 @@ class Search:
         fleet, host = self._fleet, self._fleet.layout.hosts[node.name]
         used = host.allocatable.minus(host.free)
         offers = (offer for offer in fleet.offers.values() if offer.price.weighed < node.price.weighed)
-        roomy = (offer for offer in offers if used.fits_in(offer.host.allocatable) and fleet.can_add(offer.group, ()))
+        roomy = (offer for offer in offers if used.fits_in(offer.host.allocatable) and fleet.can_add(offer.group))
         return any(
             offer.group.zones == node.group.zones or not any(pod.required for pod in node.pods) for offer in roomy
         )

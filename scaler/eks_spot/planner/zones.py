@@ -15,7 +15,7 @@ def zone_of(layout: Layout, node: str) -> str:
     return layout.hosts[node].labels.get(keys.ZONE_LABEL, "")
 
 
-def two_zones_of(layout: Layout, owner: Owner | None, but: Container[str] = ()) -> set[str]:
+def _two_zones_of(layout: Layout, owner: Owner | None, but: Container[str] = ()) -> set[str]:
     """Up to two of the zones that its pods are in, leaving out some nodes."""
     zones = set()
     for node in layout.census.replicas[owner] if owner else ():
@@ -27,7 +27,7 @@ def two_zones_of(layout: Layout, owner: Owner | None, but: Container[str] = ()) 
 
 
 def spanning(layout: Layout, owners: Iterable[Owner | None]) -> list[Owner | None]:
-    return [owner for owner in dict.fromkeys(owners) if len(two_zones_of(layout, owner)) == 2]
+    return [owner for owner in dict.fromkeys(owners) if len(_two_zones_of(layout, owner)) == 2]
 
 
 def shrinks_to_one_zone(layout: Layout, route: Sequence[Hop]) -> bool:
@@ -36,7 +36,7 @@ def shrinks_to_one_zone(layout: Layout, route: Sequence[Hop]) -> bool:
     for mover, node in route:
         arrivals[mover.pod.owner].add(zone_of(layout, node))
     return any(
-        len(two_zones_of(layout, owner, sources) | arrivals[owner] - {""}) < 2 for owner in spanning(layout, arrivals)
+        len(_two_zones_of(layout, owner, sources) | arrivals[owner] - {""}) < 2 for owner in spanning(layout, arrivals)
     )
 
 
@@ -54,7 +54,7 @@ def zone_holds(
     for owner in spanning(layout, leaving) if fleet.settings.keep_two_zones else ():
         # The sources' best node first: that is the likeliest to be kept, and its zone to be cheap.
         pods = leaving[owner][::-1]
-        zones = two_zones_of(layout, owner, names).union(*(holds.get(pod.key, ()) for pod in pods))
+        zones = _two_zones_of(layout, owner, names).union(*(holds.get(pod.key, ()) for pod in pods))
         if not zones:
             zones = {zone_of(layout, pods[0].node)}
             holds[pods[0].key] = frozenset(zones)

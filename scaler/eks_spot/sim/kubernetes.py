@@ -138,7 +138,7 @@ class Kubernetes:
         for node in [node for node in self.nodes.values() if node.instance_id == instance_id]:
             del self.nodes[node.name]
             for pod in self.cluster().pods_on(node.name):
-                self.killed += [pod] if not (pod.goes_with_node or pod.terminating) else []
+                self.killed += [pod] if pod.holds_its_node else []
                 self.forget(pod.uid)
                 self._note_outage(pod)
 
