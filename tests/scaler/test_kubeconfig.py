@@ -4,14 +4,19 @@ import json
 import os
 import ssl
 import sys
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 from threading import Thread
 
 import pytest
 import yaml
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from lightkube import KubeConfig
-from werkzeug.serving import make_server, make_ssl_devcert
+from werkzeug.serving import make_server
 from werkzeug.wrappers import Request, Response
 
 from eks_spot.kube.api import Api
@@ -49,7 +54,16 @@ def use(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="module")
 def certificate(tmp_path_factory):
-    return make_ssl_devcert(str(tmp_path_factory.mktemp("tls") / "ca"), host="localhost")
+    """Its path and its key's. It is its own authority, and serves both ends."""
+    folder = tmp_path_factory.mktemp("tls")
+    paths = str(folder / "ca.crt"), str(folder / "ca.key")
+    key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=localhost")
+    valid = datetime(2020, 1, 1, tzinfo=UTC), datetime(2120, 1, 1, tzinfo=UTC)
+    names = x509.SubjectAlternativeName([x509.DNSName("localhost")])
+    made = x509.CertificateBuilder(name, name, key.public_key(), 1, *valid).add_extension(names, critical=False)
+    Path(paths[0]).write_bytes(made.sign(key, hashes.SHA256()).public_bytes(Encoding.PEM))
+    Path(paths[1]).write_bytes(key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
+    return paths
 
 
 @pytest.fixture(scope="module")
@@ -71,9 +85,9 @@ def echo(certificate):
 
 @pytest.fixture
 def api_as(use, echo, certificate):
-    def connect(user, environment=None):
+    def connect(user, profile=None):
         use(config(server=f"https://localhost:{echo}", user=user, **{"certificate-authority": certificate[0]}))
-        return Api.of(find_context(), environment or {})
+        return Api.of(find_context(), profile)
 
     return connect
 
@@ -154,7 +168,7 @@ def test_a_plugin_is_told_which_version_to_speak(api_as, version):
 
 
 def test_a_plugin_gets_the_chosen_profile_unless_the_kubeconfig_has_its_own(api_as):
-    status, chosen = "{'token': env['AWS_PROFILE']}", {"AWS_PROFILE": "chosen"}
+    status, chosen = "{'token': env['AWS_PROFILE']}", "chosen"
     assert api_as(plugin(status), chosen).get("/", str) == "chosen"
     assert api_as(plugin(status, env=[{"name": "AWS_PROFILE", "value": "own"}]), chosen).get("/", str) == "own"
 
@@ -183,7 +197,7 @@ def test_a_plugin_may_give_a_certificate(api_as, certificate):
 @pytest.mark.parametrize(
     ("user", "message"),
     [
-        (plugin("exit('Token has\\nexpired')"), r"failed \(Token has expired\); log in"),
+        (plugin("__import__('sys').exit('Token has\\nexpired')"), r"failed \(Token has expired\); log in"),
         (plugin("3"), "printed no ExecCredential"),
         (plugin("{}", command="no-such-plugin", installHint="get it here"), "cannot be run .*; get it here"),
     ],

@@ -15,7 +15,7 @@ from eks_spot.model.pool_sizes import PoolSize
 from eks_spot.model.resources import Resources, extras_among, parse_quantity
 from eks_spot.model.selectors import Taint
 
-_MANAGED_TAG = "eks:nodegroup-name"
+MANAGED_TAG = "eks:nodegroup-name"
 
 
 class _Wire(Struct, rename="pascal"):
@@ -137,7 +137,7 @@ def _group(group: _Group) -> Group:
         settings=tuple(sorted(_under(keys.SETTING_TAG_PREFIX, tags).items())),
         launches_from=_origin(specification, group.launch_configuration_name),
         alias=_alias(specification),
-        rolled_by_aws=_MANAGED_TAG in tags,
+        rolled_by_aws=MANAGED_TAG in tags,
         halted="it is being deleted" if group.status else "its launches are suspended" if "Launch" in suspended else "",
     )
 
@@ -181,22 +181,26 @@ def _launches_cheapest(distribution: _Distribution, market: Market | None) -> bo
 
 
 def _template(tags: Mapping[str, str], types: tuple[str, ...], zones: tuple[str, ...]) -> Template | None:
+    template = tagged_template(tags, types, zones)
+    offered = template.allocatable
+    return template if offered.cpu and offered.memory and offered.pods and zones else None
+
+
+def tagged_template(tags: Mapping[str, str], types: tuple[str, ...], zones: tuple[str, ...]) -> Template:
+    """As far as the tags go."""
     amounts = {}
     for name, quantity in _under(keys.RESOURCE_TAG_PREFIX, tags).items():
         with suppress(BadInput):  # the autoscaler skips it too
             amounts[name] = parse_quantity(name, quantity)
-    allocatable = Resources.among(amounts)
-    if not (allocatable.cpu and allocatable.memory and allocatable.pods and zones):
-        return None
     labels = {}
-    if region := re.match(r"[a-z-]+-\d+", zones[0]):
+    if zones and (region := re.match(r"[a-z-]+-\d+", zones[0])):
         labels[keys.REGION_LABEL] = region[0]
     architectures = {known.architecture for name in types if (known := known_types().get(name))}
     if len(architectures) == 1:
         labels[keys.ARCH_LABEL] = architectures.pop().in_kubernetes
     taints = (Taint.parse(key, text) for key, text in _under(keys.TAINT_TAG_PREFIX, tags).items())
     labels |= _under(keys.LABEL_TAG_PREFIX, tags)
-    return Template(allocatable, labels, tuple(filter(None, taints)), extras_among(amounts))
+    return Template(Resources.among(amounts), labels, tuple(filter(None, taints)), extras_among(amounts))
 
 
 def _under(prefix: str, tags: Mapping[str, str]) -> dict[str, str]:

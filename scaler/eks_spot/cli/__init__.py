@@ -1,6 +1,7 @@
 """The `eks-spot` command. Each module imports what is slow inside its function, so that start-up is quick."""
 
 import gc
+import logging
 import sys
 from importlib import import_module
 from importlib.util import find_spec
@@ -56,6 +57,8 @@ def _options(
 def main() -> None:
     # A large cluster is millions of objects that last. At the default, the collector walks them all again and again.
     gc.set_threshold(100_000, 50, 100)
+    assert logging.lastResort  # it prints warnings, until `run` sets up its own log
+    logging.lastResort.setFormatter(logging.Formatter("eks-spot: warning: %(message)s"))
     try:
         sys.exit(app(prog_name="eks-spot", standalone_mode=False))
     except (BadInput, Unavailable) as error:

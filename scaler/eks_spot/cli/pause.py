@@ -2,29 +2,55 @@ from typing import Annotated
 
 import typer
 
+from eks_spot.cli.options import AsJson, print_json
+from eks_spot.cli.source import ContextOption, KubeconfigOption, ProfileOption, Target
+
 
 def pause(
     reason: Annotated[str, typer.Option(metavar="TEXT", help="For whoever finds the scaler paused.")] = "",
+    context: ContextOption = None,
+    kubeconfig: KubeconfigOption = None,
+    profile: ProfileOption = None,
+    as_json: AsJson = False,
 ) -> None:
-    """Stop moving nodes, in the cluster of your current kubeconfig, until `eks-spot resume`.
+    """Stop moving nodes, until `eks-spot resume`.
 
     The scaler undoes the move under way and reopens the nodes that it has closed. It goes on ranking.
+
+    \b
+    Examples:
+      eks-spot pause --context prod --reason "Black Friday"
     """
-    # These are slow to import, and most commands do without them.
     from eks_spot.kube import pause as switch
-    from eks_spot.kube.api import Api
 
     # Bytes that are not UTF-8 reach Python as lone surrogates, which JSON cannot carry.
-    if switch.pause(Api.from_environment(), reason.encode(errors="replace").decode()):
-        typer.echo("Paused. The scaler undoes any move under way, and starts none until `eks-spot resume`.")
+    changed = switch.pause(Target(context, kubeconfig, profile=profile).api(), reason.encode(errors="replace").decode())
+    if as_json:
+        print_json({"paused": True, "changed": changed})
+    elif changed:
+        typer.echo("Paused. The scaler undoes any move under way, and starts none until\n`eks-spot resume`.")
     else:
         typer.echo("Already paused; the reason is updated." if reason else "Already paused.")
 
 
-def resume() -> None:
-    """Let the scaler move nodes again after `eks-spot pause`."""
-    from eks_spot.kube import pause as switch
-    from eks_spot.kube.api import Api
+def resume(
+    context: ContextOption = None,
+    kubeconfig: KubeconfigOption = None,
+    profile: ProfileOption = None,
+    as_json: AsJson = False,
+) -> None:
+    """Let the scaler move nodes again.
 
-    resumed = switch.resume(Api.from_environment())
-    typer.echo("Resumed. The scaler may move nodes again." if resumed else "Not paused, so there is nothing to resume.")
+    \b
+    Examples:
+      eks-spot resume --context prod
+    """
+    from eks_spot.kube import pause as switch
+
+    changed = switch.resume(Target(context, kubeconfig, profile=profile).api())
+    if as_json:
+        print_json({"paused": False, "changed": changed})
+    else:
+        typer.echo(
+            "Resumed. The scaler may move nodes again." if changed else "Not paused, so there is nothing to resume."
+        )

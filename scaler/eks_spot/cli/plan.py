@@ -1,8 +1,10 @@
-from eks_spot import planner
+from typing import Annotated
+
+import typer
+
 from eks_spot.cli.options import (
     DEFAULT_TIME_LIMIT,
     AsJson,
-    Folder,
     HtmlOption,
     PresetOption,
     SetOption,
@@ -12,37 +14,75 @@ from eks_spot.cli.options import (
     print_json,
 )
 from eks_spot.cli.page_file import check_writable, page_afterwards
+from eks_spot.cli.source import (
+    ClusterOption,
+    ContextOption,
+    Folder,
+    KubeconfigOption,
+    PricesOption,
+    ProfileOption,
+    RegionOption,
+    Target,
+    load_snapshot,
+)
 from eks_spot.model.settings import Preset
-from eks_spot.report.plan import plan_json, print_plan
-from eks_spot.report.tables import new_console
-from eks_spot.snapshot import read_snapshot
 
 
 def plan(
-    folder: Folder,
+    folder: Folder = None,
     preset: PresetOption = Preset.BALANCED,
     assignments: SetOption = None,
+    as_installed: Annotated[
+        bool, typer.Option("--as-installed", help="As if the general spot pool were added, and AZRebalance suspended.")
+    ] = False,
     time_limit: TimeLimit = DEFAULT_TIME_LIMIT,
     as_json: AsJson = False,
     html: HtmlOption = None,
+    context: ContextOption = None,
+    kubeconfig: KubeconfigOption = None,
+    cluster: ClusterOption = None,
+    profile: ProfileOption = None,
+    region: RegionOption = None,
+    prices: PricesOption = None,
 ) -> None:
-    """Show the moves that would make a saved cluster cheaper, and what keeps the other nodes."""
+    """Show the moves that would make a cluster cheaper.
+
+    It also shows what keeps the other nodes, and changes nothing.
+
+    \b
+    Examples:
+      eks-spot plan --context prod
+      eks-spot plan --context prod --as-installed --html plan.html
+      eks-spot plan snapshot --preset eager --json
+    """
     out_of_time, settings = countdown(time_limit), chosen_settings(preset, assignments)
     check_writable(html)
-    snapshot = read_snapshot(folder)
+    snapshot = load_snapshot(folder, Target(context, kubeconfig, cluster, profile, region), prices)
+
+    from eks_spot import planner
+    from eks_spot.report.caveats import caveats
+    from eks_spot.report.plan import plan_json, print_plan
+    from eks_spot.report.tables import new_console
+
+    if as_installed:
+        from eks_spot.conditions import as_installed as what_if
+
+        snapshot = what_if.as_installed(snapshot)
     result = planner.plan(snapshot, settings, out_of_time=out_of_time)
+    notes = list(caveats(snapshot, result, as_installed=as_installed))
 
     def page() -> str:
-        from eks_spot.report.page import plan_page  # the charting library is slow to import
+        from eks_spot.report.page import plan_page
 
         plans = {preset: result}
         for other in Preset:
             if other is not preset and not out_of_time():
                 plans[other] = planner.plan(snapshot, chosen_settings(other, assignments), out_of_time=out_of_time)
-        return plan_page(folder.resolve().name, snapshot.as_paid(settings), preset, plans)
+        title = folder.resolve().name if folder else snapshot.name
+        return plan_page(title, snapshot.as_paid(settings), preset, plans, notes)
 
     with page_afterwards(html, page):
         if as_json:
-            print_json(plan_json(result))
+            print_json(plan_json(result, notes))
         else:
-            print_plan(result, new_console())
+            print_plan(result, new_console(), notes)

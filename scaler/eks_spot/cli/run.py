@@ -8,12 +8,12 @@ from typing import Annotated
 import typer
 
 from eks_spot.cli.options import PresetOption, SetOption, chosen_settings
+from eks_spot.cli.source import ContextOption, KubeconfigOption, ProfileOption
 from eks_spot.model import keys
 from eks_spot.model.errors import BadInput
 from eks_spot.model.names import check_namespace
 from eks_spot.model.settings import Mode, Preset
 from eks_spot.monitoring import LogFormat, configure_logs
-from eks_spot.price_file import read_prices
 
 
 def run(
@@ -34,18 +34,29 @@ def run(
     autoscaler_namespace: Annotated[
         str, typer.Option(metavar="NAME", help="Where the priority ConfigMap is.")
     ] = keys.NAMESPACE,
+    context: ContextOption = None,
+    kubeconfig: KubeconfigOption = None,
+    profile: ProfileOption = None,
+    region: Annotated[str | None, typer.Option(metavar="NAME", help="The AWS region. By default, AWS_REGION.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="The same as --log-format json.")] = False,
 ) -> None:
-    """Run the scaler: rank the groups by price, consolidate nodes, and handle interruptions.
+    """Run the scaler.
 
-    Outside a pod it uses KUBECONFIG and boto3's usual environment.
+    It ranks the groups by price, consolidates nodes, and handles interruptions.
+
+    \b
+    Examples:
+      eks-spot run --cluster prod --context prod
+      eks-spot run --cluster prod --mode on --standalone --queue URL
     """
-    # These are slow to import, and the other commands do without them.
     from eks_spot.aws.auto_scaling import AutoScaling
     from eks_spot.aws.queue import Queue
     from eks_spot.aws.session import new_session
     from eks_spot.kube.api import Api
+    from eks_spot.kube.kubeconfig import find_context
     from eks_spot.kube.priority_map import PriorityMap
     from eks_spot.monitoring import Monitor
+    from eks_spot.price_file import read_prices
     from eks_spot.price_source import price_source
     from eks_spot.runtime import Runtime
 
@@ -55,13 +66,13 @@ def run(
     settings = replace(chosen_settings(preset, assignments, mode), standalone=standalone, launches_unprotected=False)
     if prices:
         read_prices(prices, time.time())  # a mistake in what was typed is named before one in the environment
-    api, session = Api.from_environment(), new_session()
+    api, session = Api.of(find_context(context, kubeconfig), profile), new_session(profile, region)
     source, notices = price_source(session, prices), Queue(session, queue) if queue else None
     priority_map = PriorityMap(api, autoscaler_namespace, creates=not standalone)
     monitor = Monitor(api, autoscaler_namespace, settings, listen)
     runtime = Runtime(api, AutoScaling(session, cluster), priority_map, source, notices, monitor, settings)
 
-    configure_logs(log_format)
+    configure_logs(LogFormat.JSON if as_json else log_format)
     log = logging.getLogger("eks_spot")
     log.info("Scaler for %s, in mode %s with preset %s", cluster, mode, preset)
     for assignment in assignments or ():

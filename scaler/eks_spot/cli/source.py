@@ -9,6 +9,7 @@ import typer
 from eks_spot.model.errors import BadInput
 
 if TYPE_CHECKING:
+    from eks_spot.kube.api import Api
     from eks_spot.live import Connection
     from eks_spot.model.snapshot import Snapshot
 
@@ -26,6 +27,7 @@ ProfileOption = Annotated[str | None, typer.Option(metavar="NAME", help="The AWS
 RegionOption = Annotated[
     str | None, typer.Option(metavar="NAME", help="The AWS region. By default, the cluster's or AWS_REGION.")
 ]
+PricesOption = Annotated[Path | None, typer.Option(metavar="FILE", help="Take prices from this file.")]
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,18 +45,27 @@ class Target:
 
         return connect(**asdict(self))
 
+    def api(self) -> "Api":
+        """For a command that needs no AWS."""
+        from eks_spot.kube.api import Api
+        from eks_spot.kube.kubeconfig import find_context
+
+        return Api.reached(find_context(self.context, self.kubeconfig), self.profile)
+
     def check_unused(self, folder: Path) -> None:
         for name, value in asdict(self).items():
             if value is not None:
                 raise BadInput(f"--{name} is for a live cluster, but {folder} is given as a snapshot; leave one out")
 
 
-def load_snapshot(folder: Path | None, target: Target) -> "Snapshot":
-    from eks_spot.snapshot import read_snapshot
-
+def load_snapshot(
+    folder: Path | None, target: Target, prices: Path | None = None, *, inferring: bool = True
+) -> "Snapshot":
     if folder:
+        from eks_spot.snapshot import read_snapshot
+
         target.check_unused(folder)
-        return read_snapshot(folder)
+        return read_snapshot(folder, inferring=inferring, price_file=prices)
     from eks_spot.live import live_snapshot
 
-    return live_snapshot(target.connect())
+    return live_snapshot(target.connect(), prices, inferring=inferring)

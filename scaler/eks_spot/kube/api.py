@@ -76,19 +76,25 @@ class Api:
         return Api.of(find_context())
 
     @staticmethod
-    def of(context: Context, plugin_environment: Mapping[str, str] = {}) -> "Api":
+    def of(context: Context, profile: str | None = None) -> "Api":
         server = context.server
         try:
             tls = client_adapter.verify_cluster(server, context.user, Path)
-            auth = auth_of(context.user, tls, plugin_environment)
+            auth = auth_of(context.user, tls, {"AWS_PROFILE": profile} if profile else {})
             proxy = server.proxy_url or None
             client = httpx2.Client(base_url=server.server, verify=tls, auth=auth, proxy=proxy, timeout=_SECONDS)
         except (OSError, ValueError, ImportError, ConfigError, httpx2.InvalidURL) as error:
             raise BadInput(f"context {context.name!r} cannot be used ({error}); mend it in the kubeconfig") from error
         return Api(client, server.tls_server_name)
 
-    def check_reachable(self) -> None:
+    @staticmethod
+    def reached(context: Context, profile: str | None = None) -> "Api":
         """For someone who is waiting: it gives up soon, and says what to do."""
+        api = Api.of(context, profile)
+        api.check_reachable()
+        return api
+
+    def check_reachable(self) -> None:
         server = str(self._client.base_url).rstrip("/")
         try:
             self._call("GET", "/api", wire.Present, timeout=_FIRST_SECONDS)

@@ -35,8 +35,7 @@ def connect(
 ) -> Connection:
     """Fails within seconds unless both answer. What is not given comes from the kubeconfig, or from the nodes."""
     chosen = find_context(context, kubeconfig)
-    api, hints = Api.of(chosen, {"AWS_PROFILE": profile} if profile else {}), hints_of(chosen)
-    api.check_reachable()
+    api, hints = Api.reached(chosen, profile), hints_of(chosen)
     nodes = [read_node(node) for node in next(api.pages(KINDS["Node"].path, wire.Node))[0]]
     regions = Counter(filter(None, (node.labels.get(keys.REGION_LABEL) for node in nodes)))
     # The cluster's own region goes before the environment's, in which its groups could not be.

@@ -89,6 +89,8 @@ class Group(Struct, frozen=True, kw_only=True, dict=True):
     """It is a managed node group's, or an instance refresh is under way."""
     halted: str = ""
     """Why AWS would launch nothing, whatever its desired capacity."""
+    inferred: bool = False
+    """Its types, market or template are told from its nodes or launch template, which no running scaler does."""
     failure: LaunchFailure | None = None
     """Its latest. It is only looked for while the group is short of instances."""
 

@@ -40,6 +40,8 @@ class Snapshot:
     groups: Sequence[Group]
     prices: Prices
     state: State = field(default_factory=State)
+    name: str = ""
+    """The cluster's, if a snapshot's header has it."""
     priorities: str | None = None
     """The text that the expander goes by, if its ConfigMap exists. Only a saved or live cluster's has it."""
     terms: Mapping[str, Terms] = field(default_factory=dict)

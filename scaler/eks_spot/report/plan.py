@@ -20,7 +20,7 @@ _MOST_OUTDATED = 10
 _MOST_NAMES = 3
 
 
-def plan_json(plan: Plan) -> dict[str, object]:
+def plan_json(plan: Plan, notes: Sequence[str] = ()) -> dict[str, object]:
     return {
         "cost": rounded(plan.cost),
         "cost_after": rounded(plan.cost_after),
@@ -29,6 +29,7 @@ def plan_json(plan: Plan) -> dict[str, object]:
         "evictions": plan.evictions,
         "unpriced": plan.unpriced,
         **completeness_json(plan.complete),
+        "notes": list(notes),
         "moves": [move_json(move) for move in plan.moves],
         "kept": [kept_json(kept) for kept in plan.kept],
         "blockers": [blocker_json(blocker) for blocker in plan.blockers],
@@ -77,8 +78,10 @@ def blocker_json(blocker: Blocker) -> dict[str, object]:
     }
 
 
-def print_plan(plan: Plan, console: Console) -> None:
+def print_plan(plan: Plan, console: Console, notes: Sequence[str] = ()) -> None:
     _print_totals(plan, console)
+    for note in notes:
+        say(console, note, "Note: ")
     _print_moves(plan.moves, console)
     _print_outdated(plan, console)
     _print_blockers(plan.blockers, console)

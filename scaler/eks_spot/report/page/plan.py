@@ -1,6 +1,6 @@
 """A plan's page."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import accumulate
 
 from eks_spot.files import time_text
@@ -19,7 +19,9 @@ from eks_spot.report.prose import counted, rounded
 _MILDEST_FIRST = (Preset.CALM, Preset.BALANCED, Preset.EAGER)
 
 
-def plan_page(name: str, snapshot: Snapshot, chosen: Preset, plans: Mapping[Preset, Plan]) -> str:
+def plan_page(
+    name: str, snapshot: Snapshot, chosen: Preset, plans: Mapping[Preset, Plan], notes: Sequence[str] = ()
+) -> str:
     """`plans` has the chosen preset's, and any others that there was time for."""
     plan, plans = plans[chosen], {preset: plans[preset] for preset in _MILDEST_FIRST if preset in plans}
     before, after = fills_now(snapshot), fills_after(snapshot, plan)
@@ -28,7 +30,7 @@ def plan_page(name: str, snapshot: Snapshot, chosen: Preset, plans: Mapping[Pres
         kind="Plan",
         name=name,
         lead=f"The preset {chosen}, on the cluster as it was at {time_text(snapshot.now)}. Nothing has been changed.",
-        warnings=[*[OUT_OF_TIME] * (not plan.complete), *[unpriced] * bool(plan.unpriced)],
+        warnings=[*[OUT_OF_TIME] * (not plan.complete), *[unpriced] * bool(plan.unpriced), *notes],
         tiles=_tiles(plan, len(before), len(after)),
         sections=[
             _move_by_move(plans, chosen, len(before)),

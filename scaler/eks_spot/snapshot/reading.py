@@ -1,10 +1,13 @@
 """Reading a snapshot folder."""
 
+import logging
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from eks_spot.aws.group_descriptions import read_groups
+from eks_spot.aws.outlines import read_outlines
 from eks_spot.files import parse_time, read_documents, reading
 from eks_spot.kube import wire
 from eks_spot.kube.objects import cluster_of
@@ -17,44 +20,59 @@ from eks_spot.model.snapshot import Snapshot
 from eks_spot.model.state import State
 from eks_spot.model.tiers import Tiers
 from eks_spot.price_file import read_prices
+from eks_spot.snapshot import layout
+from eks_spot.snapshot.inference import completed
 
-VERSION = 1
-
-
-class _Header(msgspec.Struct):
-    version: int
-    taken_at: str
+log = logging.getLogger(__name__)
 
 
-def read_snapshot(folder: Path) -> Snapshot:
+def read_snapshot(folder: Path, *, inferring: bool = True, price_file: Path | None = None) -> Snapshot:
+    """Without `inferring`, its groups are as a running scaler sees them."""
     if not folder.is_dir():
-        raise BadInput(f"{folder} is not a folder; give the folder that holds snapshot.json")
-    with reading(path := _find(folder, "snapshot.json")):
-        header = msgspec.convert(_only_document(path), _Header, strict=False)
-        if header.version != VERSION:
-            raise BadInput(f"version is {header.version}, and this release reads {VERSION}; upgrade pulumi-eks-spot")
+        raise BadInput(f"{folder} is not a folder; give the folder that holds {layout.HEADER}")
+    with reading(path := _find(folder, layout.HEADER)):
+        header = msgspec.convert(_only_document(path), layout.Header, strict=False)
+        if header.version != layout.VERSION:
+            known = f"this release reads {layout.VERSION}"
+            raise BadInput(f"version is {header.version}, and {known}; upgrade pulumi-eks-spot")
         now = parse_time("taken_at", header.taken_at)
-    with reading(path := _find(folder, "groups.json")):
-        groups = read_groups(_only_document(path))
-    with reading(path := _find(folder, "cluster.json", "cluster.yaml", "cluster.yml")):
+    with reading(path := _find(folder, layout.GROUPS)):
+        groups, outlines = read_groups(reply := _only_document(path)), read_outlines(reply)
+    with reading(path := _find(folder, *layout.CLUSTER_NAMES)):
         cluster, state, priorities = _read_cluster(path)
-    prices = read_prices(prices_path(folder), now)
-    groups = Tiers.optional(priorities.tiers if priorities else "").applied_to(groups)
-    text = priorities.text if priorities else None
-    return Snapshot(now=now, cluster=cluster, groups=groups, prices=prices, state=state, priorities=text)
+    if inferring:
+        groups = [completed(group, outlines[group.name], cluster) for group in groups]
+    prices = read_prices(price_file or prices_path(folder), now)
+    return Snapshot(
+        now=now,
+        name=header.cluster,
+        cluster=cluster,
+        groups=_tiers(priorities).applied_to(groups),
+        prices=prices if price_file else replace(prices, complete=frozenset(header.all_prices_of)),
+        state=state,
+        priorities=priorities.text if priorities else None,
+    )
 
 
 def prices_path(folder: Path) -> Path:
-    return _find(folder, "prices.csv")
+    return _find(folder, layout.PRICES)
 
 
 def _find(folder: Path, *names: str) -> Path:
-    found = [path for name in names for path in (folder / name, folder / f"{name}.gz") if path.exists()]
+    found = layout.present(folder, *names)
     if not found:
         raise BadInput(f"{folder} has no {listed(names, 'or')}, gzipped or not; a snapshot needs one")
     if len(found) > 1:
         raise BadInput(f"{folder} has {listed(path.name for path in found)}; remove all but one")
     return found[0]
+
+
+def _tiers(priorities: Priorities | None) -> Tiers:
+    try:
+        return Tiers.optional(priorities.tiers if priorities else "")
+    except BadInput as error:
+        log.warning("The priorities in ConfigMap %s are ignored: %s", keys.PRIORITY_CONFIG_MAP, error)
+        return Tiers()
 
 
 def _only_document(path: Path) -> object:

@@ -1,0 +1,38 @@
+"""Where a plan for groups that someone else has built counts on more, or on less, than a running scaler would."""
+
+from collections.abc import Callable, Iterator
+
+from eks_spot.model.groups import Group
+from eks_spot.model.snapshot import Snapshot
+from eks_spot.planner import Plan
+from eks_spot.report.prose import counted, some_of
+
+_MOST_NAMES = 3
+_AS_INSTALLED = (
+    "This is as if the general pool, which is spot, had been added and AZRebalance suspended. "
+    "Any pod that can run there is taken to be fit for spot."
+)
+
+
+def caveats(snapshot: Snapshot, plan: Plan, *, as_installed: bool) -> Iterator[str]:
+    def groups_that(test: Callable[[Group], object]) -> str:
+        names = [group.name for group in snapshot.groups if test(group)]
+        return f"{counted(len(names), 'group')} ({some_of(names, _MOST_NAMES)})" if names else ""
+
+    launched = {new.group for move in plan.moves for new in move.launch}
+    if as_installed:
+        yield _AS_INSTALLED
+    if names := groups_that(lambda group: group.inferred):
+        yield (
+            f"For {names}, the types, market or size are inferred. The running scaler needs a mixed instances policy "
+            "to remove a group's nodes, and template tags to launch any."
+        )
+    if names := groups_that(lambda group: len(group.zones) > 1):
+        yield f"Nothing is launched from {names}, since AWS would choose the zone."
+    if names := groups_that(lambda group: group.name in launched and not group.is_protected):
+        yield f"The running scaler launches from {names} only with protection from scale-in."
+    if outsiders := sum(node.instance_id not in snapshot.members for node in snapshot.cluster.nodes):
+        yield f"Not counted, and never removed, for being in none of the groups: {counted(outsiders, 'node')}."
+    is_foreign = any(group.inferred or len(group.zones) > 1 for group in snapshot.groups)
+    if is_foreign and not any(group.pool for group in snapshot.groups):
+        yield "--as-installed shows the plan with a spot pool added."
