@@ -17,10 +17,10 @@ _APART = ("run", "demo", "replay")
 
 
 def eks_spot(*arguments, status=0, apart=False):
-    """What it prints, or its one line of error if the status is to be 2."""
+    """What it prints, or its one line of error if the status is to be 2. None is any other status."""
     words = list(map(str, arguments))
     ended, out, errors = _in_a_process(words) if apart or set(words[:1]) & set(_APART) else _here(words)
-    assert ended == status, errors
+    assert ended == status or (status is None and ended != 2), errors
     assert "Traceback" not in errors
     if status != 2:
         return out

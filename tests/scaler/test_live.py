@@ -3,15 +3,22 @@
 import base64
 import json
 import os
+import re
+from pathlib import Path
 from types import SimpleNamespace
 
+import msgspec
 import pytest
 import yaml
 from moto.autoscaling.models import InstanceState
 
 from eks_spot.aws import prices as aws_prices
 from eks_spot.aws.session import new_session
+from eks_spot.kube import wire
+from eks_spot.kube.objects import KINDS
 from eks_spot.live import connect
+from eks_spot.live.objects import saved_json
+from eks_spot.model import keys
 from eks_spot.model.groups import Market
 from eks_spot.model.selectors import Taint
 from eks_spot.snapshot import read_snapshot
@@ -55,11 +62,12 @@ def create_group(name, instances=(), zones=(A,), tags=USUAL_TAGS, data=(), mixed
         stored.instance_states.append(InstanceState(instance, autoscaling_group=stored))
 
 
-def create_managed(name, *args, **more):
+def create_managed(cloud, name, *args, **more):
     tags = {**USUAL_TAGS, "eks:cluster-name": "prod", "eks:nodegroup-name": name}
     create_group(f"eks-{name}", *args, tags=tags, **more)
     taints = [{"key": "team", "value": "ml", "effect": "NO_SCHEDULE"}] if name == "empty" else []
-    backends.eks().create_nodegroup("prod", ROLE, name, ["subnet"], labels={"team": name}, taints=taints)
+    described = {"nodegroupName": name, "capacityType": "ON_DEMAND", "labels": {"team": name}, "taints": taints}
+    cloud.eks.children["node-groups"][name] = {**described, "tags": {"note": SECRET}}
 
 
 @pytest.fixture(scope="module")
@@ -71,8 +79,8 @@ def cloud():
         few = ("c5.large", "m5.large", "m5.xlarge", "m5.2xlarge", "r5.xlarge")
         patch.setattr(running.market, "get_products", only(few, running.market.get_products))
         backends.eks().create_cluster("prod", ROLE, {})
-        create_managed("wide", {"wide-1": "m5.2xlarge", "wide-2": "m5.2xlarge"}, (A, B), mixed="m5.2xlarge")
-        create_managed("empty", mixed="c5.large")
+        create_managed(running, "wide", {"wide-1": "m5.2xlarge", "wide-2": "m5.2xlarge"}, (A, B), mixed="m5.2xlarge")
+        create_managed(running, "empty", mixed="c5.large")
         create_group("plain", {"plain-1": "m5.2xlarge"}, data={"InstanceType": "m5.2xlarge"})
         create_group("spot", data={"InstanceType": "m5.large", "InstanceMarketOptions": {"MarketType": "spot"}})
         new_session().client("autoscaling").create_launch_configuration(
@@ -251,3 +259,20 @@ def test_absent_credentials_and_an_unreachable_cluster_are_one_line_each(cluster
 
 def test_a_folder_and_a_context_together_are_refused(tmp_path):
     assert "--context is for a live cluster" in eks_spot("plan", tmp_path, "--context", "prod", status=2)
+
+
+def test_what_is_saved_of_an_object_reads_as_the_object_did():
+    """Annotations are kept by name, so one that is read and not kept would change a plan without a word."""
+    sources = "".join(path.read_text() for path in Path(wire.__file__).parent.glob("*.py"))
+    names = re.findall(r"(?:annotations(?:\.get\(|\[)|unless\()keys\.(\w+)", sources)
+    annotations = {getattr(keys, name): "false" for name in names}
+    annotations["service.beta.kubernetes.io/aws-load-balancer-nlb-target-type"] = "ip"
+    service = {"kind": "Service", "metadata": {"name": "web"}, "spec": {"type": "LoadBalancer"}}
+    assert len(names) > 5
+    for item in [*objects(), service]:
+        if kind := KINDS.get(item["kind"]):
+            whole = msgspec.convert(
+                {**item, "metadata": {**item["metadata"], "annotations": annotations}}, kind.wire_type
+            )
+            before, kept = kind.read(whole), msgspec.json.decode(saved_json(item["kind"], whole), type=kind.wire_type)
+            assert (kind.read(kept), kept.metadata.annotations) == (before, annotations)

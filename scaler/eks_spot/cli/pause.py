@@ -28,7 +28,7 @@ def pause(
     if as_json:
         print_json({"paused": True, "changed": changed})
     elif changed:
-        typer.echo("Paused. The scaler undoes any move under way, and starts none until\n`eks-spot resume`.")
+        typer.echo("Paused until `eks-spot resume`. The scaler undoes any move under way.")
     else:
         typer.echo("Already paused; the reason is updated." if reason else "Already paused.")
 

@@ -16,6 +16,8 @@ def as_installed(snapshot: Snapshot) -> Snapshot:
     """With the pool in its most used zones, with room for twice its nodes, and with AZRebalance suspended."""
     if ours := next((group for group in snapshot.groups if group.pool), None):
         raise BadInput(f"--as-installed is for a cluster with no pool yet, and this has {ours.pool!r}; leave it out")
+    if not snapshot.groups:
+        raise BadInput("--as-installed puts a pool beside the cluster's groups, and none is found; leave it out")
     used = Counter(zone for group in snapshot.groups for zone in (*group.zones, *(each.zone for each in group.members)))
     zones = sorted(zone for zone, _ in used.most_common(DEFAULT_ZONE_COUNT))
     pool = []

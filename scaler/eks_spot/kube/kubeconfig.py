@@ -12,7 +12,8 @@ from lightkube import ConfigError, KubeConfig
 from lightkube.config import models
 from msgspec import Struct, field
 
-from eks_spot.files import read_documents, reading
+from eks_spot.files import parse_json, reading
+from eks_spot.files.yaml_documents import yaml_as_json
 from eks_spot.model.errors import BadInput, listed
 
 _USUAL_FILE = "~/.kube/config"
@@ -76,9 +77,8 @@ def find_context(name: str | None = None, file: Path | None = None) -> Context:
 
 def _read(path: Path) -> _File:
     with reading(path):
-        if path.is_file() and not path.stat().st_size:
-            return _File()
-        return msgspec.convert(next(iter(read_documents(path)), {}), _File)
+        documents = map(parse_json, yaml_as_json(path.read_bytes()))
+        return msgspec.convert(next(documents, None) or {}, _File)
 
 
 def _entries(kind: str, files: list[tuple[Path, _File]]) -> Iterator[tuple[Path, _Entry]]:

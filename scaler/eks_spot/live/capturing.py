@@ -15,7 +15,7 @@ from eks_spot.aws.outlines import read_outlines
 from eks_spot.conditions.default_groups import general_pool
 from eks_spot.kube import wire
 from eks_spot.live.connection import Connection
-from eks_spot.live.objects import config_maps, planned_objects, saved, scalers_lease
+from eks_spot.live.objects import config_maps, planned_objects, saved_json, scalers_lease
 from eks_spot.model import keys
 from eks_spot.model.groups import Group, Market
 from eks_spot.model.snapshot import Snapshot
@@ -50,12 +50,15 @@ def capture(connection: Connection, price_file: Path | None = None) -> Capture:
     instances = {each["InstanceId"] for group in groups for each in group.get("Instances", ())}
     items, nodes = [], set()
     for kind, item in planned_objects(api):
-        items.append(saved(kind, item))
+        items.append(saved_json(kind, item))
         if isinstance(item, wire.Node):
             nodes.add(item.spec.provider_id.rpartition("/")[2])
     if instances and nodes and instances.isdisjoint(nodes):
         log.warning("No instance of %s's groups is a node here; check --cluster and --profile", connection.cluster)
-    items += [*(saved("ConfigMap", each) for each in maps), *(saved("Lease", each) for each in scalers_lease(api))]
+    items += [
+        *(saved_json("ConfigMap", each) for each in maps),
+        *(saved_json("Lease", each) for each in scalers_lease(api)),
+    ]
     return Capture(
         now=time.time(), cluster=connection.cluster, region=connection.region, items=items, groups=groups, prices=prices
     )
@@ -71,4 +74,4 @@ def _to_price(descriptions: Sequence[Description]) -> list[Group]:
     reply = {"AutoScalingGroups": descriptions}
     groups, outlines = read_groups(reply), read_outlines(reply)
     as_spot = [replace(each, types=each.types or outlines[each.name].types, market=Market.SPOT) for each in groups]
-    return [*as_spot, *general_pool([zone for group in groups[:1] for zone in group.zones[:1]])]
+    return [*as_spot, *(general_pool(groups[0].zones[:1]) if groups else ())]

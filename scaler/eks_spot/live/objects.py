@@ -72,7 +72,7 @@ def scalers_lease(api: Api) -> Iterator[wire.Object]:
         yield api.get(path, _Lease)
 
 
-def saved(kind: str, item: wire.Object) -> bytes:
+def saved_json(kind: str, item: wire.Object) -> bytes:
     for each in (item, item.spec.template) if isinstance(item, wire.Controller) else (item,):
         annotations = each.metadata.annotations.items()
         each.metadata.annotations = {key: value for key, value in annotations if key.startswith(_READ_ANNOTATIONS)}

@@ -1,5 +1,6 @@
 """How every table and line is printed."""
 
+import os
 from collections.abc import Iterable, Sequence
 
 from rich import box
@@ -9,7 +10,9 @@ from rich.table import Column, Table
 
 def new_console() -> Console:
     # Names and details come from the user's cluster, and must not be read as markup.
-    return Console(markup=False, emoji=False, highlight=False)
+    return Console(
+        markup=False, emoji=False, highlight=False, color_system=None if os.environ.get("NO_COLOR") else "auto"
+    )
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]], numbers: Sequence[str] = ()) -> Table:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from eks_spot.aws.group_descriptions import read_groups
 from eks_spot.aws.outlines import read_outlines
-from eks_spot.files import parse_time, read_documents, reading
+from eks_spot.files import parse_time, read_document, read_pages, reading
 from eks_spot.kube import wire
 from eks_spot.kube.objects import cluster_of
 from eks_spot.kube.priorities import Priorities, read_priorities
@@ -31,13 +31,14 @@ def read_snapshot(folder: Path, *, inferring: bool = True, price_file: Path | No
     if not folder.is_dir():
         raise BadInput(f"{folder} is not a folder; give the folder that holds {layout.HEADER}")
     with reading(path := _find(folder, layout.HEADER)):
-        header = msgspec.convert(_only_document(path), layout.Header, strict=False)
+        header = msgspec.convert(read_document(path), layout.Header, strict=False)
         if header.version != layout.VERSION:
             known = f"this release reads {layout.VERSION}"
             raise BadInput(f"version is {header.version}, and {known}; upgrade pulumi-eks-spot")
         now = parse_time("taken_at", header.taken_at)
     with reading(path := _find(folder, layout.GROUPS)):
-        groups, outlines = read_groups(reply := _only_document(path)), read_outlines(reply)
+        reply = read_pages(path, "AutoScalingGroups", "AutoScalingGroupName")
+        groups, outlines = read_groups(reply), read_outlines(reply)
     with reading(path := _find(folder, *layout.CLUSTER_NAMES)):
         cluster, state, priorities = _read_cluster(path)
     if inferring:
@@ -73,10 +74,6 @@ def _tiers(priorities: Priorities | None) -> Tiers:
     except BadInput as error:
         log.warning("The priorities in ConfigMap %s are ignored: %s", keys.PRIORITY_CONFIG_MAP, error)
         return Tiers()
-
-
-def _only_document(path: Path) -> object:
-    return next(iter(read_documents(path)), None)
 
 
 def _read_cluster(path: Path) -> tuple[Cluster, State, Priorities | None]:
