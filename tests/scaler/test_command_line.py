@@ -80,7 +80,8 @@ def test_output_fits_80_columns_with_long_names_and_has_no_colour_if_asked(words
         monkeypatch.setenv(name, value)
     text = eks_spot(words[0], folder, *words[1:], status=None)
     assert "\x1b" not in text
-    assert max(map(len, text.splitlines())) <= 80
+    # Outside a table a name stays whole, to be copied.
+    assert all(len(line) <= 80 or len(line.split()) == 1 for line in text.splitlines())
 
 
 def test_a_reader_that_stops_early_causes_no_traceback():

@@ -58,7 +58,7 @@ def test_the_scalers_state_comes_from_its_config_map(folder):
     [
         ("snapshot.json", '{"version": 2, "taken_at": ""}', "snapshot.json: version is 2"),
         ("snapshot.json", '{"version": 1, "taken_at": "noon"}', "taken_at is 'noon'"),
-        ("groups.json", "[]", "groups.json: Expected `object`"),
+        ("groups.json", "3", "groups.json: holds something other than AutoScalingGroups"),
         ("groups.json", "", "groups.json: is empty"),
         ("cluster.json", '{"kind": "List", "items": [', "cluster.json: is not valid JSON .* line 1"),
         ("cluster.json", "[1]", "other than Kubernetes objects"),
