@@ -1,6 +1,7 @@
 """A trace from a CSV file."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from decimal import Decimal
 from functools import partial
@@ -40,6 +41,9 @@ def read_trace(path: Path) -> list[TracePod]:
 def _in_order(rows: Iterable[TracePod]) -> list[TracePod]:
     if not (pods := [pod for pod in rows if pod.end > pod.start]):
         raise BadInput("has no pod that runs; add a row for each, as in web,service,0,3600,500m,1Gi,0,")
+    # Replicas whose name was typed in another letter case, or with another form of an accent, are one workload.
+    spellings = {_folded(name): name for name in sorted({pod.workload for pod in pods})}
+    pods = [pod._replace(workload=spellings[_folded(pod.workload)]) for pod in pods]
     if (first := min(pod.start for pod in pods)) >= _UNIX_TIMES:
         pods = [pod._replace(start=pod.start - first, end=pod.end - first) for pod in pods]
     if (days := (last := max(pods, key=lambda pod: pod.end)).end / 86_400) > MOST_DAYS:
@@ -48,6 +52,10 @@ def _in_order(rows: Iterable[TracePod]) -> list[TracePod]:
             "give start and end in seconds, or all of them as dates"
         )
     return sorted(pods, key=lambda pod: (pod.start, pod))
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
 def _pod(cells: Cells, orders: set[str]) -> TracePod:

@@ -97,6 +97,7 @@ def test_prices_read_the_same_however_they_were_saved(saved, content):
         (pasted(history(RECORD, {**RECORD, "SpotPrice": "free"})), "price 2: SpotPrice is 'free'"),
         (pasted(history({"SpotPrice": "0.04"})), "price 1: .*AvailabilityZone"),
         (pasted(item(), item(regionCode="eu-west-1")), "of eu-west-1 and us-east-1; filter by one regionCode"),
+        ("$ aws ec2 describe-spot-price-history\n" + pasted(history(RECORD)), r"JSON .* line 1, .* near '\$ aws"),
         (pasted({"AutoScalingGroups": []}), "which is no price"),
         (pasted([["us-east-1a", "0.04"]]), "with no --query"),
         (pasted(history(RECORD))[:-9], "not valid JSON .*ends too soon"),

@@ -1,6 +1,7 @@
 import csv
 import gzip
 import io
+import unicodedata
 
 import pytest
 from hypothesis import given
@@ -57,6 +58,11 @@ def test_a_trace_reads_the_same_however_it_was_saved(read, content):
     assert read(content) == PODS
 
 
+def test_replicas_stay_together_however_their_name_was_typed(read):
+    rows = (f"{name},service,0,9,1,1Gi,0,\n" for name in ("Café", "cafe\u0301", "café"))
+    assert [pod.workload for pod in read(HEADER + "".join(rows))] == ["café"] * 3
+
+
 def test_it_may_be_gzipped_and_lack_the_last_two_columns(read):
     content = gzip.compress(b"workload,kind,start,end,cpu,memory\na,job,0,9,1,1Gi\n")
     assert read(content, "t.csv.gz") == [TracePod("a", PodKind.JOB, 0, 9, Resources(1000, GIB, pods=1))]
@@ -95,7 +101,8 @@ def test_a_mistake_is_named_with_its_file_and_line(read, content, message):
 
 @st.composite
 def trace_pods(draw):
-    name = draw(st.text(st.characters(exclude_categories=["Cs", "Cc"]), min_size=1).map(str.strip).filter(bool))
+    name = draw(st.text(st.characters(exclude_categories=["Cs", "Cc"]), max_size=6).map(str.strip))
+    name = unicodedata.normalize("NFKC", f"a{name}z").casefold()
     start, length = draw(st.integers(0, 10**7)) / 8, draw(st.integers(1, 10**7)) / 8
     amounts = [draw(st.integers(0, most)) for most in (64_000, 2**19, 8)]
     requests = Resources(amounts[0], amounts[1] * MIB, gpus=amounts[2], pods=1)

@@ -20,7 +20,8 @@ __all__ = [
     "read_prices",
 ]
 
-_JSON = re.compile(r'\s*(\{|\[\s*[]\[{"])')
+_JSON = re.compile(r'\s*(\{|\[\s*[]\[{"])|.{0,1000}"(SpotPriceHistory|PriceList)"\s*:', re.DOTALL)
+"""Also under a prompt or a comment that was copied with it, which the message then points at."""
 
 
 def read_price_rows(path: Path) -> list[PriceRow]:
