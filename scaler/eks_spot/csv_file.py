@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
+from inspect import GEN_CLOSED, getgeneratorstate
 from itertools import islice
 from typing import TypeVar
 
@@ -35,6 +36,8 @@ def rows_in(
     line = start + 1
     try:
         for texts in reader:
+            if getgeneratorstate(lines) == GEN_CLOSED:  # the reader has looked beyond the last line
+                raise csv.Error("a cell takes in all the lines that follow")
             if "".join(texts).strip() and not _repeats(header, texts):
                 if len(texts) < fewest or "".join(texts[len(header) :]).strip():
                     raise BadInput(f"has {len(texts)} cells where the header has {len(header)}; mend or remove it")

@@ -20,7 +20,8 @@ from eks_spot.model.resources import MIB
 
 Wanted = TypeVar("Wanted", bound=wire.Object)
 
-_KINDS = {name.lower(): kind for name, kind in KINDS.items()}
+_SPELLINGS = {name.lower(): name for name in (*KINDS, "ConfigMap", "Lease")}
+"""A pod whose kind was typed as "pod" would otherwise silently take no room."""
 _REMEDY = "save what `kubectl get -A -o json` prints"
 
 
@@ -45,8 +46,7 @@ _HEAD = msgspec.json.Decoder(_Head | list[msgspec.Raw])
 
 
 def kind_named(name: str) -> Kind | None:
-    """In any case of letters, or a pod whose kind was typed as "pod" would silently take no room."""
-    return _KINDS.get(name.lower())
+    return KINDS.get(_SPELLINGS.get(name.lower(), name))
 
 
 def read_items(path: Path) -> Iterator[Item]:
@@ -70,7 +70,7 @@ def _objects(documents: Iterable[msgspec.Raw], implied: str = "") -> Iterator[tu
         elif len(raw) > limits.OBJECT_MIB * MIB:
             raise BadInput(f"has an object of more than {limits.OBJECT_MIB} MiB, which is the limit; {_REMEDY}")
         else:
-            yield kind, raw
+            yield _SPELLINGS.get(kind.lower(), kind), raw
 
 
 def _decoded(name: str, raw: msgspec.Raw) -> Item | None:

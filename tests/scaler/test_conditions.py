@@ -132,6 +132,17 @@ def test_availability_is_for_the_zone_that_is_given_or_in_the_files_name(tmp_pat
         availability_by_zone([write_availability(tmp_path / "week.json")])
 
 
+@pytest.mark.parametrize("file", ["~nobody-here/a.json", "a" * 300], ids=["user", "long"])
+def test_an_availability_file_that_cannot_be_is_named(file):
+    with pytest.raises(BadInput, match=file[:12]):
+        availability_by_zone([f"us-east-1a={file}"])
+
+
+def test_real_availability_files_are_read(samples):
+    found = availability_by_zone([str(path) for path in (samples / "data/prices").glob("availability-*")])
+    assert list(found) == ["us-east-1b", "us-east-1c", "us-east-1d"]
+
+
 @pytest.mark.parametrize("fault", [{"data": []}, {"data": [1, -1]}, {"data": [0.5]}, {"gap": 0}])
 def test_a_bad_availability_file_is_shown_the_form(tmp_path, fault):
     with pytest.raises(BadInput, match=r"us-east-1a\.json: .*; write it as in"):

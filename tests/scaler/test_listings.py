@@ -10,8 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from eks_spot.files import text
+from eks_spot.kube import wire
+from eks_spot.kube.priorities import read_priorities
 from eks_spot.listing import read_items
 from eks_spot.model.errors import BadInput
+from eks_spot.model.tiers import Tiers
 from eks_spot.snapshot import read_snapshot
 from tests.builders import BIG, files, node, pod, pods
 from tests.scaler.objects import spread
@@ -153,6 +156,24 @@ def test_real_kubectl_output_serves_as_a_snapshots_cluster(samples, tmp_path):
         "honeycomb-nodes": (2, 0, 0, 0),
     }
     assert counts(*paths) == (10, 3, 6, 1)
+
+
+def test_real_priority_config_maps_read_the_same_from_windows(samples, tmp_path):
+    def tiers(content):
+        (tmp_path / "cluster.yaml").write_bytes(content)
+        (item,) = read_items(tmp_path / "cluster.yaml")
+        assert item.kind == "ConfigMap"
+        return read_priorities(item.as_a(wire.ConfigMap)).tiers
+
+    for path in (samples / "data/files/priority-expander").iterdir():
+        text = path.read_text() if "kind:" in path.read_text() else f"kind: ConfigMap\n{path.read_text()}"
+        saved = f"---\n{text.replace('ConfigMap', 'configmap')}---\n".replace("\n", "\r\n").encode("utf-8-sig")
+        assert tiers(saved) == yaml.safe_load(text)["data"]["priorities"]
+
+
+def test_priorities_may_have_a_byte_order_mark_and_any_line_ends():
+    clean = "10:\n  - .*\n50:\n  - -spot-\n"
+    assert Tiers.parse("\ufeff" + clean.replace("\n", "\r\n")) == Tiers.parse(clean)
 
 
 def test_reading_a_snapshot_imports_no_client():

@@ -87,6 +87,11 @@ def test_a_hooks_test_message_is_no_notice():
     assert read_notices('{"Event": "autoscaling:TEST_NOTIFICATION"}', AT, AT) == []
 
 
+def test_a_message_of_endless_depth_is_refused():
+    with pytest.raises(BadInput, match="not an EventBridge event"):
+        read_notices('{"unread": ' + "[" * 200_000, AT, AT)
+
+
 _JSON = st.recursive(
     st.none() | st.integers() | st.text(max_size=30) | st.just("Tue, 03 Mar 99999 00:00:00 GMT"),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(["entityValue", "status"]), inner),

@@ -5,7 +5,6 @@ import json
 import time
 from datetime import UTC, datetime
 from functools import cache
-from types import SimpleNamespace
 
 import pytest
 from typer.testing import CliRunner
@@ -14,7 +13,6 @@ from eks_spot.aws import session
 from eks_spot.aws.session import new_session
 from eks_spot.catalog.instance_types import known_types
 from eks_spot.cli import app
-from eks_spot.cli.source import Target
 from eks_spot.conditions import general_pool
 from eks_spot.model.errors import BadInput, Unavailable
 from eks_spot.model.groups import Market
@@ -25,6 +23,7 @@ from tests.lab.cloud import market
 from tests.lab.cloud.replies import json_reply, xml_reply
 from tests.lab.cloud.server import Cloud
 from tests.scaler.replay_files import write_trace
+from tests.scaler.served_cluster import ServedCluster
 from tests.scaler.test_aws import create_groups
 
 DAY = 86_400
@@ -118,17 +117,19 @@ def test_what_it_prints_is_a_price_file_as_csv_and_as_json(cloud, tmp_path):
     assert json.loads(printed).keys() == {"region", "start", "end", "prices", "warnings"}
 
 
-def test_the_types_may_be_those_of_a_snapshot_or_a_live_cluster(cloud, monkeypatch, tmp_path):
+def test_the_types_may_be_those_of_a_snapshot_or_a_live_cluster(cloud, monkeypatch, tmp_path, request):
     def priced(*options):
         result = json.loads(run("prices", "--json", *options).stdout)
         return result["region"], {row["instance_type"] for row in result["prices"]}
 
-    monkeypatch.setenv("AWS_REGION", "us-east-1")
     create_groups("prod", ["prod"])
-    monkeypatch.setattr(Target, "connect", lambda _: SimpleNamespace(session=new_session(), cluster="prod"))
-    assert priced("--context=prod") == ("us-east-1", {"m5.large"})
+    served = ServedCluster()
+    request.addfinalizer(served.stop)
+    (tmp_path / "kubeconfig").write_text(json.dumps({**served.kubeconfig("prod"), "current-context": "prod"}))
+    assert priced("--kubeconfig", tmp_path / "kubeconfig", "--cluster=prod") == ("us-east-1", {"m5.large"})
     monkeypatch.setenv("AWS_REGION", "eu-west-1")
     files(groups=[group("spot", "2", {"c5.large": 0.1})]).write(tmp_path)
+    (tmp_path / "prices.csv").unlink()
     assert priced("--groups", tmp_path) == ("us-east-1", {"c5.large"})
     with pytest.raises(BadInput, match="--context is for a live cluster"):
         priced("--groups", tmp_path, "--context=prod")
@@ -165,6 +166,7 @@ def test_a_type_with_no_price_is_named(cloud, monkeypatch):
         (["--start=01/02/2024"], "could be"),
         (["--days=1", "--start=2020-01-01"], "leave one out"),
         (["--instance-types=m5.*"], "write a name such as"),
+        (["--groups=nowhere"], "nowhere/groups.json: No such file"),
         (["no/such/folder/prices.csv"], "FILE is .* name a file in a folder that you can write to"),
     ],
 )

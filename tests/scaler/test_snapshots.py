@@ -46,6 +46,14 @@ def test_the_cluster_reads_the_same_however_it_was_saved(folder, name, content):
     assert read_snapshot(folder) == SAVED.read()
 
 
+def test_the_groups_may_be_pasted_page_by_page(folder):
+    groups = json.loads((folder / "groups.json").read_text())["AutoScalingGroups"]
+    pages = (json.dumps({"AutoScalingGroups": [each], "NextToken": "more"}, indent=4) for each in groups)
+    (folder / "groups.json").write_text("\r\n".join(pages), encoding="utf-8-sig")
+    assert len(groups) > 1
+    assert read_snapshot(folder).groups == SAVED.read().groups
+
+
 def test_the_scalers_state_comes_from_its_config_map(folder):
     state = State(cooldowns={"ReplicaSet shop/web": 1})
     item = {"kind": "ConfigMap", "metadata": {"name": "eks-spot-state"}, "data": {"state": state.dump()}}

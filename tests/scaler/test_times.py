@@ -40,6 +40,7 @@ def test_a_time_reads_the_same_however_it_is_spelt(text):
     [
         ("01/02/2024", "which could be 2 January 2024 or 1 February 2024"),
         ("14/03/26", "which could be 26 March 2014 or 14 March 2026"),
+        *((text, "; write it as in") for text in ("02 03 2024", "2024-02-02 15.30", "2.2.2024 15.30.00", "2 Feb 12")),
         ("2024-02-02 10:00 CST", "CST is no certain offset"),
         *((text, "; write it as in") for text in ("", "noon", "10:00", "2024", "March 2024", "14 March", "45324.5")),
         *((text, "; write it as in") for text in ("2024-02-30", "2024-13-01", "0001-01-01", "9999-12-31T23:00-05:00")),

@@ -52,7 +52,7 @@ def read_notices(body: str, sent_at: float, read_at: float) -> list[Notice]:
     """None for an event of another kind, or for the test message that a hook sends."""
     try:
         event = msgspec.json.decode(body, type=_Event)
-    except msgspec.DecodeError as error:
+    except (msgspec.DecodeError, RecursionError) as error:
         raise BadInput(f"it is not an EventBridge event: {error}") from error
     detail, at = event.detail, _seconds(event.time) if event.time else sent_at
     if not 0 <= sent_at - at <= _PLAUSIBLE_AGE_SECONDS:
@@ -78,7 +78,7 @@ def _maintenance(entity: _Entity, detail: _Detail, at: float, read_at: float) ->
         return Notice(Cause.CALLED_OFF, instance_id, at, None, read_at)
     try:
         start = _seconds(parsedate_to_datetime(detail.start_time))
-    except ValueError:
+    except (ValueError, OverflowError):
         start = 0
     # Health repeats an event that is open. One that has begun, and left the node standing, forces nothing.
     return Notice(Cause.MAINTENANCE, instance_id, at, start if start > at else None, read_at)

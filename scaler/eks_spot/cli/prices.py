@@ -1,3 +1,4 @@
+import re
 import time
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -8,7 +9,7 @@ import typer
 from eks_spot.cli.options import AsJson, print_json, value_of
 from eks_spot.cli.page_file import check_writable, refused
 from eks_spot.cli.source import ClusterOption, ContextOption, KubeconfigOption, ProfileOption, RegionOption, Target
-from eks_spot.files import write_text
+from eks_spot.files import read_pages, reading, write_text
 from eks_spot.model.errors import BadInput
 from eks_spot.model.price_rows import PriceRow
 from eks_spot.model.setting_values import count
@@ -23,7 +24,7 @@ _DAY = 86_400
 
 def prices(
     file: Annotated[
-        Path | None, typer.Argument(metavar="[FILE]", help="Gzipped if it ends in .gz. By default, standard output.")
+        Path | None, typer.Argument(metavar="FILE", help="Gzipped if it ends in .gz. By default, standard output.")
     ] = None,
     days: Annotated[
         str | None, typer.Option(metavar="N", help=f"A history of so many days. AWS keeps {_KEPT_DAYS}.")
@@ -107,27 +108,43 @@ def _named_types(texts: Sequence[str]) -> set[str]:
 
 def _session_and_types(folder: Path | None, target: Target) -> tuple["Session", set[str]]:
     """The types are those of the groups of a snapshot or a live cluster, if one is named."""
-    from eks_spot.aws.auto_scaling import AutoScaling
-    from eks_spot.aws.prices import types_of
     from eks_spot.aws.session import check_credentials, new_session
-    from eks_spot.conditions.default_groups import region_of
-    from eks_spot.snapshot import read_snapshot
 
-    cluster = Target(target.context, target.kubeconfig, target.cluster)
+    cluster, types, region = Target(target.context, target.kubeconfig, target.cluster), set[str](), None
     if folder:
         cluster.check_unused(folder)
-        groups = read_snapshot(folder).groups
-        own = next((region_of(zone) for group in groups for zone in group.zones), None)
-        session = new_session(target.profile, target.region or own)
+        types, region = _of_snapshot(folder)
     elif cluster != Target():
+        from eks_spot.live import capture
+
         connection = target.connect()
-        session, groups = connection.session, AutoScaling(connection.session, connection.cluster).groups()
-    else:
-        session, groups = new_session(target.profile, target.region), None
-    if groups is not None and not types_of(groups):
-        raise BadInput(f"{folder or 'the cluster'} has no group with a known instance type; give --instance-types")
+        reply = {"AutoScalingGroups": capture(connection).groups}
+        with reading(connection.cluster):
+            return connection.session, _of_groups(reply)[0]
+    session = new_session(target.profile, target.region or region)
     check_credentials(session)
-    return session, types_of(groups or ())
+    return session, types
+
+
+def _of_snapshot(folder: Path) -> tuple[set[str], str | None]:
+    """Only its groups are read, since its prices may be what is yet to be saved."""
+    from eks_spot.snapshot import layout
+
+    with reading(path := next(iter(layout.present(folder, layout.GROUPS)), folder / layout.GROUPS)):
+        return _of_groups(read_pages(path, "AutoScalingGroups", "AutoScalingGroupName"))
+
+
+def _of_groups(reply: object) -> tuple[set[str], str | None]:
+    """Their types, and their region."""
+    from eks_spot.aws.group_descriptions import read_groups
+    from eks_spot.aws.outlines import read_outlines
+    from eks_spot.aws.prices import types_of
+
+    groups = read_groups(reply)
+    if not (types := types_of(groups).union(*(outline.types for outline in read_outlines(reply).values()))):
+        raise BadInput("has no group with a known instance type; give --instance-types instead")
+    regions = (re.match(r"[a-z-]+-[0-9]+", zone) for group in groups for zone in group.zones)
+    return types, next((found[0] for found in regions if found), None)
 
 
 def _save(file: Path, text: str, rows: Collection[PriceRow]) -> None:

@@ -1,5 +1,6 @@
 """Files that say when a zone had spot capacity, in the form of SkyPilot's spot traces."""
 
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -39,12 +40,12 @@ def availability_by_zone(assignments: Sequence[str]) -> dict[str, Availability]:
     found = {}
     for assignment in assignments:
         zone, equals, file = assignment.partition("=")
-        if not equals or Path(assignment).exists():
+        if not equals or os.path.exists(assignment):  # noqa: PTH110, as Path's raises on a long name
             named, file = set(_ZONE.findall(Path(assignment).name.lower())), assignment
             if len(named) != 1:
                 raise BadInput(f"--availability is {assignment!r}, which names no one zone; write ZONE=FILE")
             zone = named.pop()
         if (zone := zone.strip().lower()) in found:
             raise BadInput(f"--availability has {zone} twice; give one file for each zone")
-        found[zone] = read_availability(Path(file).expanduser())
+        found[zone] = read_availability(Path(os.path.expanduser(file)))  # noqa: PTH111, and on an unknown user
     return dict(sorted(found.items()))

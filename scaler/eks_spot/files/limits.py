@@ -1,7 +1,7 @@
 """How much a file may hold. docs/formats.md states each of these."""
 
 CLUSTER_MIB = 8192
-"""kubectl prints up to 20 kB for a pod, and so 3 GB for the 150,000 that Kubernetes supports."""
+"""At 20 kB a pod, the 150,000 that Kubernetes supports are 3 GB."""
 OBJECT_MIB = 16
 """etcd stores none above 1.5 MiB."""
 TABLE_MIB = 512

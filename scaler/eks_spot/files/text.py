@@ -30,6 +30,8 @@ def reading(place: Path | str) -> Iterator[None]:
         raise _at(place, error.strerror or str(error)) from error
     except RecursionError as error:
         raise _at(place, f"is nested more than {limits.LEVELS} levels deep, which is the limit") from error
+    except MemoryError as error:
+        raise _at(place, "needs more memory than there is; give a part of it") from error
     except ValueError as error:
         raise _at(place, str(error)) from error
 

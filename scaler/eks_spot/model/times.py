@@ -12,6 +12,10 @@ _LONGEST = 80
 _YEARS = range(1970, 9000)
 _UNIX = re.compile(r"(?P<seconds>[0-9]{10}(?:[.,][0-9]+)?)|[0-9]{13}")
 _NUMERIC_DATE = re.compile(r"(?<![0-9:.+-])([0-9]{1,4})([-/.]) ?([0-9]{1,2})\2 ?([0-9]{4}|[0-9]{1,2})(?![0-9:])")
+_MONTH = re.compile("JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC")
+_CERTAIN_YEAR = re.compile(r"(?<![0-9+])[0-9]{4}(?![0-9])|[0-9]-[A-Z]{3}-[0-9]")
+_DOTTED_HOUR = re.compile(r"[0-9],?[ T]+[0-9]{1,2}[.,][0-9]{1,2}(?![0-9]|\.[0-9]{4})")
+"""Python takes 15.30 for three tenths of a second past 15:00."""
 _ORDERS = ("ymd", "dmy", "mdy")
 
 
@@ -42,7 +46,7 @@ def date_orders(texts: Iterable[str]) -> set[str]:
 
 
 def _moment(text: str, orders: Iterable[str]) -> datetime:
-    if len(text) > _LONGEST:
+    if len(text) > _LONGEST or _DOTTED_HOUR.search(text):
         raise ValueError
     if unix := _UNIX.fullmatch(text):
         return datetime.fromtimestamp(float(text.replace(",", ".")) / (1 if unix["seconds"] else 1000), UTC)
@@ -50,8 +54,8 @@ def _moment(text: str, orders: Iterable[str]) -> datetime:
         return datetime.fromisoformat(text)
     if found := _NUMERIC_DATE.search(text):
         text = f"{text[: found.start()]}{_day(found, orders)}{text[found.end() :]}"
-    elif not re.search(r"(?<![0-9+])[0-9]{4}(?![0-9])|[0-9]-[A-Z]{3}-[0-9]", text):
-        raise ValueError  # with a year of two digits, only 02-Feb-24 is in a known order
+    elif not (_MONTH.search(text) and _CERTAIN_YEAR.search(text)):
+        raise ValueError  # dateutil would guess the order
     return _spelt_out(text)
 
 
