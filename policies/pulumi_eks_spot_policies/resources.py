@@ -4,14 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from eks_spot.rules.mistake import NotChecked
+
 Read = TypeVar("Read")
 
 UNKNOWN = object()
 """Stands for a value that only the update will settle."""
-
-
-class NotChecked(Exception):
-    """A rule needs something that cannot be known. The message says what."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from eks_spot.model import keys
 from eks_spot.model.errors import listed
-from pulumi_eks_spot_policies.resources import NotChecked, Resource, Stack
+from eks_spot.rules.mistake import Fault, Mistake, NotChecked
+from pulumi_eks_spot_policies.resources import Resource, Stack
 
 _NAMES_SHOWN = 3
 
@@ -19,18 +20,32 @@ class Threshold:
     description: str
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True)
 class Rule:
-    id: str
-    finds: str
-    reason: str
+    mistake: Mistake
+    _: KW_ONLY
     read: Callable[[Resource], Any]
     """Returns what the rule is about, such as a group, or None for any other resource."""
-    check: Callable[..., Iterator[str]]
-    """Takes that, then the stack and the threshold if the rule has them. Each message ends with its remedy."""
-    mandatory: bool = False
+    check: Callable[..., Iterator[Fault]]
+    """Takes that, then the stack and the threshold if the rule has them."""
     needs_stack: bool = False
     threshold: Threshold | None = None
+
+    @property
+    def id(self) -> str:
+        return self.mistake.id
+
+    @property
+    def finds(self) -> str:
+        return self.mistake.finds
+
+    @property
+    def reason(self) -> str:
+        return self.mistake.reason
+
+    @property
+    def mandatory(self) -> bool:
+        return self.mistake.broken
 
     @property
     def exemption_key(self) -> str:
@@ -59,8 +74,8 @@ def judge(rule: Rule, stack: Stack, config: Mapping[str, Any], *, self_exemption
             continue
         try:
             subject = rule.read(resource)
-            for message in () if subject is None else rule.check(subject, *extra):
-                verdict.findings.append((resource, f"{resource.name} {message}.{note}"))
+            for fault in () if subject is None else rule.check(subject, *extra):
+                verdict.findings.append((resource, f"{resource.name} {fault}.{note}"))
         except NotChecked as reason:
             verdict.unchecked[str(reason)].append(resource)
         except Exception as error:  # noqa: BLE001 - the engine would drop every other rule's findings

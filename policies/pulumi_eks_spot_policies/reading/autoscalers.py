@@ -1,17 +1,16 @@
 """The Cluster Autoscaler, as a Deployment or as a release of its Helm chart, and its priority ConfigMap."""
 
 import re
-import shlex
-from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
 from eks_spot.model import keys
 from eks_spot.model.tiers import Tiers
+from eks_spot.rules.command_lines import VARIABLE, names_autoscaler, parse_flags, split, tag_of
+from eks_spot.rules.mistake import NotChecked
 from pulumi_eks_spot_policies.reading.groups import Group
 from pulumi_eks_spot_policies.reading.kubernetes import name_of, namespace_of
-from pulumi_eks_spot_policies.resources import UNKNOWN, NotChecked, Resource, Value
+from pulumi_eks_spot_policies.resources import UNKNOWN, Resource, Value
 
 _RELEASE = "kubernetes:helm.sh/v3:Release"
 
@@ -33,12 +32,12 @@ class Autoscaler:
 
     @cached_property
     def _flags(self) -> dict[str, list[str]]:
-        return _parse_flags(part for word in self._words for part in (_split(word.text()) if word.is_known else ["-"]))
+        return parse_flags(part for word in self._words for part in (split(word.text()) if word.is_known else ["-"]))
 
     def values_of(self, flag: str) -> list[str]:
         """A word that is not known matters only to a flag that no other word gives."""
         if values := list(filter(None, self._flags.get(flag, []))):
-            return [re.sub(r"\$[({]?(\w+)[)}]?", self._variable, value) for value in values]
+            return [VARIABLE.sub(self._variable, value) for value in values]
         for word in self._words:
             word.text()
         if self.container is None and self.resource.inputs["valueYamlFiles"].is_given:
@@ -56,7 +55,7 @@ class Autoscaler:
     def tag(self) -> str:
         if self.container is None:
             return self.pod["image"]["tag"].text()
-        return self.container["image"].text().partition("@")[0].rpartition("/")[2].partition(":")[2]
+        return tag_of(self.container["image"].text())
 
     @property
     def cluster(self) -> str:
@@ -174,24 +173,4 @@ def _runs_autoscaler(container: Value) -> bool:
     signs = [image.raw, container["command"].raw, *([] if image.is_known else [container["name"].raw])]
     if not image.is_known and re.search("--(cloud-provider|node-group-auto-discovery)", str(container["args"].raw)):
         return True
-    return any(re.search(rf"{keys.AUTOSCALER}(-a[mr][dm]64)?(?![\w/-])", str(sign)) for sign in signs)
-
-
-def _split(word: str) -> list[str]:
-    """A whole command line may be one word, for `sh -c`."""
-    with suppress(ValueError):
-        return shlex.split(word)
-    return [word]
-
-
-def _parse_flags(words: Iterable[str]) -> dict[str, list[str]]:
-    flags: dict[str, list[str]] = {}
-    awaiting = ""
-    for word in words:
-        if word.startswith("-"):
-            name, equals, value = word.lstrip("-").partition("=")
-            flags.setdefault(name, []).append(value)
-            awaiting = "" if equals else name
-        elif awaiting:
-            flags[awaiting][-1], awaiting = word, ""
-    return flags
+    return any(names_autoscaler(str(sign)) for sign in signs)

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from eks_spot.model.selectors import Selector, selects
+from eks_spot.rules.mistake import NotChecked
 from pulumi_eks_spot_policies.reading.kubernetes import Workload, beside, label_selector, namespace_of
-from pulumi_eks_spot_policies.resources import NotChecked, Resource, Stack, Value
+from pulumi_eks_spot_policies.resources import Resource, Stack, Value
 
 
 @dataclass(frozen=True)

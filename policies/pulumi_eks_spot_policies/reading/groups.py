@@ -6,23 +6,22 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from eks_spot.catalog.instance_types import InstanceType, known_types
+from eks_spot.catalog.instance_types import InstanceType
 from eks_spot.model import keys
 from eks_spot.model.selectors import Taint
+from eks_spot.rules.groups import PERCENTAGE, NodeOutline, discovered_for, member_of
+from eks_spot.rules.mistake import NotChecked
+from eks_spot.rules.shapes import described
 from pulumi_eks_spot_policies.reading.user_data import Kubelet, read_kubelet
-from pulumi_eks_spot_policies.resources import NotChecked, Resource, Stack, Value
+from pulumi_eks_spot_policies.resources import Resource, Stack, Value
 
 AUTO_SCALING_GROUP = "aws:autoscaling/group:Group"
 MANAGED_GROUP = "aws:eks/nodeGroup:NodeGroup"
 LAUNCH_TEMPLATE = "aws:ec2/launchTemplate:LaunchTemplate"
 LAUNCH_CONFIGURATION = "aws:ec2/launchConfiguration:LaunchConfiguration"
 
-PERCENTAGE = "onDemandPercentageAboveBaseCapacity"
-
 _HOOK = "aws:autoscaling/lifecycleHook:LifecycleHook"
 _TAG = "aws:autoscaling/tag:Tag"
-_CLUSTER_TAG_PREFIX = "kubernetes.io/cluster/"
-_AUTOSCALER_TAG_PREFIX = keys.cluster_tag("")
 _EFFECTS = {"NO_SCHEDULE": "NoSchedule", "NO_EXECUTE": "NoExecute", "PREFER_NO_SCHEDULE": "PreferNoSchedule"}
 # What AWS puts after the part of a name that is known beforehand.
 _SAMPLE_UUID, _SAMPLE_SUFFIX = "00000000-0000-0000-0000-000000000000", "0" * 26
@@ -77,6 +76,10 @@ class Group:
         return self.can_grow and (self.is_managed or keys.ENABLED_TAG in self.tags)
 
     @property
+    def on_demand_base(self) -> int:
+        return self.distribution["onDemandBaseCapacity"].count() or 0
+
+    @property
     def on_demand_percentage(self) -> int:
         if self.is_managed:
             return 0 if self.inputs["capacityType"].text() == "SPOT" else 100
@@ -95,16 +98,11 @@ class Group:
     @property
     def discovered_for(self) -> set[str]:
         """The clusters whose autoscalers would find it."""
-        if self.is_managed:
-            return {self.inputs["clusterName"].text()}
-        names = (
-            key.removeprefix(_AUTOSCALER_TAG_PREFIX) for key in self.tags if key.startswith(_AUTOSCALER_TAG_PREFIX)
-        )
-        return {name for name in names if "/" not in name and name != "enabled"}
+        return {self.inputs["clusterName"].text()} if self.is_managed else discovered_for(self.tags)
 
     @property
     def member_of(self) -> set[str]:
-        return {key.removeprefix(_CLUSTER_TAG_PREFIX) for key in self.tags if key.startswith(_CLUSTER_TAG_PREFIX)}
+        return member_of(self.tags)
 
     @property
     def real_name(self) -> str:
@@ -152,7 +150,7 @@ class Group:
         if not names and not self.requirements and (template := self.template(stack)):
             names = [template.inputs["instanceType"]]
         default = [Value("t3.medium")] if self.is_managed and not self.inputs["launchTemplate"].is_given else []
-        return [described(name) for name in names or default if name.is_given]
+        return [described(name.text()) for name in names or default if name.is_given]
 
     def kubelet(self, stack: Stack) -> Kubelet | None:
         if self.is_managed:
@@ -172,7 +170,7 @@ class Group:
             base64.b64encode(plain.encode()).decode() if plain else template.inputs["userDataBase64"].text()
         )
 
-    def node(self, stack: Stack) -> tuple[dict[str, str], list[Taint]]:
+    def node(self, stack: Stack) -> NodeOutline:
         """The labels and taints of its nodes, from all that speaks of them."""
         labels, taints = self.tags_under(keys.LABEL_TAG_PREFIX), [*self.tags_under(keys.TAINT_TAG_PREFIX).items()]
         # User data is unknown while the cluster is new, so tags that describe the node are taken at their word.
@@ -186,7 +184,7 @@ class Group:
         with suppress(NotChecked):
             if types := self.types(stack):
                 labels[keys.ARCH_LABEL] = types[0].architecture.in_kubernetes
-        return labels, [taint for key, text in taints if (taint := Taint.parse(key, text))]
+        return NodeOutline(labels, [taint for key, text in taints if (taint := Taint.parse(key, text))])
 
     def _name(self, key: str) -> str:
         prefix = self.inputs[f"{key}Prefix"].text()
@@ -236,9 +234,3 @@ def _is_attached(part: Resource, group: Resource) -> bool:
 def asks_for_spot(template: Resource) -> bool:
     inputs = template.inputs
     return inputs["instanceMarketOptions"]["marketType"].text() == "spot" or inputs["spotPrice"].is_given
-
-
-def described(name: Value) -> InstanceType:
-    if (found := known_types().get(name.text().strip().lower())) is None:
-        raise NotChecked(f"the pack's table of instance types lacks {name.text()!r}")
-    return found

@@ -1,18 +1,20 @@
 """Kubernetes objects: their namespaces and clusters, pods, and selectors."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
 from eks_spot.model import keys
-from eks_spot.model.selectors import NOTHING, Requirement, Selector, Taint, Toleration, selecting, selects
+from eks_spot.model.selectors import NOTHING, Requirement, Selector, Toleration, selecting, selects
+from eks_spot.rules.groups import NodeOutline
+from eks_spot.rules.mistake import NotChecked
+from eks_spot.rules.template_tags import is_automatic
 from pulumi_eks_spot_policies.reading.groups import read_group
-from pulumi_eks_spot_policies.resources import NotChecked, Resource, Stack, Value, any_of
+from pulumi_eks_spot_policies.resources import Resource, Stack, Value, any_of
 
 REPLICATED = ("Deployment", "StatefulSet", "ReplicaSet", "ReplicationController")
 _TEMPLATED = (*REPLICATED, "DaemonSet", "Job")
 _ON_DEMAND_VALUES = ("on-demand", "ondemand", "on_demand", "normal")
-_AUTOMATIC = (keys.HOSTNAME_LABEL, *keys.OLDER_LABELS, *keys.OLDER_LABELS.values())
 
 
 class Reading(Protocol):
@@ -119,23 +121,17 @@ def way_onto_spot(pod: Value, stack: Stack) -> str:
         Toleration(each["key"].text(), each["operator"].text("Equal"), each["value"].text(), each["effect"].text())
         for each in pod["tolerations"].each()
     ]
-    fits = any_of(groups, lambda group: group.buys_spot(stack) and _admits(*group.node(stack), terms, tolerations))
+    fits = any_of(groups, lambda group: group.buys_spot(stack) and _admits(group.node(stack), terms, tolerations))
     return "may run on this stack's spot groups" if fits else ""
 
 
-def _admits(
-    labels: Mapping[str, str], taints: Sequence[Taint], terms: Sequence[Selector], tolerations: Sequence[Toleration]
-) -> bool:
+def _admits(node: NodeOutline, terms: Sequence[Selector], tolerations: Sequence[Toleration]) -> bool:
+    labels, taints = node
     hard = (taint for taint in taints if taint.effect != "PreferNoSchedule")
     # The kubelet and AWS add labels of their own, such as the zone, which could have any value.
     judged = (tuple(each for each in term if each.key in labels or not is_automatic(each.key)) for term in terms)
     tolerated = all(any(toleration.tolerates(taint) for toleration in tolerations) for taint in hard)
     return tolerated and any(selects(term, labels) for term in judged)
-
-
-def is_automatic(label: str) -> bool:
-    """Every node gets it, whatever its user data says."""
-    return label in _AUTOMATIC or label.startswith("topology.")
 
 
 def _node_terms(pod: Value) -> list[Selector]:

@@ -14,7 +14,8 @@ from functools import lru_cache
 
 import yaml
 
-from pulumi_eks_spot_policies.resources import NotChecked, Value
+from eks_spot.rules.mistake import NotChecked
+from pulumi_eks_spot_policies.resources import Value
 
 _FLAG = re.compile(r"--(node-labels|register-with-taints)[= ][\"'\\]*((?:\$\(.*?\)|`.*?`|[^\s\"'\\;&|)<>])*)")
 

@@ -1,4 +1,4 @@
-"""Every rule. An id is never changed or reused, since users' config and exemptions name it."""
+"""Every rule. Each reads the stack, and leaves to eks_spot.rules what holds of a live cluster too."""
 
 from pulumi_eks_spot_policies.rules import (
     autoscaler,

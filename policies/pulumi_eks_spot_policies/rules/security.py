@@ -9,8 +9,9 @@ from ipaddress import IPv4Network, collapse_addresses
 
 from eks_spot.model import keys
 from eks_spot.model.errors import listed
+from eks_spot.rules.mistake import Fault, Mistake, NotChecked
 from pulumi_eks_spot_policies.reading.groups import LAUNCH_CONFIGURATION, LAUNCH_TEMPLATE, MANAGED_GROUP
-from pulumi_eks_spot_policies.resources import NotChecked, Resource, Value
+from pulumi_eks_spot_policies.resources import Resource, Value
 from pulumi_eks_spot_policies.rule import Rule
 
 _STORAGE_CLASS = "kubernetes:storage.k8s.io/v1:StorageClass"
@@ -34,27 +35,29 @@ _SCOPE_IT = f"allow it only where aws:ResourceTag/{keys.cluster_tag('CLUSTER')} 
 _THE_WORLD = IPv4Network("0.0.0.0/0")
 
 
-def imdsv1(template: Resource) -> Iterator[str]:
+def imdsv1(template: Resource) -> Iterator[Fault]:
     options = template.inputs["metadataOptions"]
     if options["httpTokens"].text() != "required" and options["httpEndpoint"].text() != "disabled":
-        yield "does not require IMDSv2; set metadataOptions.httpTokens to required"
+        yield Fault("does not require IMDSv2", "set metadataOptions.httpTokens to required")
 
 
-def unencrypted_disks(resource: Resource) -> Iterator[str]:
+def unencrypted_disks(resource: Resource) -> Iterator[Fault]:
     inputs = resource.inputs
     if resource.type == MANAGED_GROUP:
         if inputs["launchTemplate"].raw is None:
-            yield "has no launch template, so its disks follow the account's default; give it an encrypting one"
+            yield Fault(
+                "has no launch template, so its disks follow the account's default", "give it an encrypting one"
+            )
     elif resource.type == _STORAGE_CLASS:
         if "ebs" in inputs["provisioner"].text() and not _is_on(inputs["parameters"]["encrypted"]):
-            yield 'makes unencrypted volumes; set parameters.encrypted to "true"'
+            yield Fault("makes unencrypted volumes", 'set parameters.encrypted to "true"')
     elif plain := [name for name, disk in _disks(resource) if not _is_on(disk["encrypted"])]:
-        yield f"does not encrypt {listed(plain)}; set encrypted to true"
+        yield Fault(f"does not encrypt {listed(plain)}", "set encrypted to true")
     elif not any(name in _ROOT_DISKS for name, _ in _disks(resource)):
-        yield "leaves its root disk to the image and the account's default; describe it, with encrypted true"
+        yield Fault("leaves its root disk to the image and the account's default", "describe it, with encrypted true")
 
 
-def unscoped_scaling_rights(resource: Resource) -> Iterator[str]:
+def unscoped_scaling_rights(resource: Resource) -> Iterator[Fault]:
     inputs = resource.inputs
     documents = [inputs["policy"], *(each["policy"] for each in inputs["inlinePolicies"].each())]
     for statement in (each for document in documents for each in _statements(document)):
@@ -63,14 +66,14 @@ def unscoped_scaling_rights(resource: Resource) -> Iterator[str]:
             and (actions := _scaling_actions(statement))
             and not _is_scoped(statement)
         ):
-            yield f"allows autoscaling:{actions[0]} on any cluster's groups; {_SCOPE_IT}"
+            yield Fault(f"allows autoscaling:{actions[0]} on any cluster's groups", _SCOPE_IT)
     # An ARN that is not known yet is of a policy in the stack, which is judged by itself.
     for arn in (inputs["policyArn"], *inputs["policyArns"].each(), *inputs["managedPolicyArns"].each()):
         if (name := str(arn.raw).partition(":aws:policy/")[2]) in _RESIZING_ANY_GROUP:
-            yield f"attaches {name}, which can resize any group; write a policy for that, and {_SCOPE_IT}"
+            yield Fault(f"attaches {name}, which can resize any group", f"write a policy for that, and {_SCOPE_IT}")
 
 
-def open_endpoint(cluster: Resource) -> Iterator[str]:
+def open_endpoint(cluster: Resource) -> Iterator[Fault]:
     network = cluster.inputs["vpcConfig"]
     if network["endpointPublicAccess"].text() == "false":
         return
@@ -79,7 +82,9 @@ def open_endpoint(cluster: Resource) -> Iterator[str]:
         with suppress(ValueError):
             ranges.append(IPv4Network(text, strict=False))
     if _THE_WORLD in collapse_addresses(ranges):
-        yield "lets any address reach its API; list your own networks in publicAccessCidrs, or turn public access off"
+        yield Fault(
+            "lets any address reach its API", "list your own networks in publicAccessCidrs, or turn public access off"
+        )
 
 
 def _is_on(setting: Value) -> bool:
@@ -135,30 +140,38 @@ def _of_type(*types: str) -> Callable[[Resource], Resource | None]:
 
 RULES = (
     Rule(
-        id="imdsv1",
-        finds="A launch template that does not require IMDSv2",
-        reason="Under IMDSv1, any pod or forged request can take the node's credentials.",
+        Mistake(
+            "imdsv1",
+            "A launch template that does not require IMDSv2",
+            "Under IMDSv1, any pod or forged request can take the node's credentials.",
+        ),
         read=_of_type(LAUNCH_TEMPLATE, LAUNCH_CONFIGURATION),
         check=imdsv1,
     ),
     Rule(
-        id="unencrypted-disks",
-        finds="A node's disk or an EBS StorageClass without encryption",
-        reason="A node's disk holds its pods' images, logs and scratch data.",
+        Mistake(
+            "unencrypted-disks",
+            "A node's disk or an EBS StorageClass without encryption",
+            "A node's disk holds its pods' images, logs and scratch data.",
+        ),
         read=_of_type(LAUNCH_TEMPLATE, LAUNCH_CONFIGURATION, MANAGED_GROUP, _STORAGE_CLASS),
         check=unencrypted_disks,
     ),
     Rule(
-        id="unscoped-scaling-rights",
-        finds="A right to resize groups that no tag or ARN narrows",
-        reason="One wrong flag would let this cluster's autoscaler end another's instances.",
+        Mistake(
+            "unscoped-scaling-rights",
+            "A right to resize groups that no tag or ARN narrows",
+            "One wrong flag would let this cluster's autoscaler end another's instances.",
+        ),
         read=_of_type(_ROLE, *_POLICIES, *_ATTACHMENTS),
         check=unscoped_scaling_rights,
     ),
     Rule(
-        id="open-endpoint",
-        finds="A public API endpoint open to every address",
-        reason="A leaked credential then works from anywhere.",
+        Mistake(
+            "open-endpoint",
+            "A public API endpoint open to every address",
+            "A leaked credential then works from anywhere.",
+        ),
         read=_of_type("aws:eks/cluster:Cluster"),
         check=open_endpoint,
     ),
