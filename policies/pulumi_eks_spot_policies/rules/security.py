@@ -10,6 +10,7 @@ from ipaddress import IPv4Network, collapse_addresses
 from eks_spot.model import keys
 from eks_spot.model.errors import listed
 from eks_spot.rules.mistake import Fault, Mistake, NotChecked
+from eks_spot.rules.rights import UNSCOPED_SCALING_RIGHTS, scope_it, unscoped
 from pulumi_eks_spot_policies.reading.groups import LAUNCH_CONFIGURATION, LAUNCH_TEMPLATE, MANAGED_GROUP
 from pulumi_eks_spot_policies.resources import Resource, Value
 from pulumi_eks_spot_policies.rule import Rule
@@ -31,7 +32,6 @@ _RESIZING_ANY_GROUP = (
 )
 _ROOT_DISKS = ("/dev/xvda", "/dev/sda1", "the root disk")
 _SCALING = ("SetDesiredCapacity", "TerminateInstanceInAutoScalingGroup", "UpdateAutoScalingGroup")
-_SCOPE_IT = f"allow it only where aws:ResourceTag/{keys.cluster_tag('CLUSTER')} is owned"
 _THE_WORLD = IPv4Network("0.0.0.0/0")
 
 
@@ -66,11 +66,11 @@ def unscoped_scaling_rights(resource: Resource) -> Iterator[Fault]:
             and (actions := _scaling_actions(statement))
             and not _is_scoped(statement)
         ):
-            yield Fault(f"allows autoscaling:{actions[0]} on any cluster's groups", _SCOPE_IT)
+            yield unscoped(f"autoscaling:{actions[0]}")
     # An ARN that is not known yet is of a policy in the stack, which is judged by itself.
     for arn in (inputs["policyArn"], *inputs["policyArns"].each(), *inputs["managedPolicyArns"].each()):
         if (name := str(arn.raw).partition(":aws:policy/")[2]) in _RESIZING_ANY_GROUP:
-            yield Fault(f"attaches {name}, which can resize any group", f"write a policy for that, and {_SCOPE_IT}")
+            yield Fault(f"attaches {name}, which can resize any group", f"write a policy for that, and {scope_it()}")
 
 
 def open_endpoint(cluster: Resource) -> Iterator[Fault]:
@@ -158,11 +158,7 @@ RULES = (
         check=unencrypted_disks,
     ),
     Rule(
-        Mistake(
-            "unscoped-scaling-rights",
-            "A right to resize groups that no tag or ARN narrows",
-            "One wrong flag would let this cluster's autoscaler end another's instances.",
-        ),
+        UNSCOPED_SCALING_RIGHTS,
         read=_of_type(_ROLE, *_POLICIES, *_ATTACHMENTS),
         check=unscoped_scaling_rights,
     ),

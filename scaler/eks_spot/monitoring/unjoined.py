@@ -8,7 +8,7 @@ from eks_spot.model.snapshot import Snapshot
 log = logging.getLogger(__name__)
 
 OVERDUE_SECONDS = 600
-_LIKELY_CAUSES = (
+LIKELY_CAUSES = (
     "its role has no EC2_LINUX access entry or aws-auth row; its security group or its subnet's routes do not reach "
     "the API server and EC2's API; its user data is wrong or does not suit its image; a label stops the kubelet"
 )
@@ -34,7 +34,7 @@ class UnjoinedInstances:
                 "Read its boot log with `aws ec2 get-console-output --latest --output text --instance-id %s`",
                 key,
                 snapshot.members[key].group.name,
-                _LIKELY_CAUSES,
+                LIKELY_CAUSES,
                 key,
             )
         self.overdue = overdue

@@ -30,7 +30,11 @@ KEEP_OFF_SPOT = "give it a node selector for on-demand nodes"
 
 def minor_of(version: str) -> str:
     """Such as 1.35, of an image's tag or of Kubernetes' own version. Empty if it names none."""
-    return found[1] if (found := re.match(r"v?(1\.\d+)(?!\d)", version)) else ""
+    return found[1] if (found := re.match(r"v?(1\.\d{1,4})(?!\d)", version)) else ""
+
+
+def minor_number(version: str) -> int:
+    return int(minor_of(version).partition(".")[2] or 0)
 
 
 def other_version(tag: str, kubernetes: str) -> Iterator[Fault]:
