@@ -1,0 +1,1 @@
+"""The names that every later release must keep."""
