@@ -6,12 +6,9 @@ from dataclasses import replace
 import pytest
 from hypothesis import given, settings, strategies
 from msgspec import structs
-from typer.testing import CliRunner
 
-from eks_spot.cli import app
 from eks_spot.model import keys
-from eks_spot.model.errors import BadInput
-from eks_spot.model.groups import LaunchFailure
+from eks_spot.model.signs import Signs
 from eks_spot.model.state import Backoff, State
 from eks_spot.model.tiers import Tiers, exactly
 from eks_spot.ranking.pending import prospects_of
@@ -19,8 +16,10 @@ from eks_spot.report.pending import prospects_json
 from eks_spot.scheduling.layout import Layout
 from eks_spot.sim.autoscaler import Autoscaler
 from tests.builders import BIG, MEDIUM, SMALL, daemon_set, files, group, node, pod, pods, snapshot
+from tests.command import eks_spot
 from tests.scaler.objects import ZONE_KEY, apart_from, mounting, near, spread, volume
 from tests.scaler.random_clusters import clusters
+from tests.scaler.signs import autoscaler_status, system_map
 
 OTHER_ZONE = "us-east-1b"
 ELSEWHERE = group("elsewhere", "1930m", 0.04, zone=OTHER_ZONE)
@@ -29,7 +28,7 @@ FULL = node("full", SMALL, pods(1, "old", "1900m"))
 
 def about(seen, priorities=None, name="web-1"):
     (subject,) = (each for each in seen.cluster.pods if each.name == name)
-    return prospects_json(prospects_of(subject, replace(seen, priorities=priorities)))
+    return prospects_json(prospects_of(subject, replace(seen, priorities=priorities), Signs()))
 
 
 def reasons(answer, name):
@@ -52,13 +51,12 @@ def requiring(*terms):
     return {"affinity": {"nodeAffinity": required}}
 
 
-def explain(folder, *arguments):
-    return CliRunner().invoke(app, ["explain", str(folder), *arguments], catch_exceptions=False).stdout
+def explain(*arguments, **options):
+    return eks_spot("explain", *arguments, **options)
 
 
 def config_map(text):
-    metadata = {"namespace": keys.NAMESPACE, "name": keys.PRIORITY_CONFIG_MAP}
-    return {"kind": "ConfigMap", "metadata": metadata, "data": {keys.PRIORITY_KEY: text}}
+    return system_map(keys.PRIORITY_CONFIG_MAP, priorities=text)
 
 
 PORT = {"containers": [{"name": "main", "ports": [{"hostPort": 9100}]}]}
@@ -204,7 +202,6 @@ def test_a_group_that_cannot_grow_is_passed_over_with_a_warning_where_the_autosc
     cases = [
         (with_group(seen, "big", max_size=0), "max-size", "maximum size of 0"),
         (snapshot(groups=[SMALL, limited], pending=[pod()]), "pool-limit", "pool p is at its max_vcpus of 4"),
-        (with_group(seen, "big", desired=1, failure=LaunchFailure(now - 5, "no capacity")), "failing", "no capacity"),
         (replace(seen, state=State(group_backoffs={"big": Backoff(now + 9, 1, "a quota")})), "failing", "a quota"),
         (with_group(seen, "big", halted="its launches are suspended"), "failing", "suspended"),
         (with_group(seen, "big", template=None), "no-template", "what a new node would offer"),
@@ -249,7 +246,11 @@ def test_the_command_goes_by_the_config_map_and_makes_no_plan(tmp_path, monkeypa
 
 @pytest.mark.parametrize(
     ("objects", "words"),
-    [([], "There is no ConfigMap"), ([config_map("9: [gpu]")], "gives none of the groups that fit a priority")],
+    [
+        ([], "There is no ConfigMap"),
+        ([config_map("9: [gpu]")], "gives none of the groups that fit a priority"),
+        ([config_map("9: ['*small']")], "is invalid, so the expander ignores all of it: priorities[9] has '*small'"),
+    ],
 )
 def test_the_text_says_when_priorities_play_no_part(tmp_path, objects, words):
     folder = files(groups=[SMALL, ELSEWHERE], pending=[pod()], objects=objects).write(tmp_path)
@@ -260,8 +261,22 @@ def test_the_text_says_when_priorities_play_no_part(tmp_path, objects, words):
 
 @pytest.mark.parametrize(("arguments", "said"), [([], "add what to explain"), (["a", "b"], "3 arguments are too many")])
 def test_a_snapshot_needs_one_name(tmp_path, arguments, said):
-    with pytest.raises(BadInput, match=said):
-        explain(files().write(tmp_path), *arguments)
+    assert said in explain(files().write(tmp_path), *arguments, status=2)
+
+
+@pytest.mark.parametrize("words", [["pod/shop/web-1"], ["pod", "shop/web-1"]])
+def test_without_a_folder_it_looks_for_a_live_cluster(words):
+    assert "KUBECONFIG" in explain(*words, status=2)
+
+
+@pytest.mark.parametrize(("age", "winner", "doubts"), [(10, "small", 0), (3600, "big", 1)])
+def test_the_autoscalers_own_back_off_counts_while_its_status_is_fresh(tmp_path, age, winner, doubts):
+    objects = [config_map("9: [big]\n1: ['.*']"), autoscaler_status(age, big="no capacity")]
+    asked = {**BIG, "fields": {"DesiredCapacity": int(winner == "small")}}
+    folder = files(groups=[SMALL, asked], pending=[pod()], objects=objects).write(tmp_path)
+    answer = json.loads(explain(folder, "web-1", "--json"))
+    assert (answer["outcome"], answer["choice"]["group"], len(answer["doubts"])) == ("scale-up", winner, doubts)
+    assert all("no loop for 60 minutes" in each for each in answer["doubts"])
 
 
 @settings(max_examples=30, derandomize=True, deadline=None, database=None)
@@ -274,7 +289,7 @@ def test_on_any_cluster_it_agrees_with_the_model_of_fit_and_that_of_the_autoscal
     text = Tiers({number: [exactly(chance.choice(seen.groups).name)] for number in range(2)}).text()
     nodes = [structs.replace(each, cordoned=True) for each in seen.cluster.nodes]
     seen = replace(seen, cluster=replace(seen.cluster, nodes=nodes, pods=[*running, waiting]), priorities=text)
-    prospects, layout = prospects_of(waiting, seen), Layout(seen.cluster, seen.groups)
+    prospects, layout = prospects_of(waiting, seen, Signs()), Layout(seen.cluster, seen.groups)
     for fit in (each for each in prospects.fits if not each.doubt):
         with layout.trial():
             layout.add(layout.launchable[fit.group.name].named("new"))

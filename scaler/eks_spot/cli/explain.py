@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from eks_spot.cli.folder import saved_or_live
 from eks_spot.cli.options import (
     DEFAULT_TIME_LIMIT,
     AsJson,
@@ -17,10 +18,10 @@ from eks_spot.cli.source import (
     ClusterOption,
     ContextOption,
     KubeconfigOption,
+    PricesOption,
     ProfileOption,
     RegionOption,
     Target,
-    load_snapshot,
 )
 from eks_spot.model.errors import BadInput
 from eks_spot.model.settings import Preset
@@ -37,37 +38,42 @@ def explain(
     preset: PresetOption = Preset.BALANCED,
     assignments: SetOption = None,
     time_limit: TimeLimit = DEFAULT_TIME_LIMIT,
+    as_json: AsJson = False,
     context: ContextOption = None,
     kubeconfig: KubeconfigOption = None,
     cluster: ClusterOption = None,
     profile: ProfileOption = None,
     region: RegionOption = None,
-    as_json: AsJson = False,
+    prices: PricesOption = None,
 ) -> None:
-    """Show what the plan does with a node or pod, or which group a pending pod will get.
+    """Show what will become of one node or pod, and why.
+
+    For a pending pod: which groups fit it, and which the expander will choose.
 
     \b
     Examples:
       eks-spot explain pod/shop/web-7d9f8-x2x4k --context prod
       eks-spot explain snapshot node/ip-10-0-1-17.ec2.internal --json
     """
-    # These are slow to import, and most commands do without them.
     from eks_spot import planner
     from eks_spot.model.pods import Pod
     from eks_spot.planner.answers import NO_PLAN
     from eks_spot.ranking.pending import prospects_of
     from eks_spot.report.answers import answer_json, print_answer
     from eks_spot.report.tables import new_console
+    from eks_spot.snapshot import read_snapshot
+    from eks_spot.snapshot.signs import read_signs
 
     out_of_time, settings = countdown(time_limit), chosen_settings(preset, assignments)
     folder, name = _folder_and_name(words)
-    snapshot = load_snapshot(folder, Target(context, kubeconfig, cluster, profile, region))
-    # First, so that a mistyped name does not wait for a plan.
-    subject = planner.subject_named(name, snapshot)
-    if isinstance(subject, Pod) and not subject.node:
-        plan, prospects = NO_PLAN, None if subject.terminating else prospects_of(subject, snapshot)
-    else:
-        plan, prospects = planner.plan(snapshot, settings, out_of_time=out_of_time), None
+    with saved_or_live(folder, Target(context, kubeconfig, cluster, profile, region), prices) as source:
+        snapshot = read_snapshot(source, price_file=prices if folder else None)
+        # First, so that a mistyped name does not wait for a plan.
+        subject, prospects = planner.subject_named(name, snapshot), None
+        if isinstance(subject, Pod) and not (subject.node or subject.terminating):
+            prospects = prospects_of(subject, snapshot, read_signs(source, snapshot.now))
+    is_unplaced = isinstance(subject, Pod) and not subject.node
+    plan = NO_PLAN if is_unplaced else planner.plan(snapshot, settings, out_of_time=out_of_time)
     answer = planner.answer(subject, plan, snapshot, settings)
     if as_json:
         print_json(answer_json(answer, plan.complete, prospects))

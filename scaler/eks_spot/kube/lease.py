@@ -11,8 +11,8 @@ from msgspec import field
 from eks_spot.kube import wire
 from eks_spot.kube.api import Api, NotFound
 from eks_spot.model import keys
-from eks_spot.model.bulletin import Bulletin, Heartbeat
 from eks_spot.model.errors import Conflict
+from eks_spot.model.signs import Bulletin, Heartbeat
 
 BULLETIN = "eks-spot/bulletin"
 RENEW_SECONDS = 3

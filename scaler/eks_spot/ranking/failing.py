@@ -1,18 +1,21 @@
-"""Whether a group can launch, on a cluster with a scaler or without."""
+"""Whether a group can launch, by what AWS, the scaler and the autoscaler say."""
+
+import dataclasses
+
+from msgspec.structs import replace
 
 from eks_spot.model.groups import Group
+from eks_spot.model.signs import Signs
 from eks_spot.model.snapshot import Snapshot
 
-# A failed launch says little about one that is asked for later than this.
-_RECENT_SECONDS = 600
+
+def with_failures(snapshot: Snapshot, signs: Signs) -> Snapshot:
+    """Each group that is failing has the reason in `halted`."""
+    groups = [replace(each, halted=each.halted or _why(each, snapshot, signs)) for each in snapshot.groups]
+    return dataclasses.replace(snapshot, groups=groups)
 
 
-def why_failing(group: Group, snapshot: Snapshot) -> str:
-    """Empty if nothing is known against it."""
-    if group.halted:
-        return group.halted
+def _why(group: Group, snapshot: Snapshot, signs: Signs) -> str:
     if backoff := snapshot.failed_launch(group):
         return backoff.why
-    if group.failure and group.desired > len(group.members) and snapshot.now - group.failure.at < _RECENT_SECONDS:
-        return f"{group.name} could not launch: {group.failure.message}"
-    return ""
+    return f"the autoscaler has backed off: {why}" if (why := signs.backoffs.get(group.name)) else ""

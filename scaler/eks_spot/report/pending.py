@@ -35,6 +35,7 @@ def prospects_json(prospects: Prospects) -> dict[str, object]:
         "priorities": {"state": prospects.priorities, "fault": prospects.priorities_fault or None},
         "choice": _choice_json(choice) if choice else None,
         "doubts": list(prospects.doubts),
+        "assumes": _ASSUMED,
     }
 
 

@@ -20,9 +20,9 @@ from eks_spot.kube.api import Api
 from eks_spot.kube.lease import RENEW_SECONDS, Lease
 from eks_spot.kube.priority_map import PriorityMap
 from eks_spot.kube.state_store import StateStore
-from eks_spot.model.bulletin import Bulletin
 from eks_spot.model.errors import BadInput, Unavailable
 from eks_spot.model.settings import Mode, Settings
+from eks_spot.model.signs import Bulletin
 from eks_spot.model.state import State
 from eks_spot.monitoring import Monitor
 from eks_spot.runtime.adviser import Adviser

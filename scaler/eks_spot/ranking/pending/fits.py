@@ -8,7 +8,6 @@ from eks_spot.model.groups import Group
 from eks_spot.model.pods import Pod
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.model.tiers import Tiers
-from eks_spot.ranking.failing import why_failing
 from eks_spot.ranking.pending.misfits import misfits
 from eks_spot.ranking.pending.records import Fit, Misfit, Reason
 from eks_spot.scheduling.hosts import Host, Hosts
@@ -54,8 +53,8 @@ def obstacles(group: Group, snapshot: Snapshot) -> Iterator[Misfit]:
         yield Misfit(Reason.MAX_SIZE, f"it is at its maximum size of {group.max_size}")
     if reached := snapshot.pool_rooms.reached_by(group):
         yield Misfit(Reason.POOL_LIMIT, f"pool {group.kin} is at its {reached}")
-    if why := why_failing(group, snapshot):
-        yield Misfit(Reason.FAILING, why)
+    if group.halted:
+        yield Misfit(Reason.FAILING, group.halted)
 
 
 def _too_tight(pod: Pod, host: Host, group: Group, snapshot: Snapshot) -> str:

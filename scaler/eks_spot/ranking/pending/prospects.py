@@ -14,10 +14,11 @@ from eks_spot.model.durations import duration_text
 from eks_spot.model.errors import BadInput
 from eks_spot.model.groups import Group
 from eks_spot.model.pods import Pod
+from eks_spot.model.signs import Signs
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.model.tiers import Tiers
 from eks_spot.ranking.expander import is_ranked, level_of
-from eks_spot.ranking.failing import why_failing
+from eks_spot.ranking.failing import with_failures
 from eks_spot.ranking.pending.choice import choice_for
 from eks_spot.ranking.pending.fits import as_sampled, fit_of
 from eks_spot.ranking.pending.records import Choice, Fit, Outcome, Priorities, Prospects, Reason
@@ -32,8 +33,9 @@ _UNHEEDED = {
 }
 
 
-def prospects_of(pod: Pod, snapshot: Snapshot) -> Prospects:
+def prospects_of(pod: Pod, snapshot: Snapshot, signs: Signs) -> Prospects:
     """The pod is on no node."""
+    snapshot = with_failures(snapshot, signs)
     tiers, standing, fault = _read(snapshot.priorities)
     seen = dataclasses.replace(snapshot, groups=[_as_seen(group, snapshot) for group in snapshot.groups])
     layout = Layout(seen.cluster, seen.groups)
@@ -66,7 +68,8 @@ def prospects_of(pod: Pod, snapshot: Snapshot) -> Prospects:
         outcome = Outcome.RUNNING_NODE if running else Outcome.BOOTING_NODE
     doubts = list(_about_the_pod(pod, snapshot, outcome, unmet, has_room=bool(running or booting)))
     if unmet:
-        doubts += _about_the_groups(fits, choice, tiers)
+        doubts += [f"The autoscaler {signs.ailment}; see eks-spot doctor"] if signs.ailment else []
+        doubts += _about_the_groups([fit for fit in fits if fit.group.name not in signs.backoffs], choice, tiers)
     return Prospects(
         outcome=outcome,
         running=tuple(sorted(running)),
@@ -96,9 +99,7 @@ def _read(text: str | None) -> tuple[Tiers | None, Priorities, str]:
 def _as_seen(group: Group, snapshot: Snapshot) -> Group:
     """What a failing group has been asked for will not come, and the autoscaler soon withdraws the request."""
     seen = as_sampled(group, snapshot)
-    if not (why := why_failing(group, snapshot)):
-        return seen
-    return replace(seen, desired=min(group.desired, len(group.members)), halted=why)
+    return replace(seen, desired=min(group.desired, len(group.members))) if group.halted else seen
 
 
 def _are_alike(pod: Pod, other: Pod) -> bool:

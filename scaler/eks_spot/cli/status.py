@@ -1,0 +1,46 @@
+from eks_spot.cli.folder import saved_or_live
+from eks_spot.cli.options import AsJson, print_json
+from eks_spot.cli.source import (
+    ClusterOption,
+    ContextOption,
+    Folder,
+    KubeconfigOption,
+    PricesOption,
+    ProfileOption,
+    RegionOption,
+    Target,
+)
+
+
+def status(
+    folder: Folder = None,
+    as_json: AsJson = False,
+    context: ContextOption = None,
+    kubeconfig: KubeconfigOption = None,
+    cluster: ClusterOption = None,
+    profile: ProfileOption = None,
+    region: RegionOption = None,
+    prices: PricesOption = None,
+) -> None:
+    """Show cost, the saving so far, and what is under way.
+
+    It changes nothing, and shows the cost of a cluster with no scaler too.
+
+    \b
+    Examples:
+      eks-spot status --context prod
+      eks-spot status snapshot --json
+    """
+    from eks_spot.monitoring.status import status_of
+    from eks_spot.report.status import print_status, status_json
+    from eks_spot.report.tables import new_console
+    from eks_spot.snapshot import read_snapshot
+    from eks_spot.snapshot.signs import read_signs
+
+    with saved_or_live(folder, Target(context, kubeconfig, cluster, profile, region), prices) as source:
+        snapshot = read_snapshot(source, price_file=prices if folder else None)
+        result = status_of(snapshot, read_signs(source, snapshot.now))
+    if as_json:
+        print_json(status_json(result))
+    else:
+        print_status(result, new_console())
