@@ -72,6 +72,7 @@ def test_the_plan_keeps_to_its_format(tmp_path):
         "evictions": 2,
         "unpriced": 0,
         "complete": True,
+        "notes": [],
         "moves": [
             {
                 "remove": ["a"],

@@ -2,9 +2,11 @@ import math
 import re
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import yaml
+from prometheus_client.parser import text_string_to_metric_families
 
 from eks_spot.controller.actions import Evict, Expel, MarkNode, Outcome, Resize, Terminate
 from eks_spot.model import keys
@@ -250,3 +252,11 @@ def test_a_floor_is_left_out_of_what_the_alerts_take_for_a_fallback():
     of = group("floor", "3920m", 0.2, market="on-demand", tags={keys.POOL_TAG: "general"}, MinSize=2)
     found = after_a_tick(snapshot(*(node(name, of) for name in "abc"), groups=[of]))
     assert (found[f"nodes{ON_DEMAND}"], found[f"nodes_above_minimum{ON_DEMAND}"]) == (3, 1)
+
+
+def test_every_published_metric_keeps_its_name_type_and_labels():
+    """Users' alerts rest on them. A line may be added to the file, and none changed."""
+    families = text_string_to_metric_families(full_exposition())
+    found = {" ".join([each.name, family.type, *sorted(each.labels)]) for family in families for each in family.samples}
+    published = Path(__file__).with_name("metric_names.txt").read_text().splitlines()
+    assert sorted(each for each in found if "_process_" not in each) == published
