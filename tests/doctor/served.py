@@ -3,6 +3,7 @@
 import json
 import re
 from collections import defaultdict
+from functools import cache
 from threading import Thread
 
 import httpx2
@@ -36,13 +37,16 @@ class Served:
         self._server.shutdown()
 
     def connection(self, world, api=None):
-        """With one session for all and no socket to Kubernetes, which is several times as quick as `connect`."""
+        """With one set of clients for all and no socket to Kubernetes, which is several times as quick as `connect`."""
 
         def answer(request):
             status, body = self._kubernetes(request.method, request.url.path, request.url.params, request.content)
             return httpx2.Response(status, json=body)
 
-        self.world, self._session = world, self._session or new_session()
+        self.world = world
+        if not self._session:
+            self._session = new_session()
+            self._session.client = cache(self._session.client)
         api = api or Api(httpx2.Client(base_url=self.url, transport=httpx2.MockTransport(answer)))
         return Connection(api, self._session, world.name, REGION)
 

@@ -11,7 +11,7 @@ from eks_spot.model import keys
 from pulumi_eks_spot.offline import evaluate_ready_stack
 from pulumi_eks_spot_policies import RULES
 from tests.builders import TEMPLATE
-from tests.doctor.world import ZONES, ago, item, runner
+from tests.doctor.world import ZONES, ago, item, runner, small_stack
 from tests.doctor.world import built_by_us as ours
 from tests.doctor.world import of_managed_groups as managed
 
@@ -269,9 +269,9 @@ def check_found(diagnosis, verdict, words):
     assert verdict.split()[1] not in diagnosis.passed
 
 
-@pytest.mark.parametrize("mode", ["on", "observe", "off"])
-def test_the_ready_stack_is_healthy(live, mode):
-    diagnosis = live(ours(evaluate_ready_stack({"scalerImage": "s:1", "scalerMode": mode})))
+@pytest.mark.parametrize("mode", ["ready stack", "observe", "off"])
+def test_what_the_components_build_is_healthy(live, mode):
+    diagnosis = live(ours(evaluate_ready_stack({"scalerImage": "s:1"}) if mode == "ready stack" else small_stack(mode)))
     assert (said(diagnosis), diagnosis.unchecked, tuple(diagnosis.passed)) == ([], [], RULE_IDS)
 
 

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from functools import cache
 
 from eks_spot.model import keys
-from pulumi_eks_spot import SpotNodePool
+from pulumi_eks_spot import ScalerSettings, SpotNodePool
 from pulumi_eks_spot.offline import evaluate
 from tests.builders import TEMPLATE
 from tests.components.declared import bare_cluster, of_kind, only, tags_of
@@ -202,18 +202,17 @@ class World:
         return folder
 
 
-def small_program():
-    SpotNodePool("general", cluster=bare_cluster(), like="m5.large")
-
-
 @cache
-def _declared():
-    return evaluate(small_program)
+def small_stack(mode="on"):
+    def program():
+        SpotNodePool("general", cluster=bare_cluster(scaler=ScalerSettings(image="s:1", mode=mode)), like="m5.large")
+
+    return evaluate(program)
 
 
 def built_by_us(declared=None):
     """What a program declares, running: two system nodes, and one spot node with the pods of `web`."""
-    declared = declared or _declared()
+    declared = declared or small_stack()
     cluster = only(declared, "cluster:Cluster").inputs
     world = World(cluster["name"], cluster["version"], policy=json.loads(only(declared, "RolePolicy").inputs["policy"]))
     world.association = (keys.NAMESPACE, keys.AUTOSCALER)

@@ -184,7 +184,7 @@ def labels_of(nodes: Iterable[Node]) -> dict[str, set[str]]:
 
 def seen_groups(descriptions: Iterable[Any], cluster: Cluster) -> list[SeenGroup]:
     """Of two with one name, the later."""
-    latest = {each.get("AutoScalingGroupName"): each for each in descriptions}
+    latest = {str(each.get("AutoScalingGroupName")): each for each in descriptions}
     reply = {"AutoScalingGroups": list(latest.values())}
     outlines, seen = read_outlines(reply), []
     for group, settings in zip(read_groups(reply), read_settings(reply["AutoScalingGroups"]), strict=True):
