@@ -88,7 +88,7 @@ def test_a_remedys_command_takes_an_odd_name_as_text(live):
 
 
 @settings(max_examples=25)
-@given(st.lists(st.text("ab '\"\\$`;*[]-=\N{SNOWMAN}", max_size=130), min_size=1, max_size=4))
+@given(st.lists(st.text("ab '\"\\$`;*[],-=\N{SNOWMAN}", max_size=130), min_size=1, max_size=4))
 def test_a_printed_command_pastes_as_its_words(words):
     finding = Finding(UNEQUAL_SHAPES, Severity.ERROR, "a", Fault("b\x1b[2J", "c"), ["printf", r"%s\0", *words])
     print_diagnosis(Diagnosis("", [finding], [], []), Console(file=(printed := StringIO()), width=80, markup=False))

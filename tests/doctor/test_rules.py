@@ -82,6 +82,14 @@ def exempt(rule, reason):
     return lambda world: world.tag(f"eks-spot/exempt.{rule}", reason)
 
 
+def annotated(kind, rule):
+    def change(world):
+        last = [each for each in world.objects if each["kind"] == kind][-1]
+        last["metadata"]["annotations"] = {f"eks-spot/exempt.{rule}": "agreed"}
+
+    return change
+
+
 IN_THE_LISTING = [
     (managed, lambda w: w.set_types("m5.large", "m5a.large", "c5.large"), "error unequal-shapes", "differ in memory"),
     (ours, by_attributes(8), "error unequal-shapes", "vcpuCount from 2 to 8"),
@@ -236,6 +244,11 @@ NEAR_MISSES = [
     (managed, lambda w: w.add_instance(w.spot, age=20, state="Pending")),
     (managed, lambda w: w.add_instance(w.spot, state="Terminating:Wait")),
     (managed, lambda w: w.add_budget("b", desired=1, allowed=1, minAvailable=1)),
+    (
+        managed,
+        both(lambda w: w.add_budget("b", maxUnavailable=0), annotated("PodDisruptionBudget", "budget-blocks-eviction")),
+    ),
+    (managed, both(lambda w: w.set_priorities(""), annotated("ConfigMap", "priorities-malformed"))),
     (managed, retagged(f"label/{keys.ZONE_LABEL}", ZONES[1])),
     (managed, add(runner("dns", "registry.k8s.io/cpa/cluster-proportional-autoscaler:1", "--namespace=x"))),
     (managed, add(runner("ui", "example/karpenter-dashboard:1"), runner("scaler", "keda:2", "run"))),

@@ -61,6 +61,14 @@ def test_a_listing_of_nodes_and_pods_alone_is_not_taken_for_a_cluster_without_an
         assert "the snapshot has no " in reasons(diagnosis, rule)
 
 
+def test_a_group_that_the_status_names_needs_no_tags_to_count_as_the_autoscalers(by_hand):
+    world = of_managed_groups()
+    world.objects = [each for each in world.objects if each["kind"] != "Deployment"]
+    world.add_group("listed", ["m5.large"], {})
+    world.set_status(groups=[{"name": "listed"}])
+    assert [each.mistake.id for each in by_hand(world).findings] == ["zone-rebalancing"]
+
+
 def test_a_flag_is_read_through_a_shell_and_a_variable_or_else_not_judged(by_hand):
     container = (world := of_managed_groups()).container()
     world.set_flag("namespace", "${HOME_OF_IT}")

@@ -7,6 +7,7 @@ from functools import cached_property
 import msgspec
 from msgspec import Struct, field
 
+from eks_spot.aws.group_descriptions import MANAGED_TAG
 from eks_spot.aws.session import ATTENDED, Session, aws_errors
 
 _PAGE_SIZE, _MOST_FILTER_VALUES, _AT_ONCE = 100, 200, 4
@@ -80,7 +81,7 @@ class GroupSettings(_Wire, dict=True):
     @property
     def node_group(self) -> str:
         """The managed node group that it belongs to, if any."""
-        return self.tags.get("eks:nodegroup-name", "")
+        return self.tags.get(MANAGED_TAG, "")
 
     @property
     def distribution(self) -> Distribution | None:

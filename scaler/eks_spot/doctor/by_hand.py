@@ -12,6 +12,7 @@ from eks_spot.doctor.evidence import SeenGroup
 from eks_spot.doctor.examination import BY_HAND, VERSION, Examination, Queue, Topic
 from eks_spot.files import limits, parse_json, read_json
 from eks_spot.kube import wire
+from eks_spot.kube.lease import StoredLease
 from eks_spot.kube.programs import RUNNER_KINDS, Runner
 from eks_spot.listing import Item
 from eks_spot.model import keys
@@ -44,7 +45,7 @@ _HEAD = msgspec.json.Decoder(_Head | list[msgspec.Raw] | None)
 def examination_by_hand(
     listing: Path,
     config_maps: Sequence[Item],
-    leases: Sequence[records.WireLease],
+    leases: Sequence[StoredLease],
     cluster: Cluster,
     groups: Sequence[SeenGroup],
     now: float,

@@ -1,6 +1,6 @@
 """All that the rules look at, whether it came from a live cluster or a snapshot."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,6 +11,7 @@ from eks_spot.aws.outlines import Outline, read_outlines
 from eks_spot.catalog.instance_types import InstanceType
 from eks_spot.doctor.examination import Autoscaler, Controller, Examination, Scaler, Topic
 from eks_spot.kube import wire
+from eks_spot.kube.autoscaler_report import GroupReport
 from eks_spot.kube.objects import KINDS, cluster_of
 from eks_spot.model import keys
 from eks_spot.model.cluster import Cluster, Node
@@ -141,13 +142,25 @@ class Evidence:
                 raise NotChecked("a scaler holds the Lease, and no Deployment runs one, so its options are not known")
         return running
 
+    @property
+    def known_autoscalers(self) -> list[Autoscaler]:
+        """Those that run, and whose options could be read."""
+        return [each for each in self.running_autoscalers if not each.unsettled]
+
+    @property
+    def group_reports(self) -> Iterator[tuple[str, GroupReport]]:
+        return (pair for each in self.examination.statuses if each.report for pair in each.report.groups.items())
+
     def is_autoscaled(self, group: SeenGroup) -> bool:
-        """By the usual tags, if the autoscaler's options are not known."""
-        known = [each for each in self.running_autoscalers if not each.unsettled]
-        is_found = (
-            any(group.name in each.groups for each in known) if known else keys.ENABLED_TAG in group.settings.tags
-        )
-        return is_found and group.settings.can_grow
+        return group.settings.can_grow and group.name in self._found_groups
+
+    @cached_property
+    def _found_groups(self) -> set[str]:
+        """By the usual tags and the statuses, if no autoscaler's options are known."""
+        if known := self.known_autoscalers:
+            return {name for each in known for name in each.groups}
+        tagged = (each.name for each in self.seen_groups if keys.ENABLED_TAG in each.settings.tags)
+        return {*tagged, *(name for name, _ in self.group_reports)}
 
     def pods_of(self, controller: Controller) -> list[Pod]:
         owners = [each.id for each in self.cluster.workloads if each.parent == controller.id]

@@ -16,6 +16,7 @@ from eks_spot.doctor.queues import examine_queues
 from eks_spot.doctor.rights import examine_rights
 from eks_spot.kube import wire
 from eks_spot.kube.api import Api, Forbidden, NotFound
+from eks_spot.kube.lease import StoredLease
 from eks_spot.kube.nodes import list_nodes
 from eks_spot.kube.objects import KINDS
 from eks_spot.kube.programs import list_runners, server_version
@@ -126,7 +127,7 @@ def _read_records(api: Api, found: Examination) -> None:
         for name in sorted(records.status_names(found)):
             found.statuses += [records.status_of(each, time.time()) for each in _config_maps(api, name, homes)]
     with _noting(found, Topic.LEASE), suppress(NotFound):
-        found.lease = records.lease_of(api.get(_LEASE, records.WireLease), time.time())
+        found.lease = records.lease_of(api.get(_LEASE, StoredLease), time.time())
 
 
 def _config_maps(api: Api, name: str, homes: Sequence[str]) -> list[wire.ConfigMap]:

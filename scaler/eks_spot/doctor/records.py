@@ -1,25 +1,13 @@
 """The ConfigMaps and the Lease that the autoscaler and the scaler keep, as an Examination holds them."""
 
-from datetime import datetime
-
-from msgspec import field
-
 from eks_spot.doctor.evidence import exemptions_in
 from eks_spot.doctor.examination import Examination, Lease, PriorityMap, Status
 from eks_spot.kube import wire
 from eks_spot.kube.autoscaler_report import read_report
 from eks_spot.kube.autoscaler_status import read_status
+from eks_spot.kube.lease import StoredLease
 from eks_spot.kube.priorities import is_the_users, read_priorities
 from eks_spot.model import keys
-
-
-class _LeaseSpec(wire.Wire):
-    holder_identity: str = ""
-    renew_time: datetime | None = None
-
-
-class WireLease(wire.Object):
-    spec: _LeaseSpec = field(default_factory=_LeaseSpec)
 
 
 def priority_map_of(config_map: wire.ConfigMap) -> PriorityMap:
@@ -44,7 +32,7 @@ def status_of(config_map: wire.ConfigMap, now: float) -> Status:
     )
 
 
-def lease_of(lease: WireLease, now: float) -> Lease:
+def lease_of(lease: StoredLease, now: float) -> Lease:
     renewed = lease.spec.renew_time
     age = round(now - wire.seconds(renewed)) if renewed else None
     return Lease(is_held=bool(lease.spec.holder_identity), age_seconds=age)

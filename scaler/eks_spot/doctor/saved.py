@@ -11,6 +11,7 @@ from eks_spot.doctor.evidence import JUDGED_KINDS, Evidence, Objects, seen_group
 from eks_spot.doctor.examination import EXAMINATION_FILE, VERSION, Examination
 from eks_spot.files import parse_time, read_document, read_pages, reading
 from eks_spot.kube import wire
+from eks_spot.kube.lease import StoredLease
 from eks_spot.kube.objects import KINDS
 from eks_spot.listing import Item, read_items
 from eks_spot.model import keys
@@ -79,7 +80,7 @@ def _stored_examination(folder: Path) -> Examination | None:
         return examination
 
 
-def _read_listing(path: Path) -> tuple[Objects, list[Item], list[records.WireLease]]:
+def _read_listing(path: Path) -> tuple[Objects, list[Item], list[StoredLease]]:
     objects, config_maps, leases = Objects(), [], []
     for item in read_items(path):
         kind, metadata = _SPELT.get(item.kind.lower()), item.metadata
@@ -87,7 +88,7 @@ def _read_listing(path: Path) -> tuple[Objects, list[Item], list[records.WireLea
             if kind == "ConfigMap":
                 config_maps.append(item)
             elif kind == "Lease" and metadata.name == keys.SCALER_LEASE:
-                leases.append(item.as_a(records.WireLease, strict=False))
+                leases.append(item.as_a(StoredLease, strict=False))
             elif kind in JUDGED_KINDS:
                 objects.add(kind, item.as_a(KINDS[kind].wire_type, strict=False))
     return objects, config_maps, leases

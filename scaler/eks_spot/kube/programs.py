@@ -19,8 +19,8 @@ class _Source(wire.Wire):
     field_ref: _FieldReference = field(default_factory=_FieldReference)
 
 
-class Variable(wire.Wire):
-    name: str
+class _Variable(wire.Wire):
+    name: str = ""
     value: str | int | float | bool = ""
     value_from: _Source | None = None
 
@@ -30,7 +30,7 @@ class Container(wire.Wire):
     image: str = ""
     command: tuple[str | int, ...] = ()
     args: tuple[str | int, ...] = ()
-    env: tuple[Variable, ...] = ()
+    env: tuple[_Variable, ...] = ()
 
 
 class _Pod(wire.Wire):

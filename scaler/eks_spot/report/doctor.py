@@ -84,6 +84,7 @@ def _command_lines(words: Sequence[str], width: int) -> Iterator[str]:
         # A word goes on at the very start of the next line, since a space would end it.
         while len(line) + len(shlex.quote(word)) > room:
             size = next(size for size in range(room, 0, -1) if len(line) + len(shlex.quote(word[:size])) <= room)
+            size = word.rfind(",", 0, size) + 1 or size
             yield f"{line}{shlex.quote(word[:size])}\\"
             line, word = "", word[size:]
         line += shlex.quote(word)

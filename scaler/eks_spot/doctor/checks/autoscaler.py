@@ -42,9 +42,8 @@ def autoscaler_missing(evidence: Evidence) -> Results:
         for each in evidence.autoscalers:
             if not (each.discovery_tags or each.named_groups):
                 tags = f"{keys.ENABLED_TAG},{keys.cluster_tag(evidence.name or 'CLUSTER')}"
-                yield Found(
-                    str(each.id), Fault("is given no groups", f"add --node-group-auto-discovery=asg:tag={tags}")
-                )
+                remedy = f"add --node-group-auto-discovery=asg:tag={tags}"
+                yield Found(str(each.id), Fault("is given no groups", remedy))
             elif not each.groups:
                 evidence.need(Topic.GROUPS)
                 remedy = "make its --node-group-auto-discovery or --nodes agree with the groups"
@@ -77,9 +76,8 @@ def _stale(autoscaler: Autoscaler, evidence: Evidence) -> Iterator[Found]:
     if autoscaler.unsettled or not autoscaler.status_map:
         raise NotChecked(f"{autoscaler.id}: {autoscaler.unsettled or 'it is told to write no status'}")
     place = autoscaler.home, autoscaler.status_map
-    if not (
-        status := next((each for each in evidence.examination.statuses if (each.namespace, each.name) == place), None)
-    ):
+    status = {(each.namespace, each.name): each for each in evidence.examination.statuses}.get(place)
+    if not status:
         evidence.need(Topic.STATUS)
     if not status or (status.initializing and _is_fresh(status)):
         started = [pod.created_at for pod in evidence.pods_of(autoscaler)]
@@ -111,9 +109,8 @@ def second_autoscaler(evidence: Evidence) -> Results:
     if running or examination.statuses or not evidence.knows(Topic.CONTROLLERS):
         for karpenter in examination.karpenters:
             yield Found(str(karpenter.id), Fault("runs beside the Cluster Autoscaler", _DIVIDE), mild=True)
-        if not examination.karpenters and any(
-            _KARPENTERS_LABELS & each.labels.keys() for each in evidence.cluster.nodes
-        ):
+        has_its_nodes = any(_KARPENTERS_LABELS & each.labels.keys() for each in evidence.cluster.nodes)
+        if has_its_nodes and not examination.karpenters:
             yield Found("the cluster", Fault("also has nodes of Karpenter or EKS Auto Mode", _DIVIDE), mild=True)
     for one, other in combinations(evidence.autoscalers if len(running) > 1 else (), 2):
         if one.lease and (one.home, one.lease) == (other.home, other.lease):

@@ -96,11 +96,12 @@ def missing_discovery_tags(evidence: Evidence) -> Results:
 
 
 def _tags_missing(group: SeenGroup, evidence: Evidence) -> list[str]:
-    tags, autoscalers = group.settings.tags, [each for each in evidence.running_autoscalers if not each.unsettled]
+    tags, autoscalers = group.settings.tags, evidence.known_autoscalers
     if autoscalers and not evidence.is_autoscaled(group):
         # One that is given a list of groups has left this one out on purpose.
         return min((tags_lacking(each, tags) for each in autoscalers if each.discovery_tags), key=len, default=[])
-    if autoscalers and not evidence.examination.scalers:
+    # The scaler goes by the usual tags, however the autoscaler finds the group.
+    if (autoscalers or group.name in dict(evidence.group_reports)) and not evidence.examination.scalers:
         return []
     if evidence.name:
         return [key for key in (keys.ENABLED_TAG, keys.cluster_tag(evidence.name)) if key not in tags]

@@ -6,7 +6,6 @@ from eks_spot.doctor.checks.check import Check, Found, Results, of_groups
 from eks_spot.doctor.checks.rights import DENIAL
 from eks_spot.doctor.evidence import Evidence, SeenGroup
 from eks_spot.doctor.examination import Topic
-from eks_spot.kube.autoscaler_report import GroupReport
 from eks_spot.model.durations import duration_text
 from eks_spot.monitoring.unjoined import LIKELY_CAUSES, OVERDUE_SECONDS
 from eks_spot.rules.mistake import Fault, Mistake, NotChecked
@@ -26,7 +25,7 @@ LAUNCH_FAILING = Mistake(
 
 def instance_not_joined(group: SeenGroup, evidence: Evidence) -> Iterator[Found]:
     evidence.need(Topic.NODES)
-    is_long = any(report.long_unregistered for name, report in _reports(evidence) if name == group.name)
+    is_long = any(report.long_unregistered for name, report in evidence.group_reports if name == group.name)
     for instance in (each for each in group.model.members if each.id not in evidence.cluster.node_of_instance):
         if not evidence.knows(Topic.LAUNCH_TIMES) and instance.state == "InService":
             since, mild = ("long after its launch", False) if is_long else ("and may still be booting", True)
@@ -43,7 +42,7 @@ def instance_not_joined(group: SeenGroup, evidence: Evidence) -> Iterator[Found]
 
 
 def launch_failing(evidence: Evidence) -> Results:
-    for name, report in _reports(evidence):
+    for name, report in evidence.group_reports:
         if report.backoff and not DENIAL.search(report.backoff):
             fault = Fault(f"has failed to grow: {report.backoff}", "if that lasts, read its activities")
             which = f"--auto-scaling-group-name={name}"
@@ -51,10 +50,6 @@ def launch_failing(evidence: Evidence) -> Results:
     evidence.need(Topic.STATUS)
     if not any(each.report for each in evidence.examination.statuses):
         raise NotChecked("no autoscaler has written a status that can be read")
-
-
-def _reports(evidence: Evidence) -> Iterator[tuple[str, GroupReport]]:
-    return (pair for each in evidence.examination.statuses if each.report for pair in each.report.groups.items())
 
 
 CHECKS = (Check(INSTANCE_NOT_JOINED, of_groups(instance_not_joined)), Check(LAUNCH_FAILING, launch_failing))

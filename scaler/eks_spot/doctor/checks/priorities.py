@@ -96,7 +96,7 @@ def _maps(evidence: Evidence) -> list[PriorityMap]:
 
 
 def _ranked(evidence: Evidence) -> Iterator[tuple[PriorityMap, SeenGroup]]:
-    known = [each for each in evidence.running_autoscalers if not each.unsettled]
+    known = evidence.known_autoscalers
     for config_map in _maps(evidence):
         readers = [each for each in known if each.home == config_map.namespace and "priority" in each.expanders]
         for group in filter(evidence.is_autoscaled, evidence.groups):

@@ -40,11 +40,10 @@ def missing_aws_rights(evidence: Evidence) -> Results:
         known = controller.aws_rights
         return _denied(controller, known, "call ", f"allow that to {known.role if known else ''}")
 
-    for status in evidence.examination.statuses:
-        for name, group in status.report.groups.items() if status.report else ():
-            if DENIAL.search(group.backoff):
-                fault = Fault(f"cannot be grown: {group.backoff}", "allow the action to the role that this names")
-                yield Found(f"group {name}", fault)
+    for name, report in evidence.group_reports:
+        if DENIAL.search(report.backoff):
+            fault = Fault(f"cannot be grown: {report.backoff}", "allow the action to the role that this names")
+            yield Found(f"group {name}", fault)
     yield from _of_controllers(evidence, judge)
     evidence.need(Topic.GROUPS)
 

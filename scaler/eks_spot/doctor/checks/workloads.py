@@ -41,8 +41,9 @@ def single_replica_on_spot(evidence: Evidence) -> Results:
     fault = Fault("has one replica, on a spot node", "run two, or give it a node selector for on-demand nodes")
     for pod in (each for each in _users_pods(evidence) if each.node in evidence.spot_nodes):
         workload = cluster.workload_of.get(pod.owner)
-        if workload and workload.replicas == 1 and not cluster.is_rolling_out(workload):
-            yield from () if workload.title in judged_apart else [Found(workload.title, fault)]
+        is_single = workload and workload.replicas == 1 and not cluster.is_rolling_out(workload)
+        if is_single and (subject := evidence.workload_of(pod)) not in judged_apart:
+            yield Found(subject, fault)
 
 
 def _users_pods(evidence: Evidence) -> list[Pod]:
