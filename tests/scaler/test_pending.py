@@ -170,6 +170,18 @@ def test_a_running_or_booting_node_may_have_room():
     assert (answer["outcome"], answer["room"]) == ("booting-node", {"running": [], "booting": {"big": 2}})
 
 
+def test_its_room_may_depend_on_another_pending_pod():
+    seen = snapshot(node("a", BIG), pending=[pod(**near("db")), pod("db")])
+    assert (about(seen)["outcome"], about(seen)["room"]["running"]) == ("running-node", [])
+
+
+def test_it_gives_up_behind_many_scale_ups_for_other_pods():
+    own = [group(f"team-{number}", "2", 0.04, labels={"team": str(number)}) for number in range(12)]
+    others = [pod(f"app-{number}", nodeSelector={"team": str(number)}) for number in range(12)]
+    choice = about(snapshot(groups=[*own, BIG], pending=[pod(cpu="3"), *others]), "9: [team]\n1: [big]")["choice"]
+    assert (choice["candidates"], choice["by"], len(choice["after"])) == (["big"], "unknown", 10)
+
+
 def test_replicas_that_compete_for_room_get_one_answer():
     seen = snapshot(node("a", SMALL), pending=pods(3, cpu="1"))
     first, *others = (about(seen, name=f"web-{number}") for number in (1, 2, 3))
@@ -259,7 +271,7 @@ def test_the_text_says_when_priorities_play_no_part(tmp_path, objects, words):
     assert "will choose at random, elsewhere or small" in text
 
 
-@pytest.mark.parametrize(("arguments", "said"), [([], "add what to explain"), (["a", "b"], "3 arguments are too many")])
+@pytest.mark.parametrize(("arguments", "said"), [([], "add what to explain"), (["a", "b"], "extra argument")])
 def test_a_snapshot_needs_one_name(tmp_path, arguments, said):
     assert said in explain(files().write(tmp_path), *arguments, status=2)
 

@@ -28,13 +28,10 @@ from eks_spot.model.settings import Preset
 
 
 def explain(
-    words: Annotated[
-        list[str],
-        typer.Argument(
-            metavar="[DIR] NAME",
-            help="node/NAME or pod/NAMESPACE/NAME, in a snapshot. Without DIR, the live cluster is read.",
-        ),
-    ],
+    first: Annotated[
+        str | None, typer.Argument(metavar="DIR", help="A snapshot. Without it, the live cluster is read.")
+    ] = None,
+    second: Annotated[str | None, typer.Argument(metavar="NAME", help="node/NAME or pod/NAMESPACE/NAME.")] = None,
     preset: PresetOption = Preset.BALANCED,
     assignments: SetOption = None,
     time_limit: TimeLimit = DEFAULT_TIME_LIMIT,
@@ -65,7 +62,7 @@ def explain(
     from eks_spot.snapshot.signs import read_signs
 
     out_of_time, settings = countdown(time_limit), chosen_settings(preset, assignments)
-    folder, name = _folder_and_name(words)
+    folder, name = _folder_and_name(first, second)
     with saved_or_live(folder, Target(context, kubeconfig, cluster, profile, region), prices) as source:
         snapshot = read_snapshot(source, price_file=prices if folder else None)
         # First, so that a mistyped name does not wait for a plan.
@@ -81,14 +78,11 @@ def explain(
         print_answer(answer, plan.complete, new_console(), prospects)
 
 
-def _folder_and_name(words: list[str]) -> tuple[Path | None, str]:
-    match words:
-        case [folder] if any(Path(folder).glob("snapshot.json*")):
-            raise BadInput(f"{folder} is a snapshot; add what to explain, as node/NAME or pod/NAMESPACE/NAME")
-        case [name]:
-            return None, name
-        case ["pod" | "pods" | "node" | "nodes" as kind, name] if not Path(kind).is_dir():
-            return None, f"{kind}/{name}"
-        case [folder, name]:
-            return Path(folder), name
-    raise BadInput(f"{len(words)} arguments are too many; give one NAME, after a snapshot's DIR if there is one")
+def _folder_and_name(first: str | None, second: str | None) -> tuple[Path | None, str]:
+    if first is None or (second is None and any(Path(first).glob("snapshot.json*"))):
+        raise BadInput("there is no NAME; add what to explain, as node/NAME or pod/NAMESPACE/NAME")
+    if second is None:
+        return None, first
+    if first in ("pod", "pods", "node", "nodes") and not Path(first).is_dir():
+        return None, f"{first}/{second}"  # as kubectl takes them
+    return Path(first), second

@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from eks_spot.model.groups import Group
-from eks_spot.model.pods import Pod
-from eks_spot.model.resources import Resources, total
+from eks_spot.model.resources import Resources
 from eks_spot.model.tiers import Tiers
 
 _NEVER_WINS = -2
@@ -28,7 +27,6 @@ def by_priority(groups: Iterable[Group], tiers: Tiers | None) -> list[Sequence[G
     return [levels[level] for level in sorted(levels, reverse=True)]
 
 
-def waste(pods: Iterable[Pod], bought: Resources) -> float:
+def waste(used: Resources, bought: Resources) -> float:
     """The share of CPU that would be idle, plus that of memory."""
-    used = total(pod.pod_class.requests for pod in pods)
-    return 2 - used.cpu / bought.cpu - used.memory / bought.memory
+    return 2 - used.cpu / max(bought.cpu, 1) - used.memory / max(bought.memory, 1)

@@ -13,6 +13,7 @@ from eks_spot.model.pool_sizes import PoolSize
 from eks_spot.model.resources import total
 from eks_spot.ranking.bands import Entry
 from eks_spot.ranking.estimator import Counts, Estimator
+from eks_spot.ranking.expander import waste
 from eks_spot.ranking.lots import Lot
 from eks_spot.scheduling.hosts import Host
 
@@ -101,8 +102,8 @@ class Search:
         self._estimator.work += 20 + 4 * len(options)  # many ties lead through the same few positions
         top = max(priorities[each.entry.name] for each in options)
         tied = [(self._waste(each), each) for each in options if priorities[each.entry.name] == top]
-        least = min(waste for waste, _ in tied)
-        likely = [each for waste, each in tied if in_parts or waste <= least + _ABOUT_AS_WASTEFUL]
+        least = min(idle for idle, _ in tied)
+        likely = [each for idle, each in tied if in_parts or idle <= least + _ABOUT_AS_WASTEFUL]
         if len(likely) > 1 and self._estimator.work > 2 * _MOST_WORK:
             return False
         return all(
@@ -177,8 +178,7 @@ class Search:
 
     def _waste(self, purchase: Purchase) -> float:
         used = total(self._lots[index].requests.times(count) for index, count in purchase.placed)
-        bought = purchase.entry.shape.times(purchase.nodes)
-        return 2 - used.cpu / max(bought.cpu, 1) - used.memory / max(bought.memory, 1)
+        return waste(used, purchase.entry.shape.times(purchase.nodes))
 
 
 def _with(purchase: Purchase, rest: Outcome, sign: int = 1) -> Outcome:

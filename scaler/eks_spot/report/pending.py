@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from rich.console import Console
 
 from eks_spot.model import keys
+from eks_spot.model.errors import listed
 from eks_spot.ranking.pending import Choice, ChosenBy, Fit, Misfit, Outcome, Priorities, Prospects
 from eks_spot.report.prose import counted, first_of, say, some_of
 from eks_spot.report.tables import table
@@ -96,6 +97,8 @@ def _room(prospects: Prospects) -> str:
     if booting := prospects.booting:
         nodes = counted(sum(booting.values()), "node")
         said.append(f"There will be room on {nodes} on the way from {some_of(sorted(booting), _MOST_NAMES)}.")
+    if not said and prospects.outcome in (Outcome.RUNNING_NODE, Outcome.BOOTING_NODE):
+        return "There will be room for it once other pending pods, which its rules depend on, have their nodes."
     return " ".join(said) or "No running or booting node has room for it."
 
 
@@ -111,7 +114,7 @@ def _priorities(prospects: Prospects) -> Iterator[str]:
 
 def _choice(choice: Choice, *, is_needed: bool) -> str:
     start = "The expander will" if is_needed else "If it needed a new node, the expander would"
-    names = " or ".join(first_of(choice.groups, _MOST_NAMES))
+    names = listed(first_of(choice.groups, _MOST_NAMES), "or")
     if choice.by is ChosenBy.RANDOM:
         picks = f"{start} choose at random, {names}"
     elif choice.by is ChosenBy.UNKNOWN:

@@ -60,7 +60,7 @@ def _section(console: Console, title: str, lines: list[str]) -> None:
 def _scaler(status: Status) -> Iterator[str]:
     scaler = status.scaler
     if scaler.state is Liveness.ABSENT:
-        yield "None. No Lease eks-spot is to be seen that a scaler has held."
+        yield "None. The Lease eks-spot is missing, or has never been held."
     elif scaler.state is Liveness.UNKNOWN:
         yield "Unknown. There is a scaler's state, but no Lease eks-spot to tell if it is alive."
     elif scaler.state is Liveness.STOPPED:
@@ -80,7 +80,8 @@ def _cost(status: Status) -> Iterator[str]:
     yield f"${total.cost:,.4f} an hour, ${total.cost_a_month:,.2f} a month, for {counted(total.nodes, 'node')}."
     if total.on_demand_cost:
         which = "The same nodes" if total.compared == total.nodes else f"The {total.compared:,} with both prices"
-        yield f"{which} would cost ${total.on_demand_cost:,.4f} an hour on demand; you pay {_share(total)} less."
+        less = f"; you pay {_share(total)} less" if total.discount else ""
+        yield f"{which} would cost ${total.on_demand_cost:,.4f} an hour on demand{less}."
     elif total.nodes:
         yield "There are no on-demand prices to compare with."
     unpriced = total.unpriced and f"{counted(total.unpriced, 'node')} with no price"
@@ -104,7 +105,7 @@ def _saved(status: Status) -> Iterator[str]:
         yield "Nothing is counted until a scaler runs in mode on. For what it would save: eks-spot plan"
         return
     ago = _age(max(0, round((status.time - saved.as_of).total_seconds())))
-    yield f"From {saved.since:%Y-%m-%d %H:%M} UTC to {ago} ago. The two overlap, so do not add them."
+    yield f"From {saved.since:%Y-%m-%d %H:%M} UTC to {ago} ago. Do not add the two figures."
     yield (
         f"By {counted(saved.moves, 'move')}: {_dollars(saved.moves_usd)}, after {_dollars(saved.overlap_usd)} for "
         f"nodes that ran side by side; now ${saved.moves_usd_per_hour:,.4f} an hour."

@@ -32,7 +32,7 @@ def with_savings(before: ActiveMove | None, snapshot: Snapshot) -> State:
         savings = _accrued(replace(savings, credits=credits), before, snapshot)
     if before and not move and not before.failure and savings.handover:
         savings = _credited(savings, savings.handover, before, now)
-    handover = _handover(savings.handover, move, snapshot) if move else None
+    handover = _handover(savings.handover if before else None, move, snapshot) if move else None
     return replace(snapshot.state, savings=replace(savings, handover=handover))
 
 

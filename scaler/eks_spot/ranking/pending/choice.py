@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from eks_spot.catalog.instance_types import known_types
 from eks_spot.model.groups import Group
 from eks_spot.model.pods import Pod
-from eks_spot.model.resources import MIB, Resources
+from eks_spot.model.resources import MIB, Resources, total
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.model.tiers import Tiers
 from eks_spot.ranking.expander import by_priority, is_ranked, level_of, waste
@@ -35,13 +35,13 @@ def choice_for(wanted: Callable[[Pod], bool], demand: Demand, snapshot: Snapshot
     earlier: list[str] = []
     waiting = {mover.pod.uid for mover in demand.movers}
     while options := _best_level(demand, snapshot, tiers):
-        limit = min(each.most_waste for each in options)
-        contenders = sorted((each for each in options if each.least_waste <= limit), key=_least_waste_first)
         if len(earlier) == _MOST_LOOPS:
             demand = dataclasses.replace(demand, movers=[each for each in demand.movers if wanted(each.pod)])
             alone = choice_for(wanted, demand, snapshot, tiers)
             why = f"over {_MOST_LOOPS} scale-ups for other pods come first"
             return alone and dataclasses.replace(alone, by=ChosenBy.UNKNOWN, why=why, after=tuple(earlier))
+        limit = min(each.most_waste for each in options)
+        contenders = sorted((each for each in options if each.least_waste <= limit), key=_least_waste_first)
         if holders := [each for each in contenders if any(map(wanted, each.pods))]:
             by, why = _grounds(options, contenders, holders, snapshot, tiers)
             names, first = tuple(each.group.name for each in holders), holders[0]
@@ -71,7 +71,8 @@ def _option(group: Group, demand: Demand) -> _Option | None:
     known = (each for name in group.types if (each := known_types().get(name)))
     nominal = next((Resources(each.vcpus * 1000, each.memory_mib * MIB) for each in known), Resources())
     sizes = host.allocatable, host.allocatable.at_least(nominal)
-    return _Option(group, nodes, pods, *(waste(pods, size.times(nodes)) for size in sizes))
+    used = total(pod.pod_class.requests for pod in pods)
+    return _Option(group, nodes, pods, *(waste(used, size.times(nodes)) for size in sizes))
 
 
 def _least_waste_first(option: _Option) -> tuple[float, str]:

@@ -8,6 +8,7 @@ from eks_spot.model.groups import Group
 from eks_spot.model.pods import Pod
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.model.tiers import Tiers
+from eks_spot.ranking.expander import level_of
 from eks_spot.ranking.pending.misfits import misfits
 from eks_spot.ranking.pending.records import Fit, Misfit, Reason
 from eks_spot.scheduling.hosts import Host, Hosts
@@ -25,7 +26,16 @@ def as_sampled(group: Group, snapshot: Snapshot) -> Group:
     return _narrowed(group, _samples(group, snapshot)[0]) if group.zones else group
 
 
-def fit_of(pod: Pod, group: Group, snapshot: Snapshot, layout: Layout, hosts: Hosts, tiers: Tiers | None) -> Fit:
+def fits_of(pod: Pod, snapshot: Snapshot, layout: Layout, tiers: Tiers | None) -> list[Fit]:
+    """The highest priority first."""
+    hosts, groups = (
+        Hosts(snapshot.cluster),
+        sorted(snapshot.groups, key=lambda each: (-level_of(each, tiers), each.name)),
+    )
+    return [_fit(pod, group, snapshot, layout, hosts, tiers) for group in groups]
+
+
+def _fit(pod: Pod, group: Group, snapshot: Snapshot, layout: Layout, hosts: Hosts, tiers: Tiers | None) -> Fit:
     priority, found = tiers.priority_of(group.name) if tiers else None, tuple(obstacles(group, snapshot))
     if not (group.template and group.zones):
         unknown = Misfit(

@@ -20,10 +20,9 @@ from eks_spot.model.tiers import Tiers
 from eks_spot.ranking.expander import is_ranked, level_of
 from eks_spot.ranking.failing import with_failures
 from eks_spot.ranking.pending.choice import choice_for
-from eks_spot.ranking.pending.fits import as_sampled, fit_of
+from eks_spot.ranking.pending.fits import as_sampled, fits_of
 from eks_spot.ranking.pending.records import Choice, Fit, Outcome, Priorities, Prospects, Reason
 from eks_spot.scheduling.demand import Demand, add_booting_nodes, unmet_demand
-from eks_spot.scheduling.hosts import Hosts
 from eks_spot.scheduling.layout import Layout
 from eks_spot.scheduling.movers import Mover
 
@@ -46,26 +45,25 @@ def prospects_of(pod: Pod, snapshot: Snapshot, signs: Signs) -> Prospects:
     # Which of a workload's replicas gets the room that there is, nobody can say.
     is_alike, demand = partial(_are_alike, pod), unmet_demand(seen)
     unmet = sum(is_alike(mover.pod) for mover in demand.movers)
+    is_booked = any(is_alike(each) for pods in demand.booked.values() for each in pods)
     if unmet and demand.layout:
-        layout = demand.layout
         due = [each for each in demand.movers if is_alike(each.pod) or not _delay(each.pod, snapshot.now)]
-        demand = dataclasses.replace(demand, movers=due)
+        layout, demand = demand.layout, dataclasses.replace(demand, movers=due)
     else:
         demand = Demand([Mover.of(layout, pod, pod)], layout)
-    hosts = Hosts(snapshot.cluster)
-    fits = [fit_of(pod, group, snapshot, layout, hosts, tiers) for group in snapshot.groups]
-    fits.sort(key=lambda fit: (-level_of(fit.group, tiers), fit.group.name))
-    options = [fit for fit in fits if fit.is_option]
-    choice = choice_for(is_alike, demand, seen, tiers) if options and not pod.goes_with_node else None
-    if tiers and options and not any(is_ranked(fit.group, tiers) for fit in options):
-        standing = Priorities.UNMATCHED
 
+    fits = fits_of(pod, snapshot, layout, tiers)
+    options = [fit.group for fit in fits if fit.is_option]
+    choice = choice_for(is_alike, demand, seen, tiers) if options and not pod.goes_with_node else None
+    if tiers and options and not any(is_ranked(group, tiers) for group in options):
+        standing = Priorities.UNMATCHED
     if pod.goes_with_node:
         outcome = Outcome.IGNORED
     elif unmet:
         outcome = Outcome.SCALE_UP if choice else Outcome.NO_GROUP
     else:
-        outcome = Outcome.RUNNING_NODE if running else Outcome.BOOTING_NODE
+        outcome = Outcome.BOOTING_NODE if is_booked else Outcome.RUNNING_NODE
+
     doubts = list(_about_the_pod(pod, snapshot, outcome, unmet, has_room=bool(running or booting)))
     if unmet:
         doubts += [f"The autoscaler {signs.ailment}; see eks-spot doctor"] if signs.ailment else []
