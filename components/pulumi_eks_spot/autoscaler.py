@@ -1,24 +1,22 @@
 """ClusterAutoscaler."""
 
-import re
 from collections.abc import Mapping, Sequence
 
 import pulumi
 from msgspec.structs import replace
 
 from eks_spot import manifests
+from eks_spot.catalog.pool_layout import real_group_name
 from eks_spot.model import keys
 from eks_spot.model.errors import BadInput, one_of
 from eks_spot.model.settings import Mode
 from eks_spot.model.tiers import Tiers
-from eks_spot.ranking import priorities_text, static_ranking
 from pulumi_eks_spot.arguments import check_name, whole_number
 from pulumi_eks_spot.capacity_quotas import PoolQuotas, Quotas, total_flags
 from pulumi_eks_spot.cluster_base import Cluster, check_cluster, in_account_of
 from pulumi_eks_spot.image import require_docker
 from pulumi_eks_spot.inputs import derive
 from pulumi_eks_spot.installation import Installation
-from pulumi_eks_spot.node_kinds import SPOT_GROUP_NAMES, real_group_name
 from pulumi_eks_spot.placement import Placement
 from pulumi_eks_spot.pool_registry import PoolEntry
 from pulumi_eks_spot.scaler_settings import ScalerSettings
@@ -59,7 +57,7 @@ class ClusterAutoscaler(pulumi.ComponentResource):
         scaler = checked_settings(scaler)
         mode, tiers = Mode(scaler.mode or cluster.usual_scaler_mode), checked_priorities(priorities)
         limit = checked_limit(max_nodes_total)
-        extra = derive(_checked_flags, {} if flags is None else flags, mode)
+        extra = derive(manifests.checked_flags, {} if flags is None else flags, mode)
         autoscaler_image = autoscaler_image or derive(manifests.autoscaler_image, cluster.kubernetes_version)
         choice = one_of(Quotas, "capacity_quotas", capacity_quotas)
         enforced = choice is not Quotas.OFF and derive(
@@ -127,19 +125,6 @@ def checked_limit(limit: pulumi.Input[int] | None) -> pulumi.Input[int] | None:
     return None if limit is None else derive(whole_number, "max_nodes_total", limit, 0, 1_000_000)
 
 
-def _checked_flags(flags: object, mode: Mode) -> dict[str, str]:
-    if not isinstance(flags, Mapping):
-        raise BadInput(f'flags is {flags!r}; give names and values, as in {{"scale-down-unneeded-time": "5m"}}')
-    checked = {}
-    for written, value in flags.items():
-        if not re.fullmatch(r"[a-z][a-z0-9-]*", name := str(written).removeprefix("--")) or not isinstance(value, str):
-            raise BadInput(f"flags has {written!r}: {value!r}; give a flag's name, and its value as a string")
-        checked[name] = value
-    # It refuses a flag of its own now, not once the cluster has a name.
-    manifests.autoscaler_args("", mode, 0, checked, quotas=True)
-    return checked
-
-
 def _every_node(system_nodes: int | None, pools: Sequence[PoolEntry]) -> int:
     return 0 if system_nodes is None else system_nodes + sum(pool.limits.nodes for pool in pools)
 
@@ -152,7 +137,4 @@ def _with_totals(
 
 def _static_text(cluster_name: str, pools: Sequence[PoolEntry], tiers: Tiers) -> str:
     groups = [replace(group, name=real_group_name(group.name, cluster_name)) for pool in pools for group in pool.groups]
-    if not groups and not tiers.patterns:
-        # The pools are in other stacks, and without this their spot and on-demand groups would tie.
-        tiers = Tiers({1: [SPOT_GROUP_NAMES], 0: [".*"]})
-    return priorities_text(static_ranking(groups, tiers))
+    return manifests.static_priorities(groups, tiers)

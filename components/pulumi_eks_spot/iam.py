@@ -7,11 +7,12 @@ from dataclasses import dataclass
 import pulumi
 import pulumi_aws as aws
 
+from eks_spot.manifests import IRSA_AUDIENCE, Manifest, irsa_trust, issuer_of, node_trust, pod_identity_trust
 from eks_spot.model import keys
 from pulumi_eks_spot.inputs import derive
 
-IRSA_AUDIENCE = "sts.amazonaws.com"
-IRSA_ANNOTATION = "eks.amazonaws.com/role-arn"
+__all__ = ["IRSA_AUDIENCE", "GrantedRole", "issuer_of", "node_role", "pod_role"]
+
 _NODE_POLICIES = ("AmazonEKSWorkerNodePolicy", "AmazonEC2ContainerRegistryPullOnly", "AmazonEKS_CNI_Policy")
 
 
@@ -28,7 +29,7 @@ def node_role(
     usual = _managed(_NODE_POLICIES, partition)
     # eksctl's users list the usual ones too. Attached twice, one would be detached when they drop it.
     more = {f"policy-{key}": arn for key, arn in (more_policies or {}).items() if arn not in usual.values()}
-    return _role(name, _trust({"Service": "ec2.amazonaws.com"}, ["sts:AssumeRole"]), {**usual, **more}, parent)
+    return _role(name, node_trust(), {**usual, **more}, parent)
 
 
 def pod_role(
@@ -45,9 +46,8 @@ def pod_role(
     policies = _managed(managed_policies, partition)
     if oidc_provider_arn is not None:
         # A role apart, so that on a change of way the old pods keep theirs until they have been replaced.
-        return _role(f"{name}-irsa", derive(_irsa_trust, oidc_provider_arn, service_account), policies, parent)
-    trust = _trust({"Service": "pods.eks.amazonaws.com"}, ["sts:AssumeRole", "sts:TagSession"])
-    granted = _role(name, trust, policies, parent)
+        return _role(f"{name}-irsa", derive(irsa_trust, oidc_provider_arn, service_account), policies, parent)
+    granted = _role(name, pod_identity_trust(), policies, parent)
     association = aws.eks.PodIdentityAssociation(
         name,
         cluster_name=cluster_name,
@@ -59,31 +59,15 @@ def pod_role(
     return GrantedRole(granted.role, [*granted.grants, association])
 
 
-def issuer_of(oidc_provider_arn: str) -> str:
-    """Without https://."""
-    return oidc_provider_arn.partition("/")[2]
-
-
-def _irsa_trust(provider_arn: str, service_account: str) -> str:
-    issuer, subject = issuer_of(provider_arn), f"system:serviceaccount:{keys.NAMESPACE}:{service_account}"
-    condition = {"StringEquals": {f"{issuer}:sub": subject, f"{issuer}:aud": IRSA_AUDIENCE}}
-    return _trust({"Federated": provider_arn}, ["sts:AssumeRoleWithWebIdentity"], Condition=condition)
-
-
-def _trust(principal: Mapping[str, str], actions: Sequence[str], **more: object) -> str:
-    statement = {"Effect": "Allow", "Principal": principal, "Action": actions, **more}
-    return json.dumps({"Version": "2012-10-17", "Statement": [statement]})
-
-
 def _managed(policies: Sequence[str], partition: str) -> dict[str, str]:
     return {policy.rpartition("/")[2]: f"arn:{partition}:iam::aws:policy/{policy}" for policy in policies}
 
 
 def _role(
-    name: str, trust: pulumi.Input[str], policies: Mapping[str, pulumi.Input[str]], parent: pulumi.Resource
+    name: str, trust: pulumi.Input[Manifest], policies: Mapping[str, pulumi.Input[str]], parent: pulumi.Resource
 ) -> GrantedRole:
     child = pulumi.ResourceOptions(parent=parent)
-    role = aws.iam.Role(name, assume_role_policy=trust, opts=child)
+    role = aws.iam.Role(name, assume_role_policy=derive(json.dumps, trust), opts=child)
     attachments: list[pulumi.Resource] = [
         aws.iam.RolePolicyAttachment(f"{name}-{key}", role=role.name, policy_arn=arn, opts=child)
         for key, arn in policies.items()

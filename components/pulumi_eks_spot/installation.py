@@ -12,7 +12,7 @@ from eks_spot.manifests import Manifest
 from eks_spot.model import keys
 from eks_spot.model.settings import Mode
 from pulumi_eks_spot.cluster_base import Cluster
-from pulumi_eks_spot.iam import IRSA_ANNOTATION, pod_role
+from pulumi_eks_spot.iam import pod_role
 from pulumi_eks_spot.image import build_image
 from pulumi_eks_spot.inputs import derive
 from pulumi_eks_spot.interruption_queue import interruption_queue
@@ -91,8 +91,8 @@ class Installation:
         return manifests.ScalerContainer(image, arguments, mounts_prices)
 
     def declare(self, manifest: Manifest, **options: Any) -> pulumi.CustomResource:
-        if manifest["kind"] == "ServiceAccount":
-            self._name_irsa_role(manifest)
+        if self._cluster.oidc_provider_arn is not None:
+            manifests.name_irsa_role(manifest, self.role.arn)
         name = f"{self._name}-{manifest['metadata']['name']}".removesuffix(f"-{self._account}")
         return _CLASSES[manifest["kind"]](
             name,
@@ -109,15 +109,9 @@ class Installation:
     def deploy(
         self, deployment: Manifest, placement: Placement | None, after: Sequence[pulumi.Resource]
     ) -> pulumi.CustomResource:
-        # Only the account's annotation counts. This one restarts the pods when their way to credentials changes.
-        self._name_irsa_role(deployment["spec"]["template"])
         if self._scaler.builds_image:
             architecture = derive(lambda known: known.in_kubernetes, self._cluster.system_architecture)
             deployment = Placement({"nodeSelector": {keys.ARCH_LABEL: architecture}}).apply(deployment)
         if placement:
             deployment = placement.apply(deployment)
         return self.declare(deployment, depends_on=[*after, *self._needed_by_pods])
-
-    def _name_irsa_role(self, manifest: Manifest) -> None:
-        if self._cluster.oidc_provider_arn is not None:
-            manifest["metadata"].setdefault("annotations", {})[IRSA_ANNOTATION] = self.role.arn

@@ -8,9 +8,6 @@ import pulumi_aws as aws
 
 from eks_spot import manifests
 
-# By then a spot instance is gone, and a termination hook has timed out.
-_RETENTION_SECONDS = 300
-
 
 @dataclass(frozen=True, slots=True)
 class InterruptionQueue:
@@ -31,7 +28,7 @@ def interruption_queue(name: str, parent: pulumi.Resource) -> InterruptionQueue:
         name,
         name=rule.name,
         policy=pulumi.Output.all(rule.name, rule.arn).apply(lambda known: _policy(*known)),
-        message_retention_seconds=_RETENTION_SECONDS,
+        message_retention_seconds=manifests.RETENTION_SECONDS,
         sqs_managed_sse_enabled=True,
         opts=child,
     )

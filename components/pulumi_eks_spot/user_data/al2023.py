@@ -9,11 +9,11 @@ import msgspec
 import yaml
 from msgspec import Struct
 
+from eks_spot.catalog.node_template import NODE_CONFIG_HEAD, nodeadm_kubelet
 from eks_spot.model.errors import BadInput
 from pulumi_eks_spot.node_kinds import NodeKind
 from pulumi_eks_spot.user_data.joining import Joining, refuse_ours, table_at
 
-_HEAD = {"apiVersion": "node.eks.aws/v1alpha1", "kind": "NodeConfig"}
 _FOR_CLOUD_INIT = {"#!": "x-shellscript", "#cloud-config": "cloud-config", "#cloud-boothook": "cloud-boothook"}
 _OUR_KEYS = {
     "spec": "cluster",
@@ -58,19 +58,14 @@ def user_data(kind: NodeKind, joining: Joining) -> str:
 
 
 def _node_config(kind: NodeKind, joining: Joining) -> dict[str, object]:
-    flags = ["--node-labels=" + ",".join(f"{key}={value}" for key, value in sorted(kind.labels.items()))]
-    if kind.taints:
-        taints = (f"{taint.key}={taint.value}:{taint.effect}" for taint in kind.taints)
-        flags.append("--register-with-taints=" + ",".join(sorted(taints)))
     cluster = {
         "name": joining.cluster_name,
         "apiServerEndpoint": joining.endpoint,
         "certificateAuthority": joining.certificate_authority,
         "cidr": joining.service_cidr,
     }
-    # Both: nodeadm would otherwise reserve memory by each type's own pod limit, whatever maxPods says.
-    config = {"maxPods": kind.allocatable.pods, "kubeReserved": kind.kube_reserved.quantities()}
-    return {**_HEAD, "spec": {"cluster": cluster, "kubelet": {"config": config, "flags": flags}}}
+    kubelet = nodeadm_kubelet(kind.labels, kind.taints, kind.allocatable.pods, kind.kube_reserved)
+    return {**NODE_CONFIG_HEAD, "spec": {"cluster": cluster, "kubelet": kubelet}}
 
 
 def _node_config_part(document: object) -> str:
@@ -102,8 +97,9 @@ def _checked_node_config(text: str) -> object:
         where = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
         cause = getattr(error, "problem", "it has a control character")
         raise BadInput(f"user_data has a NodeConfig that is not one YAML document; mend it{where}: {cause}") from None
-    if not isinstance(document, dict) or any(document.get(key) != value for key, value in _HEAD.items()):
-        raise BadInput(f"user_data has a NodeConfig that lacks {json.dumps(_HEAD)}; add those, or #! to a script")
+    if not isinstance(document, dict) or any(document.get(key) != value for key, value in NODE_CONFIG_HEAD.items()):
+        head = json.dumps(NODE_CONFIG_HEAD)
+        raise BadInput(f"user_data has a NodeConfig that lacks {head}; add those, or #! to a script")
     try:
         msgspec.convert(document, _NodeConfig)
         json.dumps(document, default=str)

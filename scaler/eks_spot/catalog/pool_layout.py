@@ -8,12 +8,16 @@ from eks_spot.catalog.instance_types import Lookup
 from eks_spot.catalog.shape import Shape
 from eks_spot.model.errors import BadInput, listed
 from eks_spot.model.groups import Group, Market, Template
+from eks_spot.model.names import short_hash
 from eks_spot.model.pool_sizes import PoolSize
 
 DEFAULT_ZONE_COUNT = 3
-DEFAULT_MAX_NODES = 50
+DEFAULT_MAX_NODES, MOST_NODES = 50, 10_000
+HIGHEST_PRIORITY = 1_000_000
 ON_DEMAND_STRATEGY = "lowest-price"
 SPOT_STRATEGY = "price-capacity-optimized"
+SPOT_GROUP_NAMES = r"-spot-[0-9]+x[0-9]"
+"""Matches the real name of every pool's spot groups, whether Pulumi, Terraform or eksctl made them."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -50,6 +54,12 @@ class PlannedGroup:
             max_size=0,
             pool=self.pool,
         )
+
+
+def real_group_name(name: str, cluster_name: str) -> str:
+    """Known without the group itself. Otherwise a pool that depends on its cluster would wait for the priority
+    ConfigMap, which would wait for the pool."""
+    return f"{name}-{short_hash(cluster_name)}"
 
 
 def plan_groups(

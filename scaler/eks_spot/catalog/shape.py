@@ -10,6 +10,8 @@ from eks_spot.model.resources import GIB, MIB, Resources
 MEMORY_TOLERANCE = 0.05
 """A shape's types have at most this much more memory than its smallest."""
 DEFAULT_DISK_GIB = 80
+LEAST_DISK_GIB, MOST_DISK_GIB = 20, 16_384
+LEAST_PODS, MOST_PODS = 8, 250
 
 # The kernel sees less memory than EC2 advertises: up to 6.7% on small machines, and about 3% on large ones and on Xen.
 _MOST_MEMORY_OVERHEAD, _LARGE_MEMORY_OVERHEAD = 0.075, 0.05
@@ -62,7 +64,7 @@ class Shape:
     def default_max_pods(self) -> int:
         """What every member has addresses for, even without prefix delegation, up to AWS's advised limit."""
         addresses = min(member.interfaces * (member.addresses_per_interface - 1) + 2 for member in self.types)
-        return min(addresses, 250 if self.vcpus > 30 else 110)
+        return min(addresses, MOST_PODS if self.vcpus > 30 else 110)
 
     @property
     def most_pods(self) -> int:

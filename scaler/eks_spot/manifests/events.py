@@ -2,6 +2,9 @@
 
 from eks_spot.manifests.objects import Manifest
 
+RETENTION_SECONDS = 300
+"""By then a spot instance is gone, and a termination hook has timed out."""
+
 _EVERY_ONE_OF = [
     "EC2 Spot Instance Interruption Warning",
     "EC2 Capacity Reservation Instance Interruption Warning",

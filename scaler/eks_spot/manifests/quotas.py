@@ -1,6 +1,7 @@
 """The CapacityQuota, by which the autoscaler keeps a pool within its limits."""
 
 import re
+from enum import StrEnum
 
 from eks_spot.manifests.objects import Manifest, new_object
 from eks_spot.model import keys
@@ -11,6 +12,13 @@ QUOTA_GROUP, QUOTAS = "autoscaling.x-k8s.io", "capacityquotas"
 # Objects stay on the first, which every known definition serves: Pulumi would take another version for another object.
 _VERSIONS = ("v1alpha1", "v1beta1")
 _FIRST_MINOR = 36
+
+
+class Quotas(StrEnum):
+    INSTALL = "install"
+    PRESENT = "present"
+    """The cluster has the definition already."""
+    OFF = "off"
 
 
 def has_quotas(kubernetes_version: str, image: str) -> bool:

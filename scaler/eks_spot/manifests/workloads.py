@@ -1,5 +1,6 @@
 """The Deployments: the autoscaler with its sidecar, and the scaler alone."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -72,8 +73,21 @@ def autoscaler_args(
         # Time for the scaler to rank the groups for a new pod.
         flags |= {"new-pod-scale-up-delay": "5s"}
     if taken := sorted(flags.keys() & extra.keys()):
-        raise BadInput(f"flags has {taken[0]!r}, which the component sets itself; leave it out")
+        raise BadInput(f"flags has {taken[0]!r}, which eks-spot sets itself; leave it out")
     return [_literal(f"--{name}={value}") for name, value in (flags | dict(sorted(extra.items()))).items()]
+
+
+def checked_flags(flags: object, mode: Mode) -> dict[str, str]:
+    if not isinstance(flags, Mapping):
+        raise BadInput(f'flags is {flags!r}; give names and values, as in {{"scale-down-unneeded-time": "5m"}}')
+    checked = {}
+    for written, value in flags.items():
+        if not re.fullmatch(r"[a-z][a-z0-9-]*", name := str(written).removeprefix("--")) or not isinstance(value, str):
+            raise BadInput(f"flags has {written!r}: {value!r}; give a flag's name, and its value as a string")
+        checked[name] = value
+    # It refuses a flag of its own now, not once the cluster has a name.
+    autoscaler_args("", mode, 0, checked, quotas=True)
+    return checked
 
 
 def scaler_args(
