@@ -1,9 +1,11 @@
 """What the scaler's service accounts may do, and the pause, against the real API server."""
 
 from contextlib import contextmanager
+from shlex import split
 from threading import Event, Thread
 
 import pytest
+import yaml
 
 from eks_spot import manifests
 from eks_spot.kube import wire
@@ -264,3 +266,18 @@ def test_the_policys_expressions_pass_the_type_check(plane, acting, policy):
     path = f"/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies/{acting.name}-{policy}"
     wait_for("the type check", lambda: "typeChecking" in plane.get(path)["status"])
     assert plane.get(path)["status"]["typeChecking"] == {}
+
+
+@pytest.mark.parametrize("options", ["--kubernetes-version 1.36 --flags v=08", "--standalone"])
+def test_the_server_takes_the_printed_manifests_as_they_are(plane, options):
+    role = "--irsa-role-arn arn:aws:iam::123456789012:role/scaler"
+    text = eks_spot(*split(f"manifests --cluster prod --mode on --image scaler:1 {role} {options}"))
+    _, *documents = text.split("\n---\n")
+    applying = {"dryRun": "All", "fieldValidation": "Strict", "fieldManager": "kubectl", "force": "true"}
+    assert len(documents) > 10
+    for document in documents:
+        path = f"{plane.collection_of(manifest := yaml.safe_load(document))}/{manifest['metadata']['name']}"
+        headers = {"Content-Type": "application/apply-patch+yaml"}
+        reply = plane.api.patch(path, content=document + "\n", params=applying, headers=headers)
+        assert reply.is_success, reply.text
+        assert "Warning" not in reply.headers

@@ -16,6 +16,7 @@ KWOK=v0.8.0
 KARPENTER=v1.15.2
 KUBERNETES=1.34.3
 TERRAFORM_AWS=6.46.0
+OPENTOFU=1.11.5
 
 # go_program NAME VERSION RECIPE: runs RECIPE in an empty module; the recipe writes the executable to "$1".
 go_program() {
@@ -146,6 +147,7 @@ debian_program etcd etcd-server
 debian_program promtool promtool prometheus # its own package from Debian 13
 conda_package kubernetes-server "$KUBERNETES" kube-apiserver kube-scheduler kube-controller-manager
 conda_package terraform-provider-aws "$TERRAFORM_AWS" terraform-provider-aws
+conda_package opentofu "$OPENTOFU" tofu
 if ! command -v go >/dev/null; then
   [ -d "$home/go" ] || micromamba create --quiet --yes --prefix "$home/go" --override-channels --channel conda-forge go-nocgo
   PATH=$home/go/bin:$PATH
