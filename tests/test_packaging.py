@@ -6,12 +6,14 @@ import tomllib
 from importlib.resources import files
 from pathlib import Path
 
+import yaml
 from packaging.requirements import Requirement
 
 import eks_spot
 from tests.command import eks_spot as run
 
-PROJECT = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())
+CHECKOUT = Path(__file__).parents[1]
+PROJECT = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())
 
 
 def test_the_sidecars_dependencies_are_the_packages_less_the_components_and_the_page():
@@ -36,6 +38,14 @@ def test_pulumi_is_told_that_the_package_has_no_plugin():
 
 def test_there_is_one_version():
     assert run("--version").strip() == eks_spot.__version__ == PROJECT["project"]["version"]
+
+
+def test_the_installed_pack_differs_from_the_checkouts_only_in_where_it_finds_python():
+    own, installed = (
+        yaml.safe_load((CHECKOUT / f"policies/PulumiPolicy{part}.yaml").read_bytes()) for part in ("", ".installed")
+    )
+    assert {**installed, "runtime": own["runtime"]} == own
+    assert own["version"] == eks_spot.__version__
 
 
 def test_the_command_starts_without_the_slow_libraries():
