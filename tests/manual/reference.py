@@ -11,6 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import pulumi_eks_spot
 from eks_spot.model.durations import duration_text
+from eks_spot.model.errors import listed
 from eks_spot.model.setting_parser import PerPool
 from eks_spot.model.setting_values import share
 from eks_spot.model.settings import SETTABLE, Preset, Settings
@@ -87,7 +88,9 @@ def _stack_config():
         (f"`{key}`", f"`{json.dumps(each['default'])}`" if each["default"] != "" else "", each["description"])
         for key, each in config.items()
     ]
-    return _table(["Key", "Default", "Meaning"], rows)
+    outputs = re.findall(r'pulumi\.export\("(\w+)"', (CHECKOUT / "infra" / "__main__.py").read_text(encoding="utf-8"))
+    named = listed([f"`{each}`" for each in outputs])
+    return _table(["Key", "Default", "Meaning"], rows) + f"\n\nThe stack's outputs are {named}."
 
 
 def _settings(*, by_preset):

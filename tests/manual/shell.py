@@ -16,6 +16,8 @@ def commands_in(script):
         command = list(dropwhile(re.compile(r"[A-Z_]+=").match, words))
         if not is_separator:
             yield command[2:] if command[:2] == ["uv", "run"] else command
+    for substituted in re.findall(r'"\$\((.*?)\)"', script):
+        yield from commands_in(substituted)
 
 
 def samples_of(*program):

@@ -24,8 +24,9 @@ def test_no_sample_escapes_by_another_name_for_its_language():
 
 
 def test_a_script_is_split_into_its_commands():
-    script = "A=1 uv run a --b \\\n 'c; d' # e\nf | g > h && i ''\n"
-    assert [each for each in commands_in(script) if each] == [["a", "--b", "c; d"], ["f"], ["g"], ["h"], ["i", ""]]
+    script = "A=1 uv run a --b \\\n 'c; d' # e\nf | g > h && i ''\n" + 'j "$(k l)"'
+    found = [",".join(each) for each in commands_in(script) if each]
+    assert found == ["a,--b,c; d", "f", "g", "h", "i,", "j,$(k l)", "k,l"]
 
 
 @pytest.mark.parametrize("block", blocks_in("python"), ids=str)
