@@ -1,23 +1,18 @@
 """What holds the autoscaler to the pools' limits: a quota for each, or else totals for the cluster."""
 
 from collections.abc import Sequence
-from enum import StrEnum
 
 import pulumi
 import pulumi_kubernetes as k8s
 
 from eks_spot import manifests
+from eks_spot.manifests import Quotas
 from eks_spot.model import keys
 from eks_spot.model.capacity_quotas import quota_resources
 from pulumi_eks_spot.inputs import derive
 from pulumi_eks_spot.pool_registry import PoolEntry, PoolRegistry
 
-
-class Quotas(StrEnum):
-    INSTALL = "install"
-    PRESENT = "present"
-    """The cluster has the definition already."""
-    OFF = "off"
+__all__ = ["PoolQuotas", "Quotas", "total_flags"]
 
 
 class PoolQuotas:

@@ -22,7 +22,6 @@ from pulumi_eks_spot.cluster_base import Cluster, NodeSite, PodSite
 from pulumi_eks_spot.control_plane import DEFAULT_KUBERNETES_VERSION, Cidrs, ControlPlane, checked_version
 from pulumi_eks_spot.dynamic_providers import require_dynamic_providers
 from pulumi_eks_spot.general_pool import GeneralPool
-from pulumi_eks_spot.iam import IRSA_AUDIENCE
 from pulumi_eks_spot.image import require_docker
 from pulumi_eks_spot.inputs import derive
 from pulumi_eks_spot.kubeconfig import chosen_profile, with_identity
@@ -316,7 +315,7 @@ class SpotCluster(Cluster):
         return aws.iam.OpenIdConnectProvider(
             name,
             url=self.eks.eks_cluster.identities[0].oidcs[0].issuer,
-            client_id_lists=[IRSA_AUDIENCE],
+            client_id_lists=[manifests.IRSA_AUDIENCE],
             opts=pulumi.ResourceOptions(parent=self),
         )
 

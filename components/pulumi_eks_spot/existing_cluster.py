@@ -18,7 +18,6 @@ from pulumi_eks_spot.arns import checked_arn
 from pulumi_eks_spot.cluster_base import Cluster, NodeSite, PodSite, in_account_of, named_provider
 from pulumi_eks_spot.existing_facts import facts_of
 from pulumi_eks_spot.existing_subnets import look_up_subnets
-from pulumi_eks_spot.iam import issuer_of
 from pulumi_eks_spot.inputs import derive
 from pulumi_eks_spot.kubeconfig import chosen_profile, new_kubeconfig, with_identity
 from pulumi_eks_spot.lookups import refusal_of
@@ -192,7 +191,7 @@ def _check_region(arn: str, region: str) -> None:
 
 
 def _of_issuer(provider_arn: str, issuer: str) -> str:
-    if issuer and issuer.removeprefix("https://") != issuer_of(provider_arn):
+    if issuer and issuer.removeprefix("https://") != manifests.issuer_of(provider_arn):
         raise BadInput(f"oidc_provider_arn is {provider_arn}; give the provider of the cluster's issuer, {issuer}")
     return provider_arn
 

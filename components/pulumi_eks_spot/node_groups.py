@@ -6,16 +6,15 @@ from functools import partial
 import pulumi
 import pulumi_aws as aws
 
-from eks_spot.catalog.pool_layout import ON_DEMAND_STRATEGY, SPOT_STRATEGY, PlannedGroup
-from eks_spot.model import keys
+from eks_spot.catalog.group_tags import MOST_TAGS, cluster_tags, pool_tags, propagated_tags
+from eks_spot.catalog.pool_layout import ON_DEMAND_STRATEGY, SPOT_STRATEGY, PlannedGroup, real_group_name
 from eks_spot.model.errors import BadInput
 from eks_spot.model.groups import Market
 from pulumi_eks_spot import machines
 from pulumi_eks_spot.inputs import derive
 from pulumi_eks_spot.node_images import AmiFamily
-from pulumi_eks_spot.node_kinds import NodeKind, real_group_name
+from pulumi_eks_spot.node_kinds import NodeKind
 from pulumi_eks_spot.pool_limits import PoolLimits
-from pulumi_eks_spot.tags import MOST_TAGS
 from pulumi_eks_spot.user_data import Joining, encoded_user_data
 
 _BOTTLEROCKET_SYSTEM_GIB = 4
@@ -101,10 +100,7 @@ def group_tags(kind: NodeKind, zone: str, limits: PoolLimits, priority: int) -> 
     settings = kind.settings
     tags = {
         **settings.tags,
-        keys.POOL_TAG: kind.pool,
-        keys.ENABLED_TAG: "true",
-        keys.PRIORITY_TAG: str(priority),
-        **limits.tags(),
+        **pool_tags(kind.pool, priority, limits.size),
         **settings.setting_tags,
         **kind.template_tags(zone),
     }
@@ -118,12 +114,9 @@ def group_tags(kind: NodeKind, zone: str, limits: PoolLimits, priority: int) -> 
 
 
 def _with_clusters_tags(tags: Mapping[str, str], cluster_name: str) -> list[aws.autoscaling.GroupTagArgsDict]:
-    owner = f"kubernetes.io/cluster/{cluster_name}"
-    every = {**tags, owner: "owned", keys.cluster_tag(cluster_name): "owned"}
+    every, propagated = {**tags, **cluster_tags(cluster_name)}, propagated_tags(cluster_name)
     # The user's reach instances, and their volumes too, through the launch template.
-    return [
-        {"key": key, "value": every[key], "propagate_at_launch": key in (owner, keys.POOL_TAG)} for key in sorted(every)
-    ]
+    return [{"key": key, "value": every[key], "propagate_at_launch": key in propagated} for key in sorted(every)]
 
 
 def _disks(kind: NodeKind) -> list[aws.ec2.LaunchTemplateBlockDeviceMappingArgsDict]:

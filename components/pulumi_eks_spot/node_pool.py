@@ -6,9 +6,10 @@ import pulumi
 import pulumi_aws as aws
 
 from eks_spot.catalog.choice import ShapeRequest
+from eks_spot.catalog.labels_and_taints import checked_labels, checked_taints
 from eks_spot.catalog.node_template import with_gpu_taint
-from eks_spot.catalog.pool_layout import DEFAULT_MAX_NODES, PlannedGroup
-from eks_spot.catalog.shape import DEFAULT_DISK_GIB
+from eks_spot.catalog.pool_layout import DEFAULT_MAX_NODES, HIGHEST_PRIORITY, PlannedGroup
+from eks_spot.catalog.shape import DEFAULT_DISK_GIB, LEAST_DISK_GIB, LEAST_PODS, MOST_DISK_GIB, MOST_PODS
 from eks_spot.model.errors import BadInput, listed, one_of
 from pulumi_eks_spot.arguments import Ids, as_list, check_flag, check_name, checked_ids, whole_number
 from pulumi_eks_spot.arns import Arns, named_arns
@@ -18,7 +19,7 @@ from pulumi_eks_spot.iam import node_role
 from pulumi_eks_spot.inputs import derive
 from pulumi_eks_spot.node_groups import auto_scaling_group, group_tags, launch_template
 from pulumi_eks_spot.node_images import AmiFamily, NodeImages, checked_image_id, checked_release
-from pulumi_eks_spot.node_kinds import NodeKind, NodeSettings, checked_labels, checked_taints
+from pulumi_eks_spot.node_kinds import NodeKind, NodeSettings
 from pulumi_eks_spot.pool_plan import plan_pool
 from pulumi_eks_spot.pool_registry import PoolEntry
 from pulumi_eks_spot.setting_arguments import SettingsInput, setting_tags
@@ -156,19 +157,20 @@ class SpotNodePool(pulumi.ComponentResource):
             max_gpus=max_gpus,
         )
         shapes = [group.shape for group in planned]
-        priority = derive(whole_number, "priority", priority, -1_000_000, 1_000_000)
+        priority = derive(whole_number, "priority", priority, -HIGHEST_PRIORITY, HIGHEST_PRIORITY)
         family = one_of(AmiFamily, "ami_family", ami_family)
         release = _checked_image_choice(family, ami_release, ami_id, planned, cluster)
         ami_id = None if ami_id is None else derive(checked_image_id, ami_id)
         if max_pods is not None:
-            max_pods = derive(whole_number, "max_pods", max_pods, 8, min(250, *(shape.most_pods for shape in shapes)))
+            most_pods = min(MOST_PODS, *(shape.most_pods for shape in shapes))
+            max_pods = derive(whole_number, "max_pods", max_pods, LEAST_PODS, most_pods)
         user_taints = derive(checked_taints, {} if taints is None else taints)
         shared = derive(
             NodeSettings,
             derive(checked_labels, {} if labels is None else labels),
             user_taints,
             derive(lambda clusters, own: {**clusters, **own}, cluster._tags, derive(checked_tags, tags)),
-            derive(whole_number, "disk_gib", disk_gib, 20, 16_384),
+            derive(whole_number, "disk_gib", disk_gib, LEAST_DISK_GIB, MOST_DISK_GIB),
             max_pods,
             family,
             derive(checked_texts, user_data),

@@ -3,14 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from eks_spot.catalog.pool_layout import PlannedGroup
+from eks_spot.catalog.pool_layout import MOST_NODES, PlannedGroup
 from eks_spot.catalog.shape import Shape
-from eks_spot.model import keys
 from eks_spot.model.errors import BadInput
 from eks_spot.model.pool_sizes import PoolSize
 from pulumi_eks_spot.arguments import whole_number
-
-_MOST_NODES = 10_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,16 +24,12 @@ class PoolLimits:
         """If the pool had no other. Each group may grow to this, so that no zone is starved."""
         return self.size.holds(PoolSize(1, shape.vcpus, shape.gpus))
 
-    def tags(self) -> dict[str, str]:
-        limits = zip(keys.POOL_LIMIT_TAGS, (self.nodes, self.vcpus, self.gpus), strict=True)
-        return {tag: str(most) for tag, most in limits if most is not None}
-
 
 def checked_limits(max_nodes: object, max_vcpus: object, max_gpus: object, shapes: Sequence[Shape]) -> PoolLimits:
     if max_gpus is not None and not any(shape.gpus for shape in shapes):
         raise BadInput(f"max_gpus is {max_gpus!r}, but the pool's nodes have no GPU; give gpus, or leave it out")
     limits = PoolLimits(
-        whole_number("max_nodes", max_nodes, 1, _MOST_NODES),
+        whole_number("max_nodes", max_nodes, 1, MOST_NODES),
         None if max_vcpus is None else whole_number("max_vcpus", max_vcpus, 1, 1_000_000),
         None if max_gpus is None else whole_number("max_gpus", max_gpus, 1, 100_000),
     )
@@ -50,7 +43,7 @@ def checked_limits(max_nodes: object, max_vcpus: object, max_gpus: object, shape
 
 
 def checked_floor(min_on_demand_nodes: object) -> int:
-    return whole_number("min_on_demand_nodes", min_on_demand_nodes, 0, _MOST_NODES)
+    return whole_number("min_on_demand_nodes", min_on_demand_nodes, 0, MOST_NODES)
 
 
 def check_floor(groups: Sequence[PlannedGroup], limits: PoolLimits) -> PoolLimits:

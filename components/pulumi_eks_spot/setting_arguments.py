@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 
 import pulumi
 
+from eks_spot.catalog.group_tags import LONGEST_TAG_VALUE
 from eks_spot.model import keys
 from eks_spot.model.errors import BadInput
 from eks_spot.model.setting_parser import field_name, read_settings
 from eks_spot.model.settings import SETTABLE
-from pulumi_eks_spot.tags import LONGEST_TAG_VALUE
 
 SettingsInput = pulumi.Input[Mapping[str, pulumi.Input[str | bool | float | Sequence[pulumi.Input[str]]]]]
 

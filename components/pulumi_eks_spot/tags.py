@@ -5,13 +5,12 @@ from collections.abc import Mapping
 
 import pulumi
 
+from eks_spot.catalog.group_tags import LONGEST_TAG_KEY, LONGEST_TAG_VALUE, MOST_TAGS
 from eks_spot.model import keys
 from eks_spot.model.errors import BadInput
 
 Tags = pulumi.Input[Mapping[str, pulumi.Input[str]]]
 
-MOST_TAGS = 50
-LONGEST_TAG_KEY, LONGEST_TAG_VALUE = 128, 256
 # What every service takes. EC2 alone would take more.
 _TEXT = re.compile(r"[\w .:/=+@-]*")
 _OURS = re.compile(r"aws:|eks:|kubernetes\.io/cluster/|k8s\.io/cluster-autoscaler/|eks-spot/", re.IGNORECASE)

@@ -1,5 +1,6 @@
 """Pools with limits, as the components make them."""
 
+from eks_spot.catalog.group_tags import pool_tags
 from eks_spot.model import keys
 from eks_spot.model.pool_sizes import PoolSize
 from tests.builders import ZONE, group
@@ -24,7 +25,7 @@ def pooled(pool, limits, vcpus, price, *, gpus=0, market="spot", zone=ZONE, **fi
         market=market,
         zone=zone,
         labels={keys.POOL_LABEL: pool, **({keys.ACCELERATOR_LABEL: keys.ACCELERATOR} if gpus else {})},
-        tags={keys.POOL_TAG: pool, **limits.tags()},
+        tags=pool_tags(pool, 0, limits.size),
         **{"MaxSize": limits.size.holds(PoolSize(1, vcpus, gpus)), **fields},
     )
 

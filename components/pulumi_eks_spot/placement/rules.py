@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import pulumi
 
+from eks_spot.catalog.labels_and_taints import checked_taints
 from eks_spot.model import keys
 from eks_spot.model.errors import BadInput
 from eks_spot.model.groups import Market
@@ -14,7 +15,6 @@ from eks_spot.model.names import check_label
 from eks_spot.model.selectors import Taint
 from pulumi_eks_spot.arguments import whole_number
 from pulumi_eks_spot.inputs import derive
-from pulumi_eks_spot.node_kinds import checked_taints
 from pulumi_eks_spot.placement.merging import Placement
 
 if TYPE_CHECKING:
