@@ -116,7 +116,7 @@ def test_types_that_a_zone_lacks_are_left_out(account):
         (f"{TFVARS} --max-pods 251", "--max-pods is 251; for these shapes give 8 to 250"),
         (f"{TFVARS} --like t3.nano --max-pods 30", "would reserve all its memory"),
         (f"{TFVARS} --labels {','.join(f'k{n}=v' for n in range(37))}", "give 2 fewer"),
-        (f"{EKSCTL} --labels {','.join(f'k{n}=v' for n in range(30))}", "give 3 fewer"),
+        (f"{EKSCTL} --labels {','.join(f'k{n}=v' for n in range(30))}", "give 2 fewer"),
         (f"{EKSCTL} --labels a=", "no value for 'a'"),
         (f"{EKSCTL} --sizes 4x8 --pool {'p' * 45}", "too long for eksctl"),
     ],

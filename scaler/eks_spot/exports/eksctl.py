@@ -13,8 +13,8 @@ from eks_spot.model.groups import Market
 _MOST_TYPES = 20
 _LONGEST_NAME = 63
 """eksctl puts it in a label."""
-_OWN_TAGS = 8
-"""The most that eksctl adds to a group."""
+_OWN_TAGS = 7
+"""What eksctl adds to a group: three for the cluster, three for the node group, and Name."""
 
 
 def cluster_config(pool: Pool, groups: Sequence[PoolGroup]) -> dict[str, object]:

@@ -6,6 +6,7 @@ Parameters typed `object` are only placed in the result, so they may be Pulumi o
 from eks_spot.manifests.events import EVENT_PATTERN, RETENTION_SECONDS, queue_policy
 from eks_spot.manifests.objects import Manifest, price_config_map, priority_config_map, records, scaler_records
 from eks_spot.manifests.priorities import static_priorities
+from eks_spot.manifests.programs import autoscaler_args, autoscaler_image, checked_flags, scaler_args
 from eks_spot.manifests.quotas import Quotas, has_quotas, quota, quota_definition
 from eks_spot.manifests.rights import access, cluster_rules, iam_policy, scaler_access, scaler_iam_policy
 from eks_spot.manifests.trust import (
@@ -21,12 +22,8 @@ from eks_spot.manifests.workloads import (
     SYSTEM_PLACEMENT,
     Container,
     ScalerContainer,
-    autoscaler_args,
-    autoscaler_image,
-    checked_flags,
     deployment,
     disruption_budget,
-    scaler_args,
     scaler_deployment,
 )
 

@@ -7,7 +7,7 @@ from eks_spot.model.settings import Mode
 
 Manifest = dict[str, Any]
 
-PRICE_CONFIG_MAP, PRICE_KEY = "eks-spot-prices", "prices.csv"
+PRICE_CONFIG_MAP, PRICE_FOLDER, PRICE_KEY = "eks-spot-prices", "/etc/eks-spot", "prices.csv"
 _WITHOUT_NAMESPACE = ("Cluster", "ValidatingAdmission", "CustomResourceDefinition", "CapacityQuota")
 
 
