@@ -7,12 +7,13 @@ from msgspec.structs import replace
 
 from eks_spot import manifests
 from eks_spot.catalog.pool_layout import real_group_name
+from eks_spot.manifests import Quotas
 from eks_spot.model import keys
 from eks_spot.model.errors import BadInput, one_of
 from eks_spot.model.settings import Mode
 from eks_spot.model.tiers import Tiers
 from pulumi_eks_spot.arguments import check_name, whole_number
-from pulumi_eks_spot.capacity_quotas import PoolQuotas, Quotas, total_flags
+from pulumi_eks_spot.capacity_quotas import PoolQuotas, total_flags
 from pulumi_eks_spot.cluster_base import Cluster, check_cluster, in_account_of
 from pulumi_eks_spot.image import require_docker
 from pulumi_eks_spot.inputs import derive

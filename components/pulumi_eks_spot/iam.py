@@ -7,11 +7,9 @@ from dataclasses import dataclass
 import pulumi
 import pulumi_aws as aws
 
-from eks_spot.manifests import IRSA_AUDIENCE, Manifest, irsa_trust, issuer_of, node_trust, pod_identity_trust
+from eks_spot.manifests import Manifest, irsa_trust, node_trust, pod_identity_trust
 from eks_spot.model import keys
 from pulumi_eks_spot.inputs import derive
-
-__all__ = ["IRSA_AUDIENCE", "GrantedRole", "issuer_of", "node_role", "pod_role"]
 
 _NODE_POLICIES = ("AmazonEKSWorkerNodePolicy", "AmazonEC2ContainerRegistryPullOnly", "AmazonEKS_CNI_Policy")
 
