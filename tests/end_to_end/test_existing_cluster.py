@@ -4,6 +4,7 @@ import boto3
 import pytest
 from botocore.exceptions import ClientError
 
+from tests.end_to_end.first_look import first_look
 from tests.lab.programs import CHECKOUT
 from tests.lab.workloads import Availability, workload
 
@@ -73,6 +74,8 @@ def test_what_is_lacking_is_named_in_preview_and_the_scaler_has_a_way_in_and_out
     assert [name.split("-us-")[0] for name in lab.launched_groups()] == ["general-spot-8x32"]
     lab.wait_for("the scaler to look", lambda: "No move. Nodes kept" in lab.processes.logs("scaler-*"))
     assert text_of(lab) == FIRST_TEXT
+    look = first_look(lab)
+    print(look)
 
     # The user's tiers hold: money only orders the groups within one, and no node moves to a lower one.
     lab.stack.configure(mode="on")

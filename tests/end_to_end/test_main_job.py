@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from tests.end_to_end.first_look import first_look
 from tests.lab.workloads import Availability, workload
 from tests.left_behind import Controllers, commands_in
 
@@ -85,6 +86,9 @@ def test_up_scale_by_price_consolidate_refresh_and_destroy(lab):
     hooks = lab.cloud.auto_scaling
     lab.wait_for("the hooks to be completed", lambda: sorted(hooks.hooks_completed) == sorted(terminated), seconds=30)
     assert lab.probe_scalers() == [200, 200]
+
+    look = first_look(lab)
+    print(look)
 
     live_ranking = lab.priorities()
     lab.stack.pulumi("refresh", "--yes", "--skip-preview")

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 from shlex import quote
 from typing import Annotated
@@ -35,11 +36,13 @@ def snapshot(
       eks-spot snapshot prod-today --context prod
       eks-spot plan prod-today
     """
+    from eks_spot.doctor import EXAMINATION_FILE, examine
     from eks_spot.live import capture
     from eks_spot.snapshot import check_free, write_snapshot
 
     check_free(folder)
-    taken = capture(Target(context, kubeconfig, cluster, profile, region).connect(), prices)
+    connection = Target(context, kubeconfig, cluster, profile, region).connect()
+    taken = replace(capture(connection, prices), extras={EXAMINATION_FILE: examine(connection)})
     files = write_snapshot(taken, folder)
     counts = {"objects": len(taken.items), "groups": len(taken.groups)}
     if as_json:

@@ -12,6 +12,7 @@ import msgspec
 
 from eks_spot.kube import wire
 from eks_spot.kube.api import Api, Forbidden, NotFound
+from eks_spot.kube.lease import StoredLease
 from eks_spot.kube.objects import KINDS
 from eks_spot.model import keys
 from eks_spot.model.errors import Unavailable, listed
@@ -28,10 +29,6 @@ _READ_ANNOTATIONS = (
 _DISPENSABLE_KINDS = ("VolumeAttachment", "CSINode")
 _OURS = {keys.STATE_CONFIG_MAP: keys.STATE_KEY, keys.PAUSE_CONFIG_MAP: "reason"}
 _THE_AUTOSCALERS = {keys.PRIORITY_CONFIG_MAP: keys.PRIORITY_KEY, keys.AUTOSCALER_STATUS_CONFIG_MAP: "status"}
-
-
-class _Lease(wire.Object):
-    spec: object = None
 
 
 def planned_objects(api: Api) -> Iterator[tuple[str, wire.Object]]:
@@ -69,7 +66,7 @@ def config_maps(api: Api) -> Iterator[wire.ConfigMap]:
 def scalers_lease(api: Api) -> Iterator[wire.Object]:
     with suppress(NotFound, Forbidden):
         path = f"/apis/coordination.k8s.io/v1/namespaces/{keys.NAMESPACE}/leases/{keys.SCALER_LEASE}"
-        yield api.get(path, _Lease)
+        yield api.get(path, StoredLease)
 
 
 def saved_json(kind: str, item: wire.Object) -> bytes:
