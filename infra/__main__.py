@@ -44,8 +44,8 @@ try:
         max_vcpus=config.get_int("maxVcpus") or None,
         autoscaler_image=config.get("autoscalerImage") or None,
         scaler=ScalerSettings(
-            mode=config.require("scalerMode"),
-            preset=config.require("scalerPreset"),
+            mode=config.require("scalerMode").strip().lower(),
+            preset=config.require("scalerPreset").strip().lower(),
             settings=config.get_object("scalerSettings"),
             image=config.get("scalerImage") or None,
             interruption_queue=config.require_bool("scalerInterruptionQueue"),

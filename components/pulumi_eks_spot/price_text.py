@@ -4,7 +4,7 @@ import math
 import os
 from pathlib import Path
 
-from eks_spot.files import read_bytes, reading
+from eks_spot.files import read_text, reading
 from eks_spot.model.errors import BadInput
 from eks_spot.price_file import read_prices
 
@@ -17,7 +17,7 @@ def checked_price_text(price_file: object) -> str:
     path = Path(price_file).absolute()
     with reading("price_file"):
         with reading(path):
-            text = read_bytes(path).decode("utf-8-sig")
+            text = read_text(path)
         if (size := len(text.encode())) > _CONFIG_MAP_BYTES:
             raise BadInput(
                 f"{path} holds {size:,} bytes, and a ConfigMap at most {_CONFIG_MAP_BYTES:,}; "

@@ -85,6 +85,7 @@ def test_a_character_may_straddle_two_pieces_of_the_file(tmp_path, monkeypatch):
         ({**PODS[0], "metadata": {}}, "item 4: is a Pod with no metadata.name"),
         ({"kind": "Pod", "metadata": []}, "item 4: Expected `object`"),
         (with_spec(PODS[0], containers=1), r"Pod web-1: Expected `array`, got `int` - at `\$.spec.containers`"),
+        ({"kind": "Deployment", "metadata": {"name": "a"}, "spec": {"replicas": 10**400}}, "spec.replicas"),
         (None, "other than Kubernetes objects"),
     ],
 )

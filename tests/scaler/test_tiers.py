@@ -77,6 +77,21 @@ def test_any_text_is_read_or_refused_with_a_remedy(text):
         assert "; " in str(error)
 
 
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (f"0: &a [{'a,' * 200}]\n" + "".join(f"{n}: *a\n" for n in range(1, 99)), "more than 10,000 patterns"),
+        ("#" * 2**20 + "\n1: [a]", "more than 1 MiB"),
+        ("1: &a [*a]", "give a list of patterns"),
+        ("- " * 5000, "is not YAML"),
+    ],
+    ids=["aliases", "long", "recursive", "deep"],
+)
+def test_priorities_have_limits(text, message):
+    with pytest.raises(BadInput, match=message):
+        Tiers.parse(text)
+
+
 @pytest.mark.parametrize(("pattern", "compiles"), [(r"\C", False), (r"\\C", True), (r"\Q\C\E", True), (r"a\Z", False)])
 def test_patterns_are_judged_as_go_judges_them(pattern, compiles):
     try:

@@ -2,8 +2,9 @@
 
 from datetime import UTC, datetime
 from functools import lru_cache
+from typing import Annotated
 
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 
 from eks_spot.model.pods import Owner
 from eks_spot.model.resources import Quantity
@@ -238,7 +239,7 @@ class Strategy(Wire):
 
 
 class ControllerSpec(Wire):
-    replicas: int = 1
+    replicas: Annotated[int, Meta(le=2**31 - 1)] = 1
     min_ready_seconds: int = 0
     template: PodTemplate = field(default_factory=PodTemplate)
     strategy: Strategy = field(default_factory=Strategy)

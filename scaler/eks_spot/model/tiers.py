@@ -14,6 +14,10 @@ from eks_spot.model.errors import BadInput
 from eks_spot.model.groups import Group
 
 _FORM = "write whole numbers, each with a list of patterns, as in {50: ['-spot-']}"
+_MOST_CHARACTERS = 2**20
+"""As in any ConfigMap."""
+_MOST_PATTERNS = 10_000
+"""With aliases, a short text can stand for millions."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +35,8 @@ class Tiers:
     @lru_cache(maxsize=8)
     def parse(text: str) -> "Tiers":
         """The text of the expander's ConfigMap."""
+        if len(text) > _MOST_CHARACTERS:
+            raise BadInput("priorities holds more than 1 MiB, which is the limit; use fewer, wider patterns")
         try:
             root = next(yaml.compose_all(text, yaml.SafeLoader), None)
         except (yaml.YAMLError, RecursionError) as error:
@@ -90,6 +96,7 @@ def _list(node: yaml.Node) -> object:
 
 def _checked(entries: Iterable[tuple[object, object]]) -> Tiers:
     tiers: dict[int, list[str]] = {}
+    count = 0
     for key, patterns in entries:
         if not re.fullmatch(r"[-+]?[0-9]{1,18}", str(key)):
             raise BadInput(f"priorities has the key {key!r}; {_FORM}")
@@ -97,6 +104,8 @@ def _checked(entries: Iterable[tuple[object, object]]) -> Tiers:
             raise BadInput(f"priorities has {priority} twice, and only one would count; join the two lists")
         if not isinstance(patterns, list | tuple) or not all(isinstance(each, str) for each in patterns):
             raise BadInput(f"priorities[{priority}] is {patterns!r}; give a list of patterns")
+        if (count := count + len(patterns)) > _MOST_PATTERNS:
+            raise BadInput(f"priorities has more than {_MOST_PATTERNS:,} patterns, which is the limit; use wider ones")
         for pattern in patterns:
             try:
                 _compiled(pattern)

@@ -16,6 +16,7 @@ from eks_spot.model.pods import Pod, PodClass
 from eks_spot.model.resources import Resources, total
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.model.tiers import Tiers
+from eks_spot.ranking.expander import by_priority, waste
 from eks_spot.scheduling.demand import Demand, add_booting_nodes, unmet_demand
 from eks_spot.scheduling.hosts import Hosts
 from eks_spot.scheduling.layout import Layout
@@ -66,7 +67,7 @@ class Autoscaler:
         nodes = len(snapshot.cluster.nodes) + sum(map(snapshot.nodes_to_come, snapshot.groups))
         allowed = self.max_nodes_total - nodes if self.max_nodes_total else len(demand.movers)
         self._seen.update(group.name for group in snapshot.groups if snapshot.nodes_of(group))
-        for groups in _by_priority(snapshot.groups if demand.movers else (), self._tiers(priorities)):
+        for groups in by_priority(snapshot.groups if demand.movers else (), self._tiers(priorities)):
             options = []
             for group in groups:
                 if under_quota.get(group.name) != 0 and (host := hosts.of_group(group)):
@@ -74,7 +75,7 @@ class Autoscaler:
                     count, placed = demand.copies_needed(seen, min(group.max_size - group.desired, allowed))
                     if count:
                         used, bought = total(pod.pod_class.requests for pod in placed), host.allocatable.times(count)
-                        options.append(ScaleUp(group, count, 2 - used.cpu / bought.cpu - used.memory / bought.memory))
+                        options.append(ScaleUp(group, count, waste(used, bought)))
             if options:
                 best = self._least_waste(options)
                 # The expanders judge an option before a quota has cut it down.
@@ -127,15 +128,6 @@ class Autoscaler:
         least = min(option.waste for option in options)
         tied = [option for option in options if option.waste == least or "least-waste" not in self.expanders]
         return self.quirks.choice(tied) if self.quirks else min(tied, key=lambda option: option.group.name)
-
-
-def _by_priority(groups: Sequence[Group], tiers: Tiers | None) -> list[Sequence[Group]]:
-    """As in the real expander, every option passes if the ConfigMap is unusable or matches none."""
-    levels: dict[int, list[Group]] = {}
-    for group in groups:
-        priority = tiers.priority_of(group.name) if tiers else None
-        levels.setdefault(-2 if priority is None else max(priority, -2), []).append(group)
-    return [levels[priority] for priority in sorted(levels, reverse=True)]
 
 
 def _are_new(pods: Sequence[Pod], now: float) -> bool:
