@@ -50,9 +50,12 @@ def kind_named(name: str) -> Kind | None:
 
 
 def read_items(path: Path) -> Iterator[Item]:
-    documents = (each for each in read_json(path, limits.CLUSTER_MIB) if each != msgspec.Raw(b"null"))
-    for number, (kind, raw) in enumerate(_objects(documents), 1):
+    for number, (kind, raw) in enumerate(undecoded_items(path), 1):
         yield _decoded(kind, raw) or _tolerated(kind, raw, number)
+
+
+def undecoded_items(path: Path) -> Iterator[tuple[str, msgspec.Raw]]:
+    return _objects(each for each in read_json(path, limits.CLUSTER_MIB) if each != msgspec.Raw(b"null"))
 
 
 def _objects(documents: Iterable[msgspec.Raw], implied: str = "") -> Iterator[tuple[str, msgspec.Raw]]:

@@ -63,8 +63,6 @@ def test_a_snapshot_gives_the_findings_of_its_cluster_and_holds_no_secret(served
         "time,zone,instance_type,market,usd_per_hour\n2026-01-01T00:00:00Z,us-east-1a,m5.large,spot,0.04\n"
     )
     eks_spot("snapshot", folder, *options, "--prices", prices)
-    if not (folder / EXAMINATION_FILE).exists():
-        (folder / EXAMINATION_FILE).write_bytes(msgspec.json.encode(examine(served.connection(served.world))))
     assert eks_spot_json("doctor", folder, status=1) == found
     assert not re.search("hunter2|--v=4", (folder / EXAMINATION_FILE).read_text())
 

@@ -23,6 +23,6 @@ def first_look(lab):
         eks_spot("snapshot", folder)
         live, saved = (eks_spot_json("doctor", *source, status=None) for source in ([], [folder]))
         assert saved["findings"] == live["findings"]
-        import shutil; shutil.copytree(folder, "/tmp/w/look-" + live["cluster"], dirs_exist_ok=True)
         findings = {each["rule"] for each in live["findings"]}
+        findings.discard("autoscaler-version")  # the lab's API server is older than its EKS says
         return Look(eks_spot_json("plan"), eks_spot_json("status", folder), findings)

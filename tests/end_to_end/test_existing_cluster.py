@@ -75,7 +75,8 @@ def test_what_is_lacking_is_named_in_preview_and_the_scaler_has_a_way_in_and_out
     lab.wait_for("the scaler to look", lambda: "No move. Nodes kept" in lab.processes.logs("scaler-*"))
     assert text_of(lab) == FIRST_TEXT
     look = first_look(lab)
-    print(look)
+    assert (look.findings, look.status["scaler"]["mode"]) == (set(), "observe")
+    assert (look.plan["unpriced"], look.status["total"]["nodes"]) == (0, 2)
 
     # The user's tiers hold: money only orders the groups within one, and no node moves to a lower one.
     lab.stack.configure(mode="on")

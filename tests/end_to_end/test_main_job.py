@@ -88,7 +88,8 @@ def test_up_scale_by_price_consolidate_refresh_and_destroy(lab):
     assert lab.probe_scalers() == [200, 200]
 
     look = first_look(lab)
-    print(look)
+    assert (look.findings, look.plan["notes"], look.status["scaler"]["state"]) == (set(), [], "alive")
+    assert look.plan["cost"] == pytest.approx(look.status["total"]["cost"])
 
     live_ranking = lab.priorities()
     lab.stack.pulumi("refresh", "--yes", "--skip-preview")

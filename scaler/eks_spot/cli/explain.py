@@ -3,7 +3,6 @@ from typing import Annotated
 
 import typer
 
-from eks_spot.cli.folder import saved_or_live
 from eks_spot.cli.options import (
     DEFAULT_TIME_LIMIT,
     AsJson,
@@ -22,6 +21,7 @@ from eks_spot.cli.source import (
     ProfileOption,
     RegionOption,
     Target,
+    saved_or_live,
 )
 from eks_spot.model.errors import BadInput
 from eks_spot.model.settings import Preset
@@ -58,17 +58,16 @@ def explain(
     from eks_spot.ranking.pending import prospects_of
     from eks_spot.report.answers import answer_json, print_answer
     from eks_spot.report.tables import new_console
-    from eks_spot.snapshot import read_snapshot
     from eks_spot.snapshot.signs import read_signs
 
     out_of_time, settings = countdown(time_limit), chosen_settings(preset, assignments)
     folder, name = _folder_and_name(first, second)
     with saved_or_live(folder, Target(context, kubeconfig, cluster, profile, region), prices) as source:
-        snapshot = read_snapshot(source, price_file=prices if folder else None)
+        snapshot = source.snapshot()
         # First, so that a mistyped name does not wait for a plan.
         subject, prospects = planner.subject_named(name, snapshot), None
         if isinstance(subject, Pod) and not (subject.node or subject.terminating):
-            prospects = prospects_of(subject, snapshot, read_signs(source, snapshot.now))
+            prospects = prospects_of(subject, snapshot, read_signs(source.folder, snapshot.now))
     is_unplaced = isinstance(subject, Pod) and not subject.node
     plan = NO_PLAN if is_unplaced else planner.plan(snapshot, settings, out_of_time=out_of_time)
     answer = planner.answer(subject, plan, snapshot, settings)

@@ -23,7 +23,7 @@ from eks_spot.cli.source import (
     ProfileOption,
     RegionOption,
     Target,
-    load_snapshot,
+    saved_or_live,
 )
 from eks_spot.model.settings import Preset
 
@@ -57,7 +57,8 @@ def plan(
     """
     out_of_time, settings = countdown(time_limit), chosen_settings(preset, assignments)
     check_writable(html)
-    snapshot = load_snapshot(folder, Target(context, kubeconfig, cluster, profile, region), prices)
+    with saved_or_live(folder, Target(context, kubeconfig, cluster, profile, region), prices) as source:
+        snapshot = source.snapshot()
 
     from eks_spot import planner
     from eks_spot.report.caveats import caveats

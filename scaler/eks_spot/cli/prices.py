@@ -9,7 +9,7 @@ import typer
 from eks_spot.cli.options import AsJson, print_json, value_of
 from eks_spot.cli.page_file import check_writable, refused
 from eks_spot.cli.source import ClusterOption, ContextOption, KubeconfigOption, ProfileOption, RegionOption, Target
-from eks_spot.files import read_pages, reading, write_text
+from eks_spot.files import reading, write_text
 from eks_spot.model.errors import BadInput
 from eks_spot.model.price_rows import PriceRow
 from eks_spot.model.setting_values import count
@@ -43,9 +43,9 @@ def prices(
     region: RegionOption = None,
     as_json: AsJson = False,
 ) -> None:
-    """Save current prices, or a history for replay, spot and on-demand.
+    """Save current prices, or a history for replay.
 
-    They are for the default pool's types, unless you name types, a snapshot, or a live cluster by --context,
+    They are spot and on-demand, for the default pool's types, unless you name types, a snapshot, or a live cluster by --context,
     --kubeconfig or --cluster.
 
     \b
@@ -115,10 +115,10 @@ def _session_and_types(folder: Path | None, target: Target) -> tuple["Session", 
         cluster.check_unused(folder)
         types, region = _of_snapshot(folder)
     elif cluster != Target():
-        from eks_spot.live import capture
+        from eks_spot.live import live_groups
 
         connection = target.connect()
-        reply = {"AutoScalingGroups": capture(connection).groups}
+        reply = {"AutoScalingGroups": live_groups(connection)}
         with reading(connection.cluster):
             return connection.session, _of_groups(reply)[0]
     session = new_session(target.profile, target.region or region)
@@ -130,8 +130,8 @@ def _of_snapshot(folder: Path) -> tuple[set[str], str | None]:
     """Only its groups are read, since its prices may be what is yet to be saved."""
     from eks_spot.snapshot import layout
 
-    with reading(path := next(iter(layout.present(folder, layout.GROUPS)), folder / layout.GROUPS)):
-        return _of_groups(read_pages(path, "AutoScalingGroups", "AutoScalingGroupName"))
+    with layout.group_descriptions(folder) as reply:
+        return _of_groups(reply)
 
 
 def _of_groups(reply: object) -> tuple[set[str], str | None]:

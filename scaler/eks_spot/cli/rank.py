@@ -8,7 +8,7 @@ from eks_spot.cli.source import (
     ProfileOption,
     RegionOption,
     Target,
-    load_snapshot,
+    saved_or_live,
 )
 from eks_spot.model.settings import Preset
 
@@ -27,6 +27,8 @@ def rank(
 ) -> None:
     """Show the order in which groups would grow, and why.
 
+    It is the order that the scaler would publish for the expander.
+
     \b
     Examples:
       eks-spot rank --context prod
@@ -37,7 +39,8 @@ def rank(
     from eks_spot.report.tables import new_console
 
     settings = chosen_settings(preset, assignments)
-    snapshot = load_snapshot(folder, Target(context, kubeconfig, cluster, profile, region), prices, inferring=False)
+    with saved_or_live(folder, Target(context, kubeconfig, cluster, profile, region), prices) as source:
+        snapshot = source.snapshot(inferring=False)
     ranking = live_ranking(snapshot.as_paid(settings), settings=settings)
     if as_json:
         print_json(ranking_json(ranking))

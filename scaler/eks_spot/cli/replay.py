@@ -57,7 +57,9 @@ def replay(
     as_json: AsJson = False,
     html: HtmlOption = None,
 ) -> None:
-    """Replay a trace of pods under each policy, and compare what they cost and disturb.
+    """Compare what each policy would cost for a trace of pods.
+
+    It also shows how much each would disturb them.
 
     \b
     Examples:

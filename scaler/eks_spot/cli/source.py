@@ -1,8 +1,11 @@
 """Where a command reads from: a snapshot's folder, or a live cluster."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
@@ -13,9 +16,7 @@ if TYPE_CHECKING:
     from eks_spot.live import Connection
     from eks_spot.model.snapshot import Snapshot
 
-Folder = Annotated[
-    Path | None, typer.Argument(metavar="[DIR]", help="A snapshot. Without it, the live cluster is read.")
-]
+Folder = Annotated[Path | None, typer.Argument(metavar="DIR", help="A snapshot. Without it, the live cluster is read.")]
 ContextOption = Annotated[
     str | None, typer.Option(metavar="NAME", help="The kubeconfig's context. By default, the current one.")
 ]
@@ -58,14 +59,27 @@ class Target:
                 raise BadInput(f"--{name} is for a live cluster, but {folder} is given as a snapshot; leave one out")
 
 
-def load_snapshot(
-    folder: Path | None, target: Target, prices: Path | None = None, *, inferring: bool = True
-) -> "Snapshot":
-    if folder:
+class Source(NamedTuple):
+    folder: Path
+    prices: Path | None = None
+    """In place of the folder's own."""
+
+    def snapshot(self, *, inferring: bool = True) -> "Snapshot":
         from eks_spot.snapshot import read_snapshot
 
-        target.check_unused(folder)
-        return read_snapshot(folder, inferring=inferring, price_file=prices)
-    from eks_spot.live import live_snapshot
+        return read_snapshot(self.folder, inferring=inferring, price_file=self.prices)
 
-    return live_snapshot(target.connect(), prices, inferring=inferring)
+
+@contextmanager
+def saved_or_live(folder: Path | None, target: Target, prices: Path | None) -> Iterator[Source]:
+    """A live cluster is read by way of a snapshot's files, so that a saved one cannot give another result."""
+    if folder:
+        target.check_unused(folder)
+        yield Source(folder, prices)
+        return
+    from eks_spot.live import capture
+    from eks_spot.snapshot import write_snapshot
+
+    with TemporaryDirectory(prefix="eks-spot-") as made:
+        write_snapshot(capture(target.connect(), prices), Path(made))
+        yield Source(Path(made))

@@ -1,4 +1,3 @@
-from eks_spot.cli.folder import saved_or_live
 from eks_spot.cli.options import AsJson, print_json
 from eks_spot.cli.source import (
     ClusterOption,
@@ -9,6 +8,7 @@ from eks_spot.cli.source import (
     ProfileOption,
     RegionOption,
     Target,
+    saved_or_live,
 )
 
 
@@ -34,12 +34,11 @@ def status(
     from eks_spot.monitoring.status import status_of
     from eks_spot.report.status import print_status, status_json
     from eks_spot.report.tables import new_console
-    from eks_spot.snapshot import read_snapshot
     from eks_spot.snapshot.signs import read_signs
 
     with saved_or_live(folder, Target(context, kubeconfig, cluster, profile, region), prices) as source:
-        snapshot = read_snapshot(source, price_file=prices if folder else None)
-        result = status_of(snapshot, read_signs(source, snapshot.now))
+        snapshot = source.snapshot()
+        result = status_of(snapshot, read_signs(source.folder, snapshot.now))
     if as_json:
         print_json(status_json(result))
     else:

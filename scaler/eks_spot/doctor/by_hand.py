@@ -1,6 +1,6 @@
 """An examination of a snapshot that was made by hand, as far as kubectl's listing allows one."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
@@ -10,21 +10,16 @@ from eks_spot.doctor import records
 from eks_spot.doctor.controllers import find_controllers
 from eks_spot.doctor.evidence import SeenGroup
 from eks_spot.doctor.examination import BY_HAND, VERSION, Examination, Queue, Topic
-from eks_spot.files import limits, parse_json, read_json
+from eks_spot.files import parse_json
 from eks_spot.kube import wire
 from eks_spot.kube.lease import StoredLease
 from eks_spot.kube.programs import RUNNER_KINDS, Runner
-from eks_spot.listing import Item
+from eks_spot.listing import Item, undecoded_items
 from eks_spot.model import keys
 from eks_spot.model.cluster import Cluster
 from eks_spot.rules.autoscaler import minor_number, minor_of
 
 _IN_EVERY_NAMESPACE = "kube-root-ca.crt"
-
-
-class _Head(wire.Wire):
-    kind: str | None = None
-    items: list[msgspec.Raw] | None = None
 
 
 class _NodeInfo(wire.Wire):
@@ -37,9 +32,6 @@ class _NodeStatus(wire.Wire):
 
 class _Node(wire.Wire):
     status: _NodeStatus = field(default_factory=_NodeStatus)
-
-
-_HEAD = msgspec.json.Decoder(_Head | list[msgspec.Raw] | None)
 
 
 def examination_by_hand(
@@ -81,20 +73,11 @@ def examination_by_hand(
 
 def _programs_in(listing: Path) -> tuple[list[tuple[str, Runner]], set[str]]:
     """Its Deployments and DaemonSets with what they run, and its kubelets' versions."""
-    runners, kubelets, spelt = {}, set(), {kind.lower(): kind for kind in RUNNER_KINDS}
-    for kind, raw in _objects(read_json(listing, limits.CLUSTER_MIB)):
-        if kind in spelt:
+    runners, kubelets = {}, set()
+    for kind, raw in undecoded_items(listing):
+        if kind in RUNNER_KINDS:
             runner = msgspec.convert(parse_json(raw), Runner, strict=False)
-            runners[kind, runner.metadata.key] = spelt[kind], runner
-        elif kind == "node":
+            runners[kind, runner.metadata.key] = kind, runner
+        elif kind == "Node":
             kubelets.add(msgspec.convert(parse_json(raw), _Node).status.node_info.kubelet_version)
     return list(runners.values()), kubelets
-
-
-def _objects(documents: Iterable[msgspec.Raw], implied: str = "") -> Iterator[tuple[str, msgspec.Raw]]:
-    for raw in documents:
-        if isinstance(head := _HEAD.decode(raw), list):
-            yield from _objects(head, implied)
-        elif head:
-            kind = (head.kind or implied).strip().lower()
-            yield from _objects(head.items, kind.removesuffix("list")) if head.items else [(kind, raw)]

@@ -16,7 +16,7 @@ from eks_spot.doctor.queues import examine_queues
 from eks_spot.doctor.rights import examine_rights
 from eks_spot.kube import wire
 from eks_spot.kube.api import Api, Forbidden, NotFound
-from eks_spot.kube.lease import StoredLease
+from eks_spot.kube.lease import stored_lease
 from eks_spot.kube.nodes import list_nodes
 from eks_spot.kube.objects import KINDS
 from eks_spot.kube.programs import list_runners, server_version
@@ -24,8 +24,6 @@ from eks_spot.model import keys
 from eks_spot.model.errors import Unavailable
 from eks_spot.rules.autoscaler import minor_of
 from eks_spot.rules.groups import MEMBER_TAG_PREFIX
-
-_LEASE = f"/apis/coordination.k8s.io/v1/namespaces/{keys.NAMESPACE}/leases/{keys.SCALER_LEASE}"
 
 
 class Connection(Protocol):
@@ -126,8 +124,8 @@ def _read_records(api: Api, found: Examination) -> None:
     with _noting(found, Topic.STATUS):
         for name in sorted(records.status_names(found)):
             found.statuses += [records.status_of(each, time.time()) for each in _config_maps(api, name, homes)]
-    with _noting(found, Topic.LEASE), suppress(NotFound):
-        found.lease = records.lease_of(api.get(_LEASE, StoredLease), time.time())
+    with _noting(found, Topic.LEASE):
+        found.lease = records.lease_of(lease, time.time()) if (lease := stored_lease(api)) else None
 
 
 def _config_maps(api: Api, name: str, homes: Sequence[str]) -> list[wire.ConfigMap]:

@@ -1,44 +1,28 @@
 """The evidence in a snapshot. It needs no prices."""
 
 from pathlib import Path
-from typing import TypeVar
-
-import msgspec
 
 from eks_spot.doctor import records
 from eks_spot.doctor.by_hand import examination_by_hand
 from eks_spot.doctor.evidence import JUDGED_KINDS, Evidence, Objects, seen_groups
 from eks_spot.doctor.examination import EXAMINATION_FILE, VERSION, Examination
-from eks_spot.files import parse_time, read_document, read_pages, reading
+from eks_spot.files import reading
 from eks_spot.kube import wire
 from eks_spot.kube.lease import StoredLease
 from eks_spot.kube.objects import KINDS
 from eks_spot.listing import Item, read_items
 from eks_spot.model import keys
-from eks_spot.model.errors import BadInput, listed
 from eks_spot.snapshot import layout
-
-_SPELT = {kind.lower(): kind for kind in (*JUDGED_KINDS, "ConfigMap", "Lease")}
-
-Record = TypeVar("Record")
-
-
-class _Versioned(msgspec.Struct):
-    version: int
 
 
 def saved_evidence(folder: Path) -> Evidence:
-    if not folder.is_dir():
-        raise BadInput(f"{folder} is not a folder; give the folder that holds {layout.HEADER}")
-    with reading(path := _find(folder, layout.HEADER)):
-        header = _versioned(path, layout.Header, layout.VERSION)
-        now = parse_time("taken_at", header.taken_at)
-    with reading(listing := _find(folder, *layout.CLUSTER_NAMES)):
+    header, now = layout.read_header(folder)
+    with reading(listing := layout.find(folder, *layout.CLUSTER_NAMES)):
         objects, config_maps, leases = _read_listing(listing)
     cluster = objects.cluster()
     stored = _stored_examination(folder)
-    with reading(path := _find(folder, layout.GROUPS)):
-        described = read_pages(path, "AutoScalingGroups", "AutoScalingGroupName")["AutoScalingGroups"]
+    with layout.group_descriptions(folder) as reply:
+        described = reply["AutoScalingGroups"]
         groups = seen_groups([*(stored.other_groups if stored else ()), *described], cluster)
     with reading(listing):
         examination = stored or examination_by_hand(listing, config_maps, leases, cluster, groups, now)
@@ -57,25 +41,11 @@ def saved_evidence(folder: Path) -> Evidence:
     )
 
 
-def _find(folder: Path, *names: str) -> Path:
-    if len(found := layout.present(folder, *names)) > 1:
-        raise BadInput(f"{folder} has {listed(path.name for path in found)}; remove all but one")
-    if not found:
-        raise BadInput(f"{folder} has no {listed(names, 'or')}, gzipped or not; a snapshot needs one")
-    return found[0]
-
-
-def _versioned(path: Path, kind: type[Record], known: int) -> Record:
-    if (version := msgspec.convert(document := read_document(path), _Versioned, strict=False).version) != known:
-        raise BadInput(f"version is {version}, and this release reads {known}; upgrade pulumi-eks-spot")
-    return msgspec.convert(document, kind, strict=False)
-
-
 def _stored_examination(folder: Path) -> Examination | None:
     if not layout.present(folder, EXAMINATION_FILE):
         return None
-    with reading(path := _find(folder, EXAMINATION_FILE)):
-        examination = _versioned(path, Examination, VERSION)
+    with reading(path := layout.find(folder, EXAMINATION_FILE)):
+        examination = layout.read_versioned(path, Examination, VERSION)
         seen_groups(examination.other_groups, Objects().cluster())  # so that a mistake in them names this file
         return examination
 
@@ -83,7 +53,7 @@ def _stored_examination(folder: Path) -> Examination | None:
 def _read_listing(path: Path) -> tuple[Objects, list[Item], list[StoredLease]]:
     objects, config_maps, leases = Objects(), [], []
     for item in read_items(path):
-        kind, metadata = _SPELT.get(item.kind.lower()), item.metadata
+        kind, metadata = item.kind, item.metadata
         with reading(f"{item.kind} {metadata.name}"):
             if kind == "ConfigMap":
                 config_maps.append(item)

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from eks_spot.kube import wire
 from eks_spot.kube.api import Api
+from eks_spot.model import keys
 
 _REVIEWS = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
-_ROLE_ANNOTATION = "eks.amazonaws.com/role-arn"
 _AT_ONCE = 8
 
 
@@ -51,4 +51,4 @@ def denied_to(api: Api, namespace: str, account: str, wanted: Sequence[Access]) 
 def annotated_role(api: Api, namespace: str, account: str) -> str:
     """For IRSA. Empty if it has none."""
     found = api.get(f"/api/v1/namespaces/{namespace}/serviceaccounts/{account}", wire.Object)
-    return found.metadata.annotations.get(_ROLE_ANNOTATION, "")
+    return found.metadata.annotations.get(keys.IRSA_ROLE, "")

@@ -14,7 +14,6 @@ from eks_spot.model import keys
 from eks_spot.model.errors import Conflict
 from eks_spot.model.signs import Bulletin, Heartbeat
 
-BULLETIN = "eks-spot/bulletin"
 RENEW_SECONDS = 3
 # The holder stops acting well before anyone may take over: one AWS call can still be under way.
 _TRUSTED_SECONDS = 15
@@ -33,10 +32,17 @@ class StoredLease(wire.Object):
     spec: _Spec = field(default_factory=_Spec)
 
 
+def stored_lease(api: Api) -> StoredLease | None:
+    try:
+        return api.get(_PATH, StoredLease)
+    except NotFound:
+        return None
+
+
 def read_heartbeat(lease: StoredLease) -> Heartbeat:
     spec = lease.spec
     try:
-        bulletin = msgspec.json.decode(lease.metadata.annotations.get(BULLETIN, "{}"), type=Bulletin)
+        bulletin = msgspec.json.decode(lease.metadata.annotations.get(keys.BULLETIN, "{}"), type=Bulletin)
     except msgspec.DecodeError:
         bulletin = Bulletin()
     renewed_at = wire.seconds(spec.renew_time) if spec.renew_time else None
@@ -61,7 +67,7 @@ class Lease:
             "leaseDurationSeconds": _DURATION_SECONDS,
             "renewTime": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
         }
-        posted = {"annotations": {BULLETIN: msgspec.json.encode(bulletin).decode()}} if bulletin else {}
+        posted = {"annotations": {keys.BULLETIN: msgspec.json.encode(bulletin).decode()}} if bulletin else {}
         try:
             try:
                 lease = self._api.get(_PATH, StoredLease)

@@ -1,6 +1,6 @@
 """A live cluster, as the commands that only read see it."""
 
-from eks_spot.live.capturing import capture, live_snapshot
+from eks_spot.live.capturing import capture, live_groups
 from eks_spot.live.connection import Connection, connect
 
-__all__ = ["Connection", "capture", "connect", "live_snapshot"]
+__all__ = ["Connection", "capture", "connect", "live_groups"]

@@ -5,7 +5,6 @@ import re
 import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from msgspec.structs import replace
 
@@ -18,27 +17,19 @@ from eks_spot.live.connection import Connection
 from eks_spot.live.objects import config_maps, planned_objects, saved_json, scalers_lease
 from eks_spot.model import keys
 from eks_spot.model.groups import Group, Market
-from eks_spot.model.snapshot import Snapshot
 from eks_spot.price_source import price_source
-from eks_spot.snapshot import Capture, read_snapshot, write_snapshot
+from eks_spot.snapshot import Capture
 
 log = logging.getLogger(__name__)
 
 _GROUP_IN_STATUS = re.compile(r"^[ -]*[Nn]ame: +[\"']?(.*?)[\"']?$", re.MULTILINE)
 
 
-def live_snapshot(connection: Connection, prices: Path | None = None, *, inferring: bool = True) -> Snapshot:
-    """By way of its files, so that a saved one cannot give another result."""
-    with TemporaryDirectory(prefix="eks-spot-") as folder:
-        write_snapshot(capture(connection, prices), Path(folder))
-        return read_snapshot(Path(folder), inferring=inferring)
-
-
 def capture(connection: Connection, price_file: Path | None = None) -> Capture:
     api, session = connection.api, connection.session
     prices_of = price_source(session, price_file)
     maps = list(config_maps(api))
-    groups = describe_groups(session, connection.cluster, _groups_named_in(maps))
+    groups = live_groups(connection, maps)
     if not groups:
         log.warning(
             "No Auto Scaling group in %s has the tags %s and %s, or is in the autoscaler's status; "
@@ -62,6 +53,11 @@ def capture(connection: Connection, price_file: Path | None = None) -> Capture:
     return Capture(
         now=time.time(), cluster=connection.cluster, region=connection.region, items=items, groups=groups, prices=prices
     )
+
+
+def live_groups(connection: Connection, maps: Iterable[wire.ConfigMap] | None = None) -> list[Description]:
+    named = _groups_named_in(config_maps(connection.api) if maps is None else maps)
+    return describe_groups(connection.session, connection.cluster, named)
 
 
 def _groups_named_in(maps: Iterable[wire.ConfigMap]) -> set[str]:

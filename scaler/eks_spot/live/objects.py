@@ -12,7 +12,7 @@ import msgspec
 
 from eks_spot.kube import wire
 from eks_spot.kube.api import Api, Forbidden, NotFound
-from eks_spot.kube.lease import StoredLease
+from eks_spot.kube.lease import stored_lease
 from eks_spot.kube.objects import KINDS
 from eks_spot.model import keys
 from eks_spot.model.errors import Unavailable, listed
@@ -64,9 +64,9 @@ def config_maps(api: Api) -> Iterator[wire.ConfigMap]:
 
 
 def scalers_lease(api: Api) -> Iterator[wire.Object]:
-    with suppress(NotFound, Forbidden):
-        path = f"/apis/coordination.k8s.io/v1/namespaces/{keys.NAMESPACE}/leases/{keys.SCALER_LEASE}"
-        yield api.get(path, StoredLease)
+    with suppress(Forbidden):
+        if lease := stored_lease(api):
+            yield lease
 
 
 def saved_json(kind: str, item: wire.Object) -> bytes:

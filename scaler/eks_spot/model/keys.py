@@ -85,8 +85,21 @@ AVOIDED_TAINT = "status-taint.cluster-autoscaler.kubernetes.io/eks-spot-avoided"
 UNSCHEDULABLE_TAINT = "node.kubernetes.io/unschedulable"
 AUTOSCALER_DELETION_TAINT = "ToBeDeletedByClusterAutoscaler"
 AUTOSCALER_CANDIDATE_TAINT = "DeletionCandidateOfClusterAutoscaler"
+PASSING_TAINTS = (
+    "node.kubernetes.io/",
+    "node.cloudprovider.kubernetes.io/",
+    "aws-node-termination-handler/",
+    "eks.amazonaws.com/nodegroup",
+    *(f"{kind}-taint.cluster-autoscaler.kubernetes.io/" for kind in ("status", "startup", "ignore")),
+    AUTOSCALER_DELETION_TAINT,
+    AUTOSCALER_CANDIDATE_TAINT,
+)
+"""Prefixes of those that come and go, and so say nothing of a group's next node."""
 
 # Annotations
+BULLETIN = "eks-spot/bulletin"
+"""On the Lease: what the scaler says of itself."""
+IRSA_ROLE = "eks.amazonaws.com/role-arn"
 MARKS = "eks-spot/marks"
 """What the scaler has set on a node, so that it lifts that and nothing of the user's."""
 RELEASED = "eks-spot/released"

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from textwrap import shorten
 from threading import Event
 
 from eks_spot import __version__
@@ -193,7 +194,7 @@ class Runtime:
         return Bulletin(
             version=__version__,
             mode=settings.mode,
-            doing=self._status[:_MOST_POSTED],
+            doing=shorten(self._status, _MOST_POSTED, placeholder=" ..."),
             on_demand_discount=settings.on_demand_discount,
             node_usd_per_hour=settings.node_usd_per_hour,
         )

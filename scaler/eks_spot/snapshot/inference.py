@@ -26,15 +26,6 @@ _OF_ONE_NODE = {
     keys.NO_LOAD_BALANCERS_LABEL,
     *keys.OLDER_LABELS.values(),
 }
-_PASSING_TAINTS = (
-    "node.kubernetes.io/",
-    "node.cloudprovider.kubernetes.io/",
-    "aws-node-termination-handler/",
-    "eks.amazonaws.com/nodegroup",
-    *(f"{kind}-taint.cluster-autoscaler.kubernetes.io/" for kind in ("status", "startup", "ignore")),
-    keys.AUTOSCALER_DELETION_TAINT,
-    keys.AUTOSCALER_CANDIDATE_TAINT,
-)
 
 
 def completed(group: Group, outline: Outline, cluster: Cluster) -> Group:
@@ -96,4 +87,4 @@ def _shared_labels(nodes: Sequence[Node]) -> dict[str, str]:
 
 
 def _lasting_taints(nodes: Sequence[Node]) -> tuple[Taint, ...]:
-    return tuple(taint for node in nodes for taint in node.taints if not taint.key.startswith(_PASSING_TAINTS))
+    return tuple(taint for node in nodes for taint in node.taints if not taint.key.startswith(keys.PASSING_TAINTS))

@@ -3,19 +3,18 @@
 import logging
 from pathlib import Path
 
-import msgspec
 from msgspec.structs import replace
 
 from eks_spot.aws.group_descriptions import read_groups
 from eks_spot.aws.outlines import read_outlines
-from eks_spot.files import parse_time, read_document, read_pages, reading
+from eks_spot.files import reading
 from eks_spot.kube import wire
 from eks_spot.kube.objects import cluster_of
 from eks_spot.kube.priorities import Priorities, read_priorities
 from eks_spot.listing import kind_named, read_items
 from eks_spot.model import keys
 from eks_spot.model.cluster import Cluster
-from eks_spot.model.errors import BadInput, listed
+from eks_spot.model.errors import BadInput
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.model.state import State
 from eks_spot.model.tiers import Tiers
@@ -28,18 +27,10 @@ log = logging.getLogger(__name__)
 
 def read_snapshot(folder: Path, *, inferring: bool = True, price_file: Path | None = None) -> Snapshot:
     """Without `inferring`, its groups are as a running scaler sees them."""
-    if not folder.is_dir():
-        raise BadInput(f"{folder} is not a folder; give the folder that holds {layout.HEADER}")
-    with reading(path := _find(folder, layout.HEADER)):
-        header = msgspec.convert(read_document(path), layout.Header, strict=False)
-        if header.version != layout.VERSION:
-            known = f"this release reads {layout.VERSION}"
-            raise BadInput(f"version is {header.version}, and {known}; upgrade pulumi-eks-spot")
-        now = parse_time("taken_at", header.taken_at)
-    with reading(path := _find(folder, layout.GROUPS)):
-        reply = read_pages(path, "AutoScalingGroups", "AutoScalingGroupName")
+    header, now = layout.read_header(folder)
+    with layout.group_descriptions(folder) as reply:
         groups, outlines = read_groups(reply), read_outlines(reply)
-    with reading(path := _find(folder, *layout.CLUSTER_NAMES)):
+    with reading(path := layout.find(folder, *layout.CLUSTER_NAMES)):
         cluster, state, priorities = _read_cluster(path)
     if inferring:
         groups = [completed(group, outlines[group.name], cluster) for group in groups]
@@ -56,16 +47,7 @@ def read_snapshot(folder: Path, *, inferring: bool = True, price_file: Path | No
 
 
 def prices_path(folder: Path) -> Path:
-    return _find(folder, layout.PRICES)
-
-
-def _find(folder: Path, *names: str) -> Path:
-    found = layout.present(folder, *names)
-    if not found:
-        raise BadInput(f"{folder} has no {listed(names, 'or')}, gzipped or not; a snapshot needs one")
-    if len(found) > 1:
-        raise BadInput(f"{folder} has {listed(path.name for path in found)}; remove all but one")
-    return found[0]
+    return layout.find(folder, layout.PRICES)
 
 
 def _tiers(priorities: Priorities | None) -> Tiers:

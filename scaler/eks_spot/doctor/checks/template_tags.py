@@ -18,15 +18,6 @@ from eks_spot.rules.mistake import Fault
 _SETTLED_SECONDS = 300
 # Many tag the type's whole size, as the autoscaler itself assumes. A t3.small's memory is 1.43 times what it offers.
 _FAR = 1.5
-_PASSING_TAINTS = (
-    "node.kubernetes.io/",
-    "node.cloudprovider.kubernetes.io/",
-    "aws-node-termination-handler/",
-    "eks.amazonaws.com/nodegroup",
-    *(f"{kind}-taint.cluster-autoscaler.kubernetes.io/" for kind in ("status", "startup", "ignore")),
-    keys.AUTOSCALER_DELETION_TAINT,
-    keys.AUTOSCALER_CANDIDATE_TAINT,
-)
 
 
 def template_tags_wrong(group: SeenGroup, evidence: Evidence) -> Iterator[Fault | Found]:
@@ -86,7 +77,7 @@ def lasting_taints(nodes: Sequence[Node]) -> set[Taint]:
 
 
 def _passes(taint: str) -> bool:
-    return taint.startswith(_PASSING_TAINTS) or taint.endswith("not-ready")
+    return taint.startswith(keys.PASSING_TAINTS) or taint.endswith("not-ready")
 
 
 def _taints_of(nodes: Sequence[Node]) -> dict[str, set[str]]:
