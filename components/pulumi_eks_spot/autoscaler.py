@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 import pulumi
+import pulumi_aws as aws
 from msgspec.structs import replace
 
 from eks_spot import manifests
@@ -30,6 +31,8 @@ class ClusterAutoscaler(pulumi.ComponentResource):
 
     A SpotCluster makes its own, unless it is given `autoscaler=False`.
 
+    :param cluster: A SpotCluster with `autoscaler=False`, or an ExistingCluster.
+    :param scaler: A ScalerSettings. By default the scaler is `balanced`, and Docker builds its image.
     :param priorities: Patterns for the names of groups that no pool made, on the same scale as a pool's `priority`.
     :param autoscaler_image: By default, the release that matches the cluster's version.
     :param max_nodes_total: 0 is no limit. In a SpotCluster, by default the system nodes plus each pool's `max_nodes`.
@@ -38,6 +41,19 @@ class ClusterAutoscaler(pulumi.ComponentResource):
     :param flags: More of the autoscaler's own, such as {"scale-down-unneeded-time": "5m"}.
     :param placement: For its pods, which in any case keep to the system nodes, or off nodes labelled as spot.
     """
+
+    deployment: pulumi.CustomResource
+    """Of its pods."""
+    role: aws.iam.Role
+    """Its pods' IAM role."""
+    queue: aws.sqs.Queue | None
+    """The scaler's interruption queue, if it has one."""
+    static_priorities: pulumi.Output[str]
+    """The order that Pulumi writes. In mode `on` it is only the seed, and the scaler owns the text."""
+    priority_config_map: pulumi.CustomResource
+    """The priority expander's."""
+    capacity_quotas: Mapping[str, pulumi.CustomResource]
+    """By pool."""
 
     def __init__(
         self,

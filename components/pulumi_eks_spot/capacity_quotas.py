@@ -12,8 +12,6 @@ from eks_spot.model.capacity_quotas import quota_resources
 from pulumi_eks_spot.inputs import derive
 from pulumi_eks_spot.pool_registry import PoolEntry, PoolRegistry
 
-__all__ = ["PoolQuotas", "Quotas", "total_flags"]
-
 
 class PoolQuotas:
     """They are the autoscaler's children, and wait for no pool, so that either may depend on the other."""

@@ -3,6 +3,7 @@
 from os import PathLike
 
 import pulumi
+import pulumi_aws as aws
 
 from eks_spot import manifests
 from eks_spot.model import keys
@@ -24,6 +25,7 @@ class Scaler(pulumi.ComponentResource):
 
     In mode `on` it ranks within the tiers of your priorities, and puts your text back when it stops.
 
+    :param cluster: An ExistingCluster, or a SpotCluster that has no other scaler.
     :param mode: "observe" only logs what it would do, and has no right to do more. "on" ranks and consolidates.
     :param preset: How large a saving is worth a move: "eager", "balanced" or "calm".
     :param settings: Overrides of the preset, such as {"max_moves_per_hour": 4}.
@@ -33,6 +35,13 @@ class Scaler(pulumi.ComponentResource):
     :param autoscaler_namespace: Where your priority ConfigMap is.
     :param placement: For its pod, which in any case keeps off nodes that are labelled as spot.
     """
+
+    deployment: pulumi.CustomResource
+    """Of its pods."""
+    role: aws.iam.Role
+    """Its pods' IAM role."""
+    queue: aws.sqs.Queue | None
+    """The scaler's interruption queue, if it has one."""
 
     def __init__(
         self,

@@ -3,21 +3,22 @@
 from collections.abc import Mapping
 from typing import Any
 
-from eks_spot.aws.session import READING, aws_errors, new_session
+from eks_spot.aws.session import READING, Session, aws_errors, new_session
 from eks_spot.catalog.instance_types import Architecture, InstanceType
 from eks_spot.model.errors import Unavailable
 
 
-def describe_instance_types(*names: str) -> list[InstanceType]:
+def describe_instance_types(*names: str, session: Session | None = None) -> list[InstanceType]:
     """With no names, every type of the region."""
     only: dict[str, Any] = {"InstanceTypes": list(names)} if names else {}
     with aws_errors():
-        pages = new_session().client("ec2", config=READING).get_paginator("describe_instance_types").paginate(**only)
+        ec2 = (session or new_session()).client("ec2", config=READING)
+        pages = ec2.get_paginator("describe_instance_types").paginate(**only)
         return [_instance_type(entry) for page in pages for entry in page.get("InstanceTypes", [])]
 
 
-def look_up_instance_type(name: str) -> InstanceType:
-    for found in describe_instance_types(name):
+def look_up_instance_type(name: str, session: Session | None = None) -> InstanceType:
+    for found in describe_instance_types(name, session=session):
         return found
     raise Unavailable("no such type in this region")
 

@@ -1,6 +1,7 @@
 import re
 from collections.abc import Collection, Mapping
 from enum import StrEnum
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -125,7 +126,7 @@ def _print_choice(request: ShapeRequest, as_json: bool) -> None:
     from eks_spot.report.shapes import print_shapes, shapes_json
     from eks_spot.report.tables import new_console
 
-    choice = choose_shapes(request, _look_up)
+    choice = choose_shapes(request, partial(_look_up, None, None))
     if as_json:
         print_json(shapes_json(choice))
     else:
@@ -138,7 +139,7 @@ def _print_groups(pool: "Pool", form: _Format, profile: str | None, as_json: boo
     from eks_spot.exports.text import comment, hcl_text, heading, yaml_text
 
     offered, notes = _offered(pool, profile)
-    groups = groups_of(pool, offered, _look_up)
+    groups = groups_of(pool, offered, partial(_look_up, profile, pool.region))
     notes += notes_on(groups)
     if form is _Format.TFVARS:
         text = hcl_text(document := tfvars.variables(pool, groups))
@@ -170,7 +171,8 @@ def _offered(pool: "Pool", profile: str | None) -> tuple[Mapping[str, Collection
         ]
 
 
-def _look_up(name: str) -> InstanceType:
+def _look_up(profile: str | None, region: str | None, name: str) -> InstanceType:
     from eks_spot.aws.instance_types import look_up_instance_type
+    from eks_spot.aws.session import new_session
 
-    return look_up_instance_type(name)
+    return look_up_instance_type(name, new_session(profile, region))

@@ -82,7 +82,7 @@ def _readings(found: re.Match[str]) -> dict[str, date]:
 
 def _spelt_out(text: str) -> datetime:
     # Slow to import, and seldom needed.
-    from dateutil.parser import parse  # type: ignore[import-untyped]
+    from dateutil.parser import parse
 
     # dateutil takes UTC+2 to be two hours behind, as POSIX does and nobody else. Go ends with "+0000 UTC".
     text = re.sub(r"(UTC|GMT) ?(?=[-+])|(?<=[-+][0-9]{4}) [A-Z ]+$", " ", re.sub("[()]", "", text))
