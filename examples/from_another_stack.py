@@ -10,7 +10,7 @@ platform = pulumi.StackReference(config.require("clusterStack"))
 cluster = ExistingCluster(
     "platform",
     cluster=platform.require_output("clusterName"),
-    subnet_ids=platform.require_output("privateSubnetIds"),
+    subnet_ids=platform.require_output("subnetIds"),
     security_group_ids=[platform.require_output("securityGroupId")],
     zones=config.require_object("zones"),  # they decide which groups exist, so they cannot be an Output
 )

@@ -60,7 +60,7 @@ except BadInput as error:
 pulumi.export("clusterName", cluster.cluster_name)
 pulumi.export("kubeconfig", cluster.kubeconfig)
 pulumi.export("vpcId", cluster.vpc_id)
-pulumi.export("privateSubnetIds", cluster.subnet_ids)
+pulumi.export("subnetIds", cluster.subnet_ids)
 pulumi.export("securityGroupId", cluster.security_group_id)
 pulumi.export("zones", cluster.zones)
 pulumi.export("groupNames", cluster.general_pool.group_names if cluster.general_pool else [])

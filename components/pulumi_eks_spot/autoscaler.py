@@ -72,7 +72,7 @@ class ClusterAutoscaler(pulumi.ComponentResource):
         check_name(name, longest=48)
         check_cluster(cluster)
         scaler = checked_settings(scaler)
-        mode, tiers = Mode(scaler.mode or cluster.usual_scaler_mode), checked_priorities(priorities)
+        mode, tiers = Mode(scaler.mode or cluster._usual_scaler_mode), checked_priorities(priorities)
         limit = checked_limit(max_nodes_total)
         extra = derive(manifests.checked_flags, {} if flags is None else flags, mode)
         autoscaler_image = autoscaler_image or derive(manifests.autoscaler_image, cluster.kubernetes_version)
@@ -80,22 +80,22 @@ class ClusterAutoscaler(pulumi.ComponentResource):
         enforced = choice is not Quotas.OFF and derive(
             manifests.has_quotas, cluster.kubernetes_version, autoscaler_image
         )
-        site = cluster.pod_site
-        cluster.claim("an autoscaler", name)
+        site = cluster._pod_site
+        cluster._claim("an autoscaler", name)
         if mode is not Mode.OFF:
-            cluster.claim("a scaler", name)
-        if scaler.builds_image and not cluster.docker_checked:
+            cluster._claim("a scaler", name)
+        if scaler._builds_image and not cluster._docker_checked:
             require_docker()
 
         super().__init__("eks-spot:index:ClusterAutoscaler", name, None, in_account_of(cluster, opts))
-        provider = cluster.provider_for(opts)
+        provider = cluster._provider_for(opts)
         installation = Installation(name, cluster, keys.AUTOSCALER, scaler, mode, manifests.iam_policy, provider, self)
         self.role, self.queue = installation.role, installation.queue
         rules = derive(manifests.cluster_rules, cluster.kubernetes_version, mode, enforced)
         access = installation.declare_access(manifests.access(rules, mode))
         records = [installation.declare(each) for each in manifests.records(mode)]
 
-        pools = cluster.pools.when_complete()
+        pools = cluster._pools.when_complete()
         self.static_priorities = pulumi.Output.from_input(derive(_static_text, cluster.cluster_name, pools, tiers))
         config_map = manifests.priority_config_map(self.static_priorities, derive(Tiers.text, tiers))
         if mode is not Mode.ON:
@@ -106,12 +106,12 @@ class ClusterAutoscaler(pulumi.ComponentResource):
         )
 
         # On every version, since that may be an Output. An older autoscaler ignores them, and an upgrade finds them.
-        quotas = PoolQuotas(name, choice, cluster.pools, provider, self)
+        quotas = PoolQuotas(name, choice, cluster._pools, provider, self)
         self.capacity_quotas = quotas.by_pool
 
         if limit is None:
-            limit = derive(_every_node, cluster.system_node_count, pools)
-            extra = derive(_with_totals, extra, enforced, cluster.system_vcpus, pools)
+            limit = derive(_every_node, cluster._system_node_count, pools)
+            extra = derive(_with_totals, extra, enforced, cluster._system_vcpus, pools)
         autoscaler = manifests.Container(
             autoscaler_image, derive(manifests.autoscaler_args, cluster.cluster_name, mode, limit, extra, enforced)
         )

@@ -114,8 +114,8 @@ class SpotCluster(Cluster):
     autoscaler: ClusterAutoscaler | None
     """None with `autoscaler=False`."""
 
-    system_node_count = SYSTEM_NODE_COUNT
-    usual_scaler_mode = Mode.ON
+    _system_node_count = SYSTEM_NODE_COUNT
+    _usual_scaler_mode = Mode.ON
 
     def __init__(
         self,
@@ -193,8 +193,8 @@ class SpotCluster(Cluster):
             priorities=priorities,
             max_nodes_total=max_nodes_total,
         )
-        self.docker_checked = own_autoscaler.builds_image
-        if self.docker_checked:
+        self._docker_checked = own_autoscaler.builds_image
+        if self._docker_checked:
             require_docker()
         if check_leftovers:
             require_dynamic_providers()
@@ -208,7 +208,7 @@ class SpotCluster(Cluster):
         nat_gateways = whole_number("nat_gateways", 1 if nat_gateways is None else nat_gateways, 1, len(self.zones))
         system_type = derive(find_type, "system_instance_type", system_instance_type, self._look_up_type)
         system_zones = derive(zones_for, system_type, self._offered_types(self.zones))
-        self.system_vcpus = derive(lambda known: known.vcpus * SYSTEM_NODE_COUNT, system_type)
+        self._system_vcpus = derive(lambda known: known.vcpus * SYSTEM_NODE_COUNT, system_type)
         self.system_architecture = derive(lambda known: known.architecture, system_type)
         own_pool.check_zones(self)
 
@@ -273,7 +273,7 @@ class SpotCluster(Cluster):
         )
 
     @property
-    def pod_site(self) -> PodSite:
+    def _pod_site(self) -> PodSite:
         return PodSite(
             cluster_name=self.cluster_name, placement=manifests.SYSTEM_PLACEMENT, after=[self.addons["coredns"]]
         )

@@ -69,13 +69,13 @@ class Cluster(pulumi.ComponentResource, ABC):
     oidc_provider_arn: pulumi.Input[str] | None = None
     """None unless the components' pods get their roles through IRSA."""
 
-    # What has no docstring is for the other components, and no part of the API.
+    # For the other components.
     _ami_release: pulumi.Input[str] | None = None  # for the pools that name no image themselves
     _tags: pulumi.Input[Mapping[str, str]] = MappingProxyType({})  # for its pools too
-    system_node_count: int | None = None  # the nodes that belong to no pool, if that is known
-    system_vcpus: pulumi.Input[int] | None = None
-    usual_scaler_mode = Mode.OBSERVE
-    docker_checked = False
+    _system_node_count: int | None = None  # the nodes that belong to no pool, if that is known
+    _system_vcpus: pulumi.Input[int] | None = None
+    _usual_scaler_mode = Mode.OBSERVE
+    _docker_checked = False
 
     def __init__(self, token: str, name: str, opts: pulumi.ResourceOptions | None) -> None:
         super().__init__(token, name, None, opts)
@@ -84,8 +84,8 @@ class Cluster(pulumi.ComponentResource, ABC):
         self._claims: dict[str, str] = {}
         self.region = aws.get_region(opts=self._asking).region
         self.partition = aws.get_partition(opts=self._asking).partition
-        self.pools = PoolRegistry()
-        self.hook_demand = HookDemand()
+        self._pools = PoolRegistry()
+        self._hook_demand = HookDemand()
         self._warnings = PreviewWarnings(self.region, self._asking)
 
     @property
@@ -99,13 +99,13 @@ class Cluster(pulumi.ComponentResource, ABC):
 
     @property
     @abstractmethod
-    def pod_site(self) -> PodSite: ...
+    def _pod_site(self) -> PodSite: ...
 
-    def provider_for(self, opts: pulumi.ResourceOptions | None) -> pulumi.ProviderResource:
+    def _provider_for(self, opts: pulumi.ResourceOptions | None) -> pulumi.ProviderResource:
         """For the Kubernetes objects of a component with these options."""
         return named_provider(opts, "kubernetes") or self._system_provider
 
-    def claim(self, role: str, name: str) -> None:
+    def _claim(self, role: str, name: str) -> None:
         """Two autoscalers, scalers or pools of one name would take each other's objects."""
         if role in self._claims:
             raise BadInput(f"{name} would be {role} on a cluster that has one in {self._claims[role]}; drop one")

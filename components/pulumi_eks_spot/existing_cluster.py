@@ -145,7 +145,7 @@ class ExistingCluster(Cluster):
         )
 
     @cached_property
-    def pod_site(self) -> PodSite:
+    def _pod_site(self) -> PodSite:
         name, agents = self._facts.name, self._agents
         needed = self._agent if self.oidc_provider_arn is None else None
         if needed is Agent.INSTALL:

@@ -50,11 +50,11 @@ class Installation:
         parent: pulumi.Resource,
     ) -> None:
         self._name, self._cluster, self._account, self._parent = name, cluster, account, parent
-        self._scaler, self._mode, self._provider, site = scaler, mode, provider, cluster.pod_site
+        self._scaler, self._mode, self._provider, site = scaler, mode, provider, cluster._pod_site
         events = interruption_queue(name, parent) if scaler.interruption_queue and mode is not Mode.OFF else None
         self.queue = events.queue if events else None
         if events and mode is Mode.ON:
-            cluster.hook_demand.note_scaler()
+            cluster._hook_demand.note_scaler()
         granted = pod_role(
             name,
             cluster_name=site.cluster_name,
@@ -76,17 +76,17 @@ class Installation:
         """Declares its image and its prices. With a namespace, for a scaler that runs apart from the autoscaler."""
         scaler, cluster = self._scaler, self._cluster
         image = scaler.image or build_image(self._name, cluster.system_architecture, self._parent)
-        if scaler.price_text:
-            self._needed_by_pods.append(self.declare(manifests.price_config_map(scaler.price_text, self._account)))
+        if scaler._price_text:
+            self._needed_by_pods.append(self.declare(manifests.price_config_map(scaler._price_text, self._account)))
         arguments = derive(
             manifests.scaler_args,
             cluster.cluster_name,
             self._mode,
-            scaler.checked_preset(),
-            scaler.checked_texts(),
+            scaler._checked_preset(),
+            scaler._checked_texts(),
             autoscaler_namespace,
             self.queue and self.queue.url,
-            mounts_prices := bool(scaler.price_text),
+            mounts_prices := bool(scaler._price_text),
         )
         return manifests.ScalerContainer(image, arguments, mounts_prices)
 
@@ -109,7 +109,7 @@ class Installation:
     def deploy(
         self, deployment: Manifest, placement: Placement | None, after: Sequence[pulumi.Resource]
     ) -> pulumi.CustomResource:
-        if self._scaler.builds_image:
+        if self._scaler._builds_image:
             architecture = derive(lambda known: known.in_kubernetes, self._cluster.system_architecture)
             deployment = Placement({"nodeSelector": {keys.ARCH_LABEL: architecture}}).apply(deployment)
         if placement:

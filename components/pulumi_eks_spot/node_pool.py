@@ -187,7 +187,7 @@ class SpotNodePool(pulumi.ComponentResource):
         every_security_group = derive(
             _with_more_groups, site.security_group_ids, derive(_more_groups, security_group_ids)
         )
-        cluster.claim(f"a pool named {name}", name)
+        cluster._claim(f"a pool named {name}", name)
 
         super().__init__("eks-spot:index:SpotNodePool", name, None, in_account_of(cluster, opts))
         has_gpus = any(shape.gpus for shape in shapes)
@@ -234,13 +234,13 @@ class SpotNodePool(pulumi.ComponentResource):
         }
         self.termination_hooks = {}
         if termination_hook is None:
-            cluster.hook_demand.when_completed(self._create_hooks)
+            cluster._hook_demand.when_completed(self._create_hooks)
         elif termination_hook:
             self._create_hooks()
         # Bottlerocket's NVIDIA image has one of its own.
         if has_gpus and device_plugin and family is AmiFamily.AL2023:
-            nvidia_device_plugin(name, pulumi.ResourceOptions(parent=self, provider=cluster.provider_for(opts)))
-        cluster.pools.add(name, derive(PoolEntry.of, [group.described() for group in planned], limits, priority), self)
+            nvidia_device_plugin(name, pulumi.ResourceOptions(parent=self, provider=cluster._provider_for(opts)))
+        cluster._pools.add(name, derive(PoolEntry.of, [group.described() for group in planned], limits, priority), self)
         cluster._warnings.note_pool(planned, limits, self)
         self.group_names = pulumi.Output.all(*(self.groups[key].name for key in sorted(self.groups)))
         self.register_outputs({"group_names": self.group_names})

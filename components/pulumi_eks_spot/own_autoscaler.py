@@ -48,7 +48,7 @@ class OwnAutoscaler:
 
     @property
     def builds_image(self) -> bool:
-        return self.scaler is not None and self.scaler.builds_image
+        return self.scaler is not None and self.scaler._builds_image
 
     def create(self, cluster: Cluster) -> ClusterAutoscaler | None:
         if not self.wanted:

@@ -71,13 +71,13 @@ class Scaler(pulumi.ComponentResource):
         if (chosen := one_of(Mode, "mode", mode)) is Mode.OFF:
             raise BadInput("mode is 'off', in which there is nothing to deploy; use observe or on, or drop the Scaler")
         namespace = derive(check_namespace, "autoscaler_namespace", autoscaler_namespace)
-        site = cluster.pod_site
-        cluster.claim("a scaler", name)
-        if scaler.builds_image:
+        site = cluster._pod_site
+        cluster._claim("a scaler", name)
+        if scaler._builds_image:
             require_docker()
 
         super().__init__("eks-spot:index:Scaler", name, None, in_account_of(cluster, opts))
-        policy_for, provider = manifests.scaler_iam_policy, cluster.provider_for(opts)
+        policy_for, provider = manifests.scaler_iam_policy, cluster._provider_for(opts)
         installation = Installation(name, cluster, keys.SCALER, scaler, chosen, policy_for, provider, self)
         self.role, self.queue = installation.role, installation.queue
         access = installation.declare_access(manifests.scaler_access(chosen, namespace))

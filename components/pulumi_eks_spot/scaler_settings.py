@@ -33,7 +33,7 @@ class ScalerSettings:
     price_file: str | PathLike[str] | None = None
     """A local CSV file of prices, for a cluster that cannot reach the Pricing API. If it has only on-demand rows,
     spot prices still come from EC2. By default all prices come from AWS."""
-    price_text: str | None = field(default=None, init=False, repr=False)
+    _price_text: str | None = field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:
         if isinstance(self.mode, pulumi.Output):
@@ -41,21 +41,21 @@ class ScalerSettings:
         if self.mode is not None:
             one_of(Mode, "the scaler's mode", self.mode)
         if not isinstance(self.preset, pulumi.Output):
-            self.checked_preset()
+            self._checked_preset()
         if not holds_output(self.settings):
-            self.checked_texts()
+            self._checked_texts()
         if isinstance(self.image, str) and len(self.image.split()) != 1:
             raise BadInput(f"the scaler's image is {self.image!r}; give an image reference, or leave it out")
         check_flag("interruption_queue", self.interruption_queue)
         if self.price_file is not None:
-            object.__setattr__(self, "price_text", checked_price_text(self.price_file))
+            object.__setattr__(self, "_price_text", checked_price_text(self.price_file))
 
-    def checked_preset(self) -> pulumi.Input[Preset]:
+    def _checked_preset(self) -> pulumi.Input[Preset]:
         return derive(one_of, Preset, "the scaler's preset", self.preset)
 
-    def checked_texts(self) -> pulumi.Input[dict[str, str]]:
+    def _checked_texts(self) -> pulumi.Input[dict[str, str]]:
         return derive(checked_texts, "the scaler's settings", self.settings)
 
     @property
-    def builds_image(self) -> bool:
+    def _builds_image(self) -> bool:
         return self.mode != Mode.OFF and self.image is None

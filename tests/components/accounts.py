@@ -18,7 +18,7 @@ class WithClusters(SampleAccount):
         if args.typ == "pulumi:providers:aws":
             self._regions[identity] = args.inputs.get("region")
         elif args.typ == "pulumi:pulumi:StackReference":
-            outputs = {"clusterName": "prod", "privateSubnetIds": EXISTING["subnet_ids"], "securityGroupId": "sg-1"}
+            outputs = {"clusterName": "prod", "subnetIds": EXISTING["subnet_ids"], "securityGroupId": "sg-1"}
             state["outputs"] = outputs
         elif args.typ == "eks:index:Cluster":
             state["nodeSecurityGroupId"] = "sg-of-pulumi-eks"

@@ -22,7 +22,11 @@ def test_help_fits_80_columns_and_has_json_and_examples_that_parse(name):
     text = eks_spot(name, "-h")
     assert max(map(len, text.splitlines())) <= 80
     assert "--json" in text
-    examples = [line.strip() for line in text.partition("Examples:")[2].splitlines() if "  eks-spot " in line]
+    examples = [
+        line.strip()
+        for line in text.partition("Examples:")[2].replace("\\\n", "").splitlines()
+        if "  eks-spot " in line
+    ]
     assert any(shlex.split(example)[1] == name for example in examples)
     for example in examples:
         _, command, *words = shlex.split(example.partition("|")[0].partition(">")[0])

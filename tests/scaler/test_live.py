@@ -265,7 +265,7 @@ def test_what_is_saved_of_an_object_reads_as_the_object_did():
     """Annotations are kept by name, so one that is read and not kept would change a plan without a word."""
     sources = "".join(path.read_text() for path in Path(wire.__file__).parent.glob("*.py"))
     names = re.findall(r"(?:annotations(?:\.get\(|\[)|unless\()keys\.(\w+)", sources)
-    annotations = {getattr(keys, name): "false" for name in names}
+    annotations = {getattr(keys, name): "false" for name in names if name != "IRSA_ROLE"}  # the doctor asks for that
     annotations["service.beta.kubernetes.io/aws-load-balancer-nlb-target-type"] = "ip"
     service = {"kind": "Service", "metadata": {"name": "web"}, "spec": {"type": "LoadBalancer"}}
     assert len(names) > 5

@@ -166,7 +166,7 @@ def test_a_type_with_no_price_is_named(cloud, monkeypatch):
         (["--start=01/02/2024"], "could be"),
         (["--days=1", "--start=2020-01-01"], "leave one out"),
         (["--instance-types=m5.*"], "write a name such as"),
-        (["--groups=nowhere"], "nowhere/groups.json: No such file"),
+        (["--groups=nowhere"], "nowhere has no groups.json"),
         (["no/such/folder/prices.csv"], "FILE is .* name a file in a folder that you can write to"),
     ],
 )

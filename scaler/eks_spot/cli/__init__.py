@@ -3,14 +3,24 @@
 import gc
 import logging
 import sys
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
 from eks_spot import __version__
+from eks_spot.cli.demo import demo
+from eks_spot.cli.doctor import doctor
+from eks_spot.cli.explain import explain
+from eks_spot.cli.manifests import manifests
 from eks_spot.cli.pause import pause, resume
+from eks_spot.cli.plan import plan
+from eks_spot.cli.prices import prices
+from eks_spot.cli.rank import rank
+from eks_spot.cli.replay import replay
+from eks_spot.cli.run import run
+from eks_spot.cli.shapes import shapes
+from eks_spot.cli.snapshot import snapshot
+from eks_spot.cli.status import status
 from eks_spot.model.errors import BadInput, Unavailable
 
 __all__ = ["main"]
@@ -31,10 +41,8 @@ app = typer.Typer(
     epilog=_EXAMPLES,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for name in "demo plan explain rank doctor status snapshot prices replay shapes manifests run".split():  # noqa: SIM905
-    if find_spec(f"eks_spot.cli.{name}"):
-        app.command()(getattr(import_module(f"eks_spot.cli.{name}"), name))
-for command in (pause, resume):
+_COMMANDS = (demo, plan, explain, rank, doctor, status, snapshot, prices, replay, shapes, manifests, run, pause, resume)
+for command in _COMMANDS:
     app.command()(command)
 
 

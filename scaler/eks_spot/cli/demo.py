@@ -19,7 +19,9 @@ def demo(
     html: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the page.")] = Path("eks-spot-demo.html"),
     as_json: AsJson = False,
 ) -> None:
-    """Try it without AWS: evaluate the ready stack, run the policy pack on it, and replay a sample trace.
+    """Try it without AWS.
+
+    It evaluates the ready stack, runs the policy pack on it, and replays a sample trace.
 
     \b
     Examples:

@@ -91,8 +91,9 @@ def manifests(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Print the autoscaler, the scaler and their IAM policy, to install them without Pulumi.
+    """Print what to install, for use without Pulumi.
 
+    That is the autoscaler, the scaler and their IAM policy.
     The objects are for `kubectl apply`. The comments above them say what to create in AWS first.
 
     \b

@@ -45,8 +45,8 @@ def prices(
 ) -> None:
     """Save current prices, or a history for replay.
 
-    They are spot and on-demand, for the default pool's types, unless you name types, a snapshot, or a live cluster by --context,
-    --kubeconfig or --cluster.
+    They are spot and on-demand, for the default pool's types, unless you name types, a snapshot, or a live cluster
+    by --context, --kubeconfig or --cluster.
 
     \b
     Examples:

@@ -67,8 +67,9 @@ def shapes(
     profile: ProfileOption = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show the instance types that a pool would use, or print its groups for Terraform or eksctl.
+    """Show the instance types that a pool would use.
 
+    With --format, it prints the groups for Terraform or eksctl.
     The options are SpotNodePool's arguments. For several values, repeat one or use commas.
     With none, it shows the general pool.
 
