@@ -58,6 +58,12 @@ def test_version():
         (["snapshot"], "see `eks-spot snapshot --help`"),
         (["plan", "two\nlines"], "two lines is not a folder"),
         (["plan"], "set KUBECONFIG"),
+        (["plan", "--preset", "fast"], "'--preset': 'fast' is not"),
+        (["plan", "prod"], "or --context NAME for a live cluster"),
+        (["doctor", "prod"], "or --context NAME for a live cluster"),
+        (["--context", "prod", "plan"], "put it after"),
+        (["explain", "a", "b", "c"], "'b c' is not one node or pod"),
+        (["explain", "pod/shop/web-1", "-n", "blog"], "names another"),
     ],
 )
 def test_a_mistake_is_one_line_with_its_remedy(words, said):

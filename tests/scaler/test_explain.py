@@ -66,6 +66,7 @@ def test_the_plan_keeps_to_its_format(tmp_path):
         "fix": "run it under a Deployment or, if it may be lost, add Pod to movable_kinds",
     }
     assert result == {
+        "warnings": [],
         "cost": 0.32,
         "cost_after": 0.2,
         "pods_moved": 2,
@@ -237,7 +238,7 @@ def test_an_instance_with_no_node_is_said_to_have_none():
 def test_a_time_limit_that_runs_out_is_said(folder, command, limit, complete):
     result, text = run(command[0], folder, *command[1:], "--time-limit", limit)
     assert result["complete"] is complete
-    assert (OUT_OF_TIME in text, result.get("warning") == OUT_OF_TIME) == (not complete, not complete)
+    assert (OUT_OF_TIME in text, result["warnings"] == [OUT_OF_TIME]) == (not complete, not complete)
 
 
 def test_a_plan_that_ran_out_of_time_is_valid():

@@ -271,7 +271,7 @@ def test_the_text_says_when_priorities_play_no_part(tmp_path, objects, words):
     assert "will choose at random, elsewhere or small" in text
 
 
-@pytest.mark.parametrize(("arguments", "said"), [([], "add what to explain"), (["a", "b"], "extra argument")])
+@pytest.mark.parametrize(("arguments", "said"), [([], "add what to explain"), (["a", "b"], "not one node or pod")])
 def test_a_snapshot_needs_one_name(tmp_path, arguments, said):
     assert said in explain(files().write(tmp_path), *arguments, status=2)
 

@@ -57,7 +57,7 @@ def test_with_no_scaler_it_shows_the_cost_and_what_that_leaves_out(status):
     ]
     for words in (
         "Scaler None.",
-        "$0.5100 an hour, $372.30 a month, for 5 nodes",
+        "$0.5100 an hour, $372.30 a month, for 4 nodes",
         "The 3 with both prices would cost $0.6000 an hour on demand; you pay 40% less",
         "leaves out 1 node with no price and 1 node in no group",
         "general spot 2 0.1600 116.80 60%",
@@ -100,6 +100,7 @@ def test_all_that_is_under_way_keeps_to_its_format(status):
     scaler = lease(mode="on", version="1.0", doing="Cordoning")
     result, text = status(stored(state), scaler, pause, autoscaler_status(builds="no c5"))
     assert {key: value for key, value in result.items() if key not in ("total", "markets", "pools")} == {
+        "warnings": [],
         "time": "2026-03-02T00:00:00Z",
         "scaler": {
             "state": "alive",

@@ -1,5 +1,6 @@
 """The `eks-spot` command. Each module imports what is slow inside its function, so that start-up is quick."""
 
+import errno
 import gc
 import logging
 import sys
@@ -21,11 +22,14 @@ from eks_spot.cli.run import run
 from eks_spot.cli.shapes import shapes
 from eks_spot.cli.snapshot import snapshot
 from eks_spot.cli.status import status
+from eks_spot.cli.warning_lines import WARNING_LEAD
 from eks_spot.model.errors import BadInput, Unavailable
 
 __all__ = ["main"]
 
 _MISTAKE = 2
+# kubectl and the AWS CLI take these anywhere.
+_OF_COMMANDS = ("--context", "--kubeconfig", "--cluster", "--profile", "--region")
 _EXAMPLES = """\b
 Examples:
   eks-spot demo
@@ -62,17 +66,27 @@ def _options(
         typer.echo(context.get_help())
 
 
+def _misuse(error: typer.TyperException) -> str:
+    command = context.command_path if (context := getattr(error, "ctx", None)) else "eks-spot"
+    if command == "eks-spot" and (option := getattr(error, "option_name", "")) in _OF_COMMANDS:
+        return f"{option} comes before the command; put it after, as in `eks-spot plan {option} ...`"
+    return f"{error.format_message().replace('Value error, ', '').rstrip('.?')}; see `{command} --help`"
+
+
 def main() -> None:
     # A large cluster is millions of objects that last. At the default, the collector walks them all again and again.
     gc.set_threshold(100_000, 50, 100)
     assert logging.lastResort  # it prints warnings, until `run` sets up its own log
-    logging.lastResort.setFormatter(logging.Formatter("eks-spot: warning: %(message)s"))
+    logging.lastResort.setFormatter(logging.Formatter(f"{WARNING_LEAD}%(message)s"))
     try:
         sys.exit(app(prog_name="eks-spot", standalone_mode=False))
     except (BadInput, Unavailable) as error:
         mistake = str(error)
     except typer.TyperException as error:
-        command = context.command_path if (context := getattr(error, "ctx", None)) else "eks-spot"
-        mistake = f"{error.format_message().rstrip('.?')}; see `{command} --help`"
+        mistake = _misuse(error)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        mistake = f"{error.filename or 'the output'} cannot be written ({error.strerror}); make room for it"
     typer.echo(f"eks-spot: {' '.join(mistake.splitlines())}", err=True)
     sys.exit(_MISTAKE)

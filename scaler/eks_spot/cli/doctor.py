@@ -48,7 +48,7 @@ def doctor(
         raise BadInput(f"--ignore is {rule!r}, which is no rule; did you mean {nearest}?")
     target = Target(context, kubeconfig, cluster, profile, region)
     if folder:
-        target.check_unused(folder)
+        target.check_snapshot(folder)
     diagnosis = diagnose(saved_evidence(folder) if folder else live_evidence(target.connect()), ignored).with_options(
         {"kubectl": {"context": context, "kubeconfig": kubeconfig}, "aws": {"profile": profile}}
     )

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -26,12 +27,19 @@ from eks_spot.cli.source import (
 from eks_spot.model.errors import BadInput
 from eks_spot.model.settings import Preset
 
+_NODE_KINDS, _POD_KINDS = ("node", "nodes", "no"), ("pod", "pods", "po")
+_USAGE = "node/NAME or pod/NAMESPACE/NAME"
+
 
 def explain(
     first: Annotated[
         str | None, typer.Argument(metavar="DIR", help="A snapshot. Without it, the live cluster is read.")
     ] = None,
-    second: Annotated[str | None, typer.Argument(metavar="NAME", help="node/NAME or pod/NAMESPACE/NAME.")] = None,
+    second: Annotated[str | None, typer.Argument(metavar="NAME", help=f"{_USAGE}.")] = None,
+    third: Annotated[str | None, typer.Argument(hidden=True)] = None,
+    namespace: Annotated[
+        str | None, typer.Option("--namespace", "-n", metavar="NAME", help="The pod's. By default, any.")
+    ] = None,
     preset: PresetOption = Preset.BALANCED,
     assignments: SetOption = None,
     time_limit: TimeLimit = DEFAULT_TIME_LIMIT,
@@ -50,6 +58,7 @@ def explain(
     \b
     Examples:
       eks-spot explain pod/shop/web-7d9f8-x2x4k --context prod
+      eks-spot explain pod web-7d9f8-x2x4k -n shop
       eks-spot explain snapshot node/ip-10-0-1-17.ec2.internal --json
     """
     from eks_spot import planner
@@ -57,11 +66,12 @@ def explain(
     from eks_spot.planner.answers import NO_PLAN
     from eks_spot.ranking.pending import prospects_of
     from eks_spot.report.answers import answer_json, print_answer
+    from eks_spot.report.plan import time_warnings
     from eks_spot.report.tables import new_console
     from eks_spot.snapshot.signs import read_signs
 
     out_of_time, settings = countdown(time_limit), chosen_settings(preset, assignments)
-    folder, name = _folder_and_name(first, second)
+    folder, name = _folder_and_name([word for word in (first, second, third) if word is not None], namespace)
     with saved_or_live(folder, Target(context, kubeconfig, cluster, profile, region), prices) as source:
         snapshot = source.snapshot()
         # First, so that a mistyped name does not wait for a plan.
@@ -72,16 +82,35 @@ def explain(
     plan = NO_PLAN if is_unplaced else planner.plan(snapshot, settings, out_of_time=out_of_time)
     answer = planner.answer(subject, plan, snapshot, settings)
     if as_json:
-        print_json(answer_json(answer, plan.complete, prospects))
+        warnings = [*source.warnings, *time_warnings(plan)]
+        print_json({**answer_json(answer, plan.complete, prospects), "warnings": warnings})
     else:
         print_answer(answer, plan.complete, new_console(), prospects)
 
 
-def _folder_and_name(first: str | None, second: str | None) -> tuple[Path | None, str]:
-    if first is None or (second is None and any(Path(first).glob("snapshot.json*"))):
-        raise BadInput("there is no NAME; add what to explain, as node/NAME or pod/NAMESPACE/NAME")
-    if second is None:
-        return None, first
-    if first in ("pod", "pods", "node", "nodes") and not Path(first).is_dir():
-        return None, f"{first}/{second}"  # as kubectl takes them
-    return Path(first), second
+def _folder_and_name(words: list[str], namespace: str | None) -> tuple[Path | None, str]:
+    """As with kubectl, the kind may be a word of its own."""
+    if not words or (len(words) == 1 and _is_snapshot(words[0])):
+        raise BadInput(f"there is no NAME; add what to explain, as {_USAGE}")
+    *before, name = words
+    if before and before[-1].lower() in (*_NODE_KINDS, *_POD_KINDS) and not _is_snapshot(before[-1]):
+        name = f"{before.pop()}/{name}"
+    if len(before) > 1:
+        raise BadInput(f"{' '.join(words[1:])!r} is not one node or pod; write {_USAGE}")
+    if before and _is_snapshot(name) and not _is_snapshot(before[0]):
+        raise BadInput(f"{name} is a snapshot; put it before {before[0]}")
+    return Path(*before) if before else None, _in_namespace(name, namespace) if namespace else name
+
+
+def _is_snapshot(word: str) -> bool:
+    return os.path.isdir(word) and any(Path(word).glob("snapshot.json*"))  # noqa: PTH112
+
+
+def _in_namespace(name: str, namespace: str) -> str:
+    *before, last = name.split("/")
+    kind = before[0].lower() if before else ""
+    if kind in _NODE_KINDS:
+        return name  # kubectl ignores it too
+    if (before[1:] if kind in _POD_KINDS else before) not in ([], [namespace]):
+        raise BadInput(f"--namespace is {namespace!r}, but {name} names another; leave one out")
+    return f"pod/{namespace}/{last}"

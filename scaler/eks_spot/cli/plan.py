@@ -62,7 +62,7 @@ def plan(
 
     from eks_spot import planner
     from eks_spot.report.caveats import caveats
-    from eks_spot.report.plan import plan_json, print_plan
+    from eks_spot.report.plan import plan_json, print_plan, time_warnings
     from eks_spot.report.tables import new_console
 
     if as_installed:
@@ -84,6 +84,6 @@ def plan(
 
     with page_afterwards(html, page):
         if as_json:
-            print_json(plan_json(result, notes))
+            print_json({**plan_json(result, notes), "warnings": [*source.warnings, *time_warnings(result)]})
         else:
             print_plan(result, new_console(), notes)

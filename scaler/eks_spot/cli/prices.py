@@ -9,6 +9,7 @@ import typer
 from eks_spot.cli.options import AsJson, print_json, value_of
 from eks_spot.cli.page_file import check_writable, refused
 from eks_spot.cli.source import ClusterOption, ContextOption, KubeconfigOption, ProfileOption, RegionOption, Target
+from eks_spot.cli.warning_lines import warn
 from eks_spot.files import reading, write_text
 from eks_spot.model.errors import BadInput
 from eks_spot.model.price_rows import PriceRow
@@ -72,7 +73,7 @@ def prices(
     if unpriced := sorted((named | of_groups) - {row.instance_type for row in rows}):
         warnings.append(f"AWS has no price in {session.region_name} for {', '.join(unpriced)}.")
     for warning in warnings:
-        typer.echo(f"eks-spot: warning: {warning}", err=True)
+        warn(warning)
     if file:
         _save(file, prices_csv(rows), rows)
     if as_json:

@@ -43,6 +43,6 @@ def rank(
         snapshot = source.snapshot(inferring=False)
     ranking = live_ranking(snapshot.as_paid(settings), settings=settings)
     if as_json:
-        print_json(ranking_json(ranking))
+        print_json({**ranking_json(ranking), "warnings": source.warnings})
     else:
         print_ranking(ranking, new_console())

@@ -7,6 +7,7 @@ import typer
 
 from eks_spot.cli.options import AsJson, HtmlOption, SetOption, chosen_settings, print_json, value_of
 from eks_spot.cli.page_file import check_writable, page_afterwards
+from eks_spot.cli.warning_lines import warn
 from eks_spot.files import parse_time
 from eks_spot.model.comparison import Policy
 from eks_spot.model.errors import BadInput
@@ -85,7 +86,7 @@ def replay(
     )
     policies, unpriced = priced_policies(conditions, asked)
     for warning in (warnings := [*warnings, *unpriced]):
-        typer.echo(f"eks-spot: warning: {warning}", err=True)
+        warn(warning)
     notes = [*notes, *(f"Set {each}." for each in assignments or ())]
     if scored is Scoring.MOST_ALLOCATED:
         notes.append("The scheduler's scoring is MostAllocated.")

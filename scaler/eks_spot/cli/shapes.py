@@ -14,6 +14,7 @@ from eks_spot.catalog.shape import DEFAULT_DISK_GIB, LEAST_DISK_GIB, MOST_DISK_G
 from eks_spot.cli.given import Texts, mapping, refuse_given, split
 from eks_spot.cli.options import AsJson, print_json, value_of
 from eks_spot.cli.source import ProfileOption
+from eks_spot.cli.warning_lines import warn
 from eks_spot.model.errors import BadInput, Unavailable
 from eks_spot.model.setting_values import count
 
@@ -152,7 +153,7 @@ def _print_groups(pool: "Pool", form: _Format, profile: str | None, as_json: boo
     else:
         typer.echo(f"{comment([heading('shapes'), *notes])}\n{text}", nl=False)
     for note in notes:
-        typer.echo(f"eks-spot: warning: {note}", err=True)
+        warn(note)
 
 
 def _offered(pool: "Pool", profile: str | None) -> tuple[Mapping[str, Collection[str]] | None, list[str]]:

@@ -15,6 +15,7 @@ from eks_spot.cli.source import (
     RegionOption,
     Target,
 )
+from eks_spot.cli.warning_lines import noted_warnings
 
 
 def snapshot(
@@ -41,12 +42,14 @@ def snapshot(
     from eks_spot.snapshot import check_free, write_snapshot
 
     check_free(folder)
-    connection = Target(context, kubeconfig, cluster, profile, region).connect()
-    taken = replace(capture(connection, prices), extras={EXAMINATION_FILE: examine(connection)})
+    with noted_warnings() as warnings:
+        connection = Target(context, kubeconfig, cluster, profile, region).connect()
+        taken = replace(capture(connection, prices), extras={EXAMINATION_FILE: examine(connection)})
     files = write_snapshot(taken, folder)
     counts = {"objects": len(taken.items), "groups": len(taken.groups)}
     if as_json:
-        print_json({"folder": str(folder), "files": files, "cluster": taken.cluster, "region": taken.region, **counts})
+        saved = {"folder": str(folder), "files": files, "cluster": taken.cluster, "region": taken.region}
+        print_json({**saved, **counts, "warnings": warnings})
     else:
         typer.echo(
             f"Saved {taken.cluster} in {taken.region}. Objects: {counts['objects']:,}. Groups: {counts['groups']}."

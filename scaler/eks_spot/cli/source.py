@@ -1,5 +1,6 @@
 """Where a command reads from: a snapshot's folder, or a live cluster."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
@@ -9,7 +10,8 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
-from eks_spot.model.errors import BadInput
+from eks_spot.cli.warning_lines import noted_warnings
+from eks_spot.model.errors import BadInput, Unavailable
 
 if TYPE_CHECKING:
     from eks_spot.kube.api import Api
@@ -44,14 +46,23 @@ class Target:
     def connect(self) -> "Connection":
         from eks_spot.live import connect
 
-        return connect(**asdict(self))
+        with _needing("`list` on nodes, which the role view lacks"):
+            return connect(**asdict(self))
 
-    def api(self) -> "Api":
-        """For a command that needs no AWS."""
+    @contextmanager
+    def api(self, rights: str) -> Iterator[tuple[str, "Api"]]:
+        """For a command that needs no AWS: the context's name, and its API."""
         from eks_spot.kube.api import Api
         from eks_spot.kube.kubeconfig import find_context
 
-        return Api.reached(find_context(self.context, self.kubeconfig), self.profile)
+        context = find_context(self.context, self.kubeconfig)
+        with _needing(rights):
+            yield context.name, Api.reached(context, self.profile)
+
+    def check_snapshot(self, folder: Path) -> None:
+        if self == Target() and not os.path.lexists(folder):
+            raise BadInput(f"{folder} is not a folder; give a snapshot's, or --context NAME for a live cluster")
+        self.check_unused(folder)
 
     def check_unused(self, folder: Path) -> None:
         for name, value in asdict(self).items():
@@ -59,8 +70,20 @@ class Target:
                 raise BadInput(f"--{name} is for a live cluster, but {folder} is given as a snapshot; leave one out")
 
 
+@contextmanager
+def _needing(rights: str) -> Iterator[None]:
+    from eks_spot.kube.api import Forbidden
+
+    try:
+        yield
+    except Forbidden as error:
+        raise Unavailable(f"{error}; ask for {rights}, or choose another --context") from error
+
+
 class Source(NamedTuple):
     folder: Path
+    warnings: list[str]
+    """Those of reading it, so far."""
     prices: Path | None = None
     """In place of the folder's own."""
 
@@ -74,12 +97,13 @@ class Source(NamedTuple):
 def saved_or_live(folder: Path | None, target: Target, prices: Path | None) -> Iterator[Source]:
     """A live cluster is read by way of a snapshot's files, so that a saved one cannot give another result."""
     if folder:
-        target.check_unused(folder)
-        yield Source(folder, prices)
+        target.check_snapshot(folder)
+        with noted_warnings() as warnings:
+            yield Source(folder, warnings, prices)
         return
     from eks_spot.live import capture
     from eks_spot.snapshot import write_snapshot
 
-    with TemporaryDirectory(prefix="eks-spot-") as made:
+    with TemporaryDirectory(prefix="eks-spot-") as made, noted_warnings() as warnings:
         write_snapshot(capture(target.connect(), prices), Path(made))
-        yield Source(Path(made))
+        yield Source(Path(made), warnings)

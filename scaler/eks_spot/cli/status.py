@@ -40,6 +40,6 @@ def status(
         snapshot = source.snapshot()
         result = status_of(snapshot, read_signs(source.folder, snapshot.now))
     if as_json:
-        print_json(status_json(result))
+        print_json({**status_json(result), "warnings": source.warnings})
     else:
         print_status(result, new_console())

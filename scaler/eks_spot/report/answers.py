@@ -13,7 +13,6 @@ from eks_spot.ranking.pending import Prospects
 from eks_spot.report.pending import print_prospects, prospects_json
 from eks_spot.report.plan import (
     OUT_OF_TIME,
-    completeness_json,
     kept_json,
     move_json,
     objection_json,
@@ -31,7 +30,7 @@ def answer_json(
     return {
         **(_pod_json(answer) if isinstance(answer, PodAnswer) else _node_json(answer)),
         **(prospects_json(prospects) if prospects else {}),
-        **completeness_json(complete),
+        "complete": complete,
     }
 
 

@@ -1,10 +1,10 @@
-"""Where a plan for groups that someone else has built counts on more, or on less, than a running scaler would."""
+"""What a plan leaves out, and where it counts on more, or on less, than a running scaler would."""
 
 from collections.abc import Callable, Iterator
 
 from eks_spot.model.groups import Group
 from eks_spot.model.snapshot import Snapshot
-from eks_spot.planner import Plan
+from eks_spot.planner import Plan, Reason
 from eks_spot.report.prose import counted, some_of
 
 _MOST_NAMES = 3
@@ -12,6 +12,7 @@ _AS_INSTALLED = (
     "This is as if the general pool, which is spot, had been added and AZRebalance suspended. "
     "Any pod that can run there is taken to be fit for spot."
 )
+_WAITS = {Reason.TOO_YOUNG: "min-node-age-seconds", Reason.SCALED_UP: "scale-up-wait-seconds"}
 
 
 def caveats(snapshot: Snapshot, plan: Plan, *, as_installed: bool) -> Iterator[str]:
@@ -33,6 +34,19 @@ def caveats(snapshot: Snapshot, plan: Plan, *, as_installed: bool) -> Iterator[s
         yield f"The running scaler launches from {names} only with protection from scale-in."
     if outsiders := sum(node.instance_id not in snapshot.members for node in snapshot.cluster.nodes):
         yield f"Not counted, and never removed, for being in none of the groups: {counted(outsiders, 'node')}."
+    joined = snapshot.cluster.node_of_instance
+    if unjoined := sum(each.instance.counts and key not in joined for key, each in snapshot.members.items()):
+        yield f"Not counted, for having no Node: {counted(unjoined, 'instance')}. See eks-spot doctor."
+    yield from _waits(plan)
     is_foreign = any(group.inferred or len(group.zones) > 1 for group in snapshot.groups)
     if is_foreign and not any(group.pool for group in snapshot.groups):
         yield "--as-installed shows the plan with a spot pool added."
+
+
+def _waits(plan: Plan) -> Iterator[str]:
+    """One scale-up just before a first look would otherwise hide the whole saving."""
+    holds = [hold for blocker in plan.blockers for hold in blocker.holds]
+    waiting = {hold.node for hold in holds} - {hold.node for hold in holds if hold.reason not in _WAITS}
+    reasons = {hold.reason for hold in holds if hold.node in waiting}
+    if options := " ".join(f"--set {name}=0" for reason, name in _WAITS.items() if reason in reasons):
+        yield f"Kept only by a wait: {counted(len(waiting), 'node')}. For the plan after it, add {options}"

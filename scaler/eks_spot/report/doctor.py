@@ -2,12 +2,12 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from rich.console import Console
 
 from eks_spot.model.errors import listed
-from eks_spot.report.prose import counted, say, some_of
+from eks_spot.report.prose import counted, say, say_command, some_of
 from eks_spot.rules.diagnosis import Diagnosis, Finding, Severity
 
 _SUBJECTS_SHOWN, _CASES_SHOWN = 4, 10
@@ -51,9 +51,9 @@ def print_diagnosis(diagnosis: Diagnosis, console: Console) -> None:
     if rules_by_reason:
         console.print("unchecked", style="bold")
         for reason, rules in rules_by_reason.items():
-            say(console, _printable(f"{listed(rules)}: {reason.rstrip('.')}."), "  - ")
+            say(console, f"{listed(rules)}: {reason.rstrip('.')}.", "  - ")
         console.print()
-    say(console, _printable(_summary(diagnosis)))
+    say(console, _summary(diagnosis))
 
 
 def _print_cases(findings: Sequence[Finding], console: Console) -> None:
@@ -64,31 +64,13 @@ def _print_cases(findings: Sequence[Finding], console: Console) -> None:
     cases = list(alike.values())[:_CASES_SHOWN]
     for (first, *others), following in zip(cases, [*cases[1:], None], strict=True):
         also = f" The same goes for {some_of([each.subject for each in others], _SUBJECTS_SHOWN)}." if others else ""
-        say(console, _printable(f"{first.subject} {first.fault.problem.rstrip('.')}.{also}"), "  - ")
+        say(console, f"{first.subject} {first.fault.problem.rstrip('.')}.{also}", "  - ")
         if not following or following[0].fault.remedy != first.fault.remedy:
-            say(console, _printable(f"Remedy: {first.fault.remedy}."), _INDENT)
+            say(console, f"Remedy: {first.fault.remedy}.", _INDENT)
             if first.command:
-                console.print(_printable("\n".join(_command_lines(first.command, console.width))), soft_wrap=True)
+                say_command(console, first.command, len(_INDENT) + 2)
     if len(alike) > _CASES_SHOWN:
         say(console, f"{len(alike) - _CASES_SHOWN:,} more, which --json lists.", "  - ")
-
-
-def _command_lines(words: Sequence[str], width: int) -> Iterator[str]:
-    """Continued with backslashes, so that they paste as one command."""
-    room, line = max(width, 40) - len(" \\"), f"{_INDENT} "
-    for word in words:
-        if len(line) + 1 + len(shlex.quote(word)) > room:
-            yield f"{line} \\"
-            line = f"{_INDENT}   "
-        line += " "
-        # A word goes on at the very start of the next line, since a space would end it.
-        while len(line) + len(shlex.quote(word)) > room:
-            size = next(size for size in range(room, 0, -1) if len(line) + len(shlex.quote(word[:size])) <= room)
-            size = word.rfind(",", 0, size) + 1 or size
-            yield f"{line}{shlex.quote(word[:size])}\\"
-            line, word = "", word[size:]
-        line += shlex.quote(word)
-    yield line
 
 
 def _summary(diagnosis: Diagnosis) -> str:
@@ -99,8 +81,3 @@ def _summary(diagnosis: Diagnosis) -> str:
     unchecked = len({each.rule for each in diagnosis.unchecked})
     rest = f", and {unchecked} could not be checked in full" if unchecked else ""
     return f"{lead}{found}. {counted(len(diagnosis.passed), 'rule')} passed{rest}."
-
-
-def _printable(text: str) -> str:
-    """A cluster's text must not steer the terminal."""
-    return "".join(each if each.isprintable() or each == "\n" else "?" for each in text)

@@ -87,7 +87,8 @@ def _verdict(prospects: Prospects) -> Iterator[str]:
         yield "No group can add a node for it." if has_groups else "No group has this cluster's discovery tags."
     if choice := prospects.choice:
         yield from _priorities(prospects)
-        yield _choice(choice, is_needed=prospects.outcome is Outcome.SCALE_UP)
+        has_room = bool(prospects.running or prospects.booting)
+        yield _choice(choice, is_needed=prospects.outcome is Outcome.SCALE_UP, has_room=has_room)
 
 
 def _room(prospects: Prospects) -> str:
@@ -112,8 +113,11 @@ def _priorities(prospects: Prospects) -> Iterator[str]:
         yield f"The {name} gives none of the groups that fit a priority of -1 or more, so all of them pass."
 
 
-def _choice(choice: Choice, *, is_needed: bool) -> str:
-    start = "The expander will" if is_needed else "If it needed a new node, the expander would"
+def _choice(choice: Choice, *, is_needed: bool, has_room: bool) -> str:
+    if is_needed:
+        start = "If it does not get that room, the expander will" if has_room else "The expander will"
+    else:
+        start = "If it needed a new node, the expander would"
     names = listed(first_of(choice.groups, _MOST_NAMES), "or")
     if choice.by is ChosenBy.RANDOM:
         picks = f"{start} choose at random, {names}"

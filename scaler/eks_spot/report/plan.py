@@ -1,5 +1,7 @@
 """A plan. Its text is cut to a few screens, and its JSON has everything."""
 
+import re
+import shlex
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import groupby
@@ -8,7 +10,7 @@ from rich.console import Console
 
 from eks_spot.model.prices import HOURS_A_MONTH
 from eks_spot.planner import Blocker, Kept, Move, Outdated, Plan
-from eks_spot.report.prose import a_month, counted, first_of, rounded, say, some_of
+from eks_spot.report.prose import a_month, counted, first_of, rounded, say, say_command, some_of
 from eks_spot.report.tables import table
 
 OUT_OF_TIME = "The time limit ran out. The plan is valid, but may not be the cheapest; raise --time-limit."
@@ -18,6 +20,8 @@ _MOST_BLOCKERS = 10
 _MOST_GIVEN_UP = 10
 _MOST_OUTDATED = 10
 _MOST_NAMES = 3
+_WHY, _FIX = "    Why:   ", "    Fix:   "
+_ENDS_IN_A_COMMAND = re.compile(r"(?P<words>.*: )?(?P<command>(?:kubectl|aws) .*)")
 
 
 def plan_json(plan: Plan, notes: Sequence[str] = ()) -> dict[str, object]:
@@ -28,7 +32,7 @@ def plan_json(plan: Plan, notes: Sequence[str] = ()) -> dict[str, object]:
         "pods_moved": plan.pods_moved,
         "evictions": plan.evictions,
         "unpriced": plan.unpriced,
-        **completeness_json(plan.complete),
+        "complete": plan.complete,
         "notes": list(notes),
         "moves": [move_json(move) for move in plan.moves],
         "kept": [kept_json(kept) for kept in plan.kept],
@@ -37,8 +41,8 @@ def plan_json(plan: Plan, notes: Sequence[str] = ()) -> dict[str, object]:
     }
 
 
-def completeness_json(complete: bool) -> dict[str, object]:
-    return {"complete": True} if complete else {"complete": False, "warning": OUT_OF_TIME}
+def time_warnings(plan: Plan) -> list[str]:
+    return [] if plan.complete else [OUT_OF_TIME]
 
 
 def move_json(move: Move) -> dict[str, object]:
@@ -186,8 +190,21 @@ def _print_blockers(blockers: Sequence[Blocker], console: Console) -> None:
 
 
 def print_why_and_fix(kept: Kept, console: Console, where: str = "") -> None:
-    say(console, where + kept.detail, "    Why:   ")
-    say(console, kept.fix, "    Fix:   ")
+    say(console, where + kept.detail, _WHY)
+    found = _ENDS_IN_A_COMMAND.fullmatch(kept.fix)
+    if not found or len(_FIX + kept.fix) <= console.width:
+        say(console, kept.fix, _FIX)
+        return
+    # Wrapped as prose, its first line would paste as another command, such as one that edits every budget.
+    say(console, found["words"] or "run:", _FIX)
+    say_command(console, _words_of(found["command"]), len(_FIX) + 2)
+
+
+def _words_of(command: str) -> list[str]:
+    try:
+        return shlex.split(command)
+    except ValueError:  # a name in a snapshot that was made by hand may hold a quote
+        return command.split()
 
 
 def _cost_of(blockers: Sequence[Blocker]) -> str:

@@ -1,7 +1,8 @@
-"""Wrapped lines, amounts and long lists."""
+"""Wrapped lines, commands, amounts and long lists."""
 
+import shlex
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from rich.console import Console
 
@@ -19,7 +20,34 @@ def say(console: Console, text: str, lead: str = "") -> None:
         break_long_words=False,
         break_on_hyphens=False,
     )
-    console.print("\n".join(lines), soft_wrap=True)
+    console.print(printable("\n".join(lines)), soft_wrap=True)
+
+
+def say_command(console: Console, words: Sequence[str], indent: int) -> None:
+    """Continued with backslashes, so that its lines paste as one command."""
+    console.print(printable("\n".join(_command_lines(words, indent, console.width))), soft_wrap=True)
+
+
+def _command_lines(words: Sequence[str], indent: int, width: int) -> Iterator[str]:
+    room, line = max(width, 40) - len(" \\"), " " * (indent - 1)
+    for word in words:
+        if len(line) + 1 + len(shlex.quote(word)) > room:
+            yield f"{line} \\"
+            line = " " * (indent + 1)
+        line += " "
+        # A word goes on at the very start of the next line, since a space would end it.
+        while len(line) + len(shlex.quote(word)) > room:
+            size = next(size for size in range(room, 0, -1) if len(line) + len(shlex.quote(word[:size])) <= room)
+            size = word.rfind(",", 0, size) + 1 or size
+            yield f"{line}{shlex.quote(word[:size])}\\"
+            line, word = "", word[size:]
+        line += shlex.quote(word)
+    yield line
+
+
+def printable(text: str) -> str:
+    """A cluster's text must not steer the terminal."""
+    return "".join(each if each.isprintable() or each == "\n" else "?" for each in text)
 
 
 def counted(count: int, noun: str) -> str:

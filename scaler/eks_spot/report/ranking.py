@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from rich.console import Console
 
 from eks_spot.ranking import Rank
+from eks_spot.report.prose import say
 from eks_spot.report.tables import table
 
 
@@ -23,12 +24,11 @@ def ranking_json(ranking: Sequence[Rank]) -> dict[str, object]:
 
 def print_ranking(ranking: Sequence[Rank], console: Console) -> None:
     if not ranking:
-        console.print("The snapshot has no groups to rank.")
+        console.print("There are no groups to rank.")
         return
     rows = ((rank.priority, rank.name, rank.reason) for rank in ranking)
     console.print(table(["Priority", "Group", "Because"], rows, numbers=["Priority"]))
-    console.print(
-        "\nThe autoscaler grows the first group that holds a pending pod. In a tie, it takes the least waste."
-    )
+    console.print()
+    say(console, "The autoscaler grows the first group that holds a pending pod. In a tie, it takes the least waste.")
     if all(rank.price is None for rank in ranking):
-        console.print("Prices are missing, so this is the static order.")
+        say(console, "No group has both template tags and a price, so this is the static order.")

@@ -17,8 +17,8 @@ _MOST_LINES, _MOST_NAMES = 10, 3
 _LEAD = 10
 
 
-def status_json(status: Status) -> object:
-    return _rounded(msgspec.to_builtins(status))
+def status_json(status: Status) -> dict[str, object]:
+    return {key: _rounded(each) for key, each in msgspec.to_builtins(status).items()}
 
 
 def print_status(status: Status, console: Console) -> None:
@@ -77,7 +77,8 @@ def _cost(status: Status) -> Iterator[str]:
     if total.nodes and total.unpriced == total.nodes:
         yield f"Unknown: there is no price for the groups' {counted(total.nodes, 'node')}."
         return
-    yield f"${total.cost:,.4f} an hour, ${total.cost_a_month:,.2f} a month, for {counted(total.nodes, 'node')}."
+    priced = counted(total.nodes - total.unpriced, "node")
+    yield f"${total.cost:,.4f} an hour, ${total.cost_a_month:,.2f} a month, for {priced}."
     if total.on_demand_cost:
         which = "The same nodes" if total.compared == total.nodes else f"The {total.compared:,} with both prices"
         less = f"; you pay {_share(total)} less" if total.discount else ""

@@ -7,6 +7,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
+from eks_spot.report.prose import printable
+
 
 def new_console() -> Console:
     # Names and details come from the user's cluster, and must not be read as markup.
@@ -19,5 +21,5 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]], numbers: Seq
     columns = (Column(header, justify="right" if header in numbers else "left", overflow="fold") for header in headers)
     result = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for row in rows:
-        result.add_row(*map(str, row))
+        result.add_row(*(printable(str(cell)) for cell in row))
     return result
