@@ -1,13 +1,16 @@
 """Kubeconfigs and credential plugins, as kubectl takes them."""
 
+import base64
 import json
 import os
+import pwd
 import ssl
 import sys
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 from threading import Thread
+from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -20,6 +23,7 @@ from werkzeug.serving import make_server
 from werkzeug.wrappers import Request, Response
 
 from eks_spot.kube.api import Api
+from eks_spot.kube.credentials import auth_of
 from eks_spot.kube.kubeconfig import find_context
 from eks_spot.live.hints import Hints, hints_of
 from eks_spot.model.errors import BadInput, Unavailable
@@ -71,6 +75,8 @@ def echo(certificate):
     """The port of a server that answers with the token that it was sent, or says that it got a certificate."""
 
     def answer(request):
+        if request.path == "/as":
+            return Response(json.dumps({key: value for key, value in request.headers if "Impersonate" in key}))
         who = "certificate" if "SSL_CLIENT_CERT" in request.environ else request.authorization.token
         return Response(json.dumps(who), 401 if who == "revoked" else 200)
 
@@ -199,12 +205,91 @@ def test_a_plugin_may_give_a_certificate(api_as, certificate):
     [
         (plugin("__import__('sys').exit('Token has\\nexpired')"), r"failed \(Token has expired\); log in"),
         (plugin("3"), "printed no ExecCredential"),
+        (plugin("{}"), "gave neither a token nor a certificate"),
         (plugin("{}", command="no-such-plugin", installHint="get it here"), "cannot be run .*; get it here"),
     ],
 )
 def test_a_plugin_that_fails_is_a_plain_error(api_as, user, message):
     with pytest.raises(Unavailable, match=message):
         api_as(user).check_reachable()
+
+
+def test_a_pod_needs_no_home(monkeypatch, tmp_path):
+    for name in ("KUBECONFIG", "HOME"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(pwd, "getpwuid", {}.__getitem__)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "localhost")
+    monkeypatch.setattr(KubeConfig, "from_service_account", partial(KubeConfig.from_service_account, tmp_path))
+    (tmp_path / "token").mkdir()
+    with pytest.raises(BadInput, match=r"this pod has no service account .*token"):
+        find_context()
+
+
+@pytest.mark.parametrize("more", [{"token": "", "tokenFile": "", "client-key-data": ""}, plugin("1 / 0")])
+def test_a_certificate_goes_before_empty_fields_and_a_plugin(api_as, certificate, more):
+    user = {"client-certificate": certificate[0], "client-key": certificate[1], **more}
+    assert api_as(user).get("/", str) == "certificate"
+
+
+def test_a_token_may_end_its_line(api_as):
+    assert api_as({"token": "pasted\n"}).get("/", str) == "pasted"
+    assert api_as(plugin("{'token': 'printed\\n'}")).get("/", str) == "printed"
+
+
+def test_a_user_who_acts_as_another_has_only_that_ones_rights(api_as):
+    user = {"token": "admin", "as": "viewer", "as-uid": "7", "as-groups": ["a", "b"], "as-user-extra": {"x/y": ["z"]}}
+    sent = api_as(user).get("/as", dict[str, str])
+    assert {key.lower().removeprefix("impersonate-"): value for key, value in sent.items()} == {
+        "user": "viewer",
+        "uid": "7",
+        "group": "a,b",
+        "extra-x%2fy": "z",
+    }
+    assert api_as({"token": "admin"}).get("/as", dict[str, str]) == {}
+
+
+@pytest.mark.parametrize(
+    ("server", "signs"),
+    [("https://api.invalid", True), ("http://api.invalid", False), ("http://127.0.0.1:9", True)],
+)
+def test_no_credential_crosses_a_network_in_the_clear(use, server, signs):
+    use(config(server=server))
+    assert (auth_of(find_context(), ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), None) is not None) is signs
+
+
+def test_a_plugin_is_told_of_the_cluster_if_it_asks(api_as, echo, certificate):
+    status = "{'token': env['KUBERNETES_EXEC_INFO'].encode().hex()}"
+    told, untold = (
+        json.loads(bytes.fromhex(api_as(plugin(status, provideClusterInfo=asks)).get("/", str)))["spec"]
+        for asks in (True, False)
+    )
+    assert told["cluster"]["server"] == f"https://localhost:{echo}"
+    assert base64.b64decode(told["cluster"]["certificate-authority-data"]) == Path(certificate[0]).read_bytes()
+    assert untold == {"interactive": False}
+
+
+@pytest.mark.parametrize(("mode", "interactive"), [("IfAvailable", "True"), ("Never", "False")])
+def test_a_plugin_has_the_terminal_only_if_it_may(api_as, monkeypatch, mode, interactive):
+    for stream in ("stdin", "stderr"):
+        monkeypatch.setattr(sys, stream, SimpleNamespace(isatty=lambda: True, write=len, flush=int))
+    status = "{'token': str(json.loads(env['KUBERNETES_EXEC_INFO'])['spec']['interactive'])}"
+    assert api_as(plugin(status, interactiveMode=mode)).get("/", str) == interactive
+
+
+@pytest.mark.parametrize(
+    ("own", "passed"),
+    [
+        ({}, "eks.--profile.chosen"),
+        ({"args": ["eks", "--profile", "own"]}, "eks.--profile.own"),
+        ({"env": [{"name": "AWS_PROFILE", "value": "own"}]}, "eks"),
+    ],
+)
+def test_the_aws_cli_gets_the_profile_as_an_option_since_keys_outrank_the_variable(api_as, tmp_path, own, passed):
+    (command := tmp_path / "aws").write_text("""#!/bin/sh\nIFS=.\necho '{"status": {"token": "'"$*"'"}}'\n""")
+    command.chmod(0o755)
+    user = {"exec": {"apiVersion": "v1", "command": str(command), "args": ["eks"], **own}}
+    assert api_as(user, "chosen").get("/", str) == passed
 
 
 def test_a_tunnel_is_reached_under_the_servers_own_name(use, echo, certificate):

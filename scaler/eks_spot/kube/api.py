@@ -12,7 +12,7 @@ from lightkube.config import client_adapter
 from msgspec import Struct, field
 
 from eks_spot.kube import wire
-from eks_spot.kube.credentials import auth_of
+from eks_spot.kube.credentials import auth_of, impersonation_of
 from eks_spot.kube.kubeconfig import Context, find_context
 from eks_spot.model.errors import BadInput, Conflict, Unavailable
 
@@ -80,9 +80,14 @@ class Api:
         server = context.server
         try:
             tls = client_adapter.verify_cluster(server, context.user, Path)
-            auth = auth_of(context.user, tls, {"AWS_PROFILE": profile} if profile else {})
-            proxy = server.proxy_url or None
-            client = httpx2.Client(base_url=server.server, verify=tls, auth=auth, proxy=proxy, timeout=_SECONDS)
+            client = httpx2.Client(
+                base_url=server.server,
+                verify=tls,
+                auth=auth_of(context, tls, profile),
+                headers=impersonation_of(context.user),
+                proxy=server.proxy_url or None,
+                timeout=_SECONDS,
+            )
         except (OSError, ValueError, ImportError, ConfigError, httpx2.InvalidURL) as error:
             raise BadInput(f"context {context.name!r} cannot be used ({error}); mend it in the kubeconfig") from error
         return Api(client, server.tls_server_name)

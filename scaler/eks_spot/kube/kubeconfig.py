@@ -20,16 +20,35 @@ _USUAL_FILE = "~/.kube/config"
 _MAKE_ONE = "run `aws eks update-kubeconfig --name CLUSTER`"
 
 
+class Extension(Struct):
+    name: str
+    extension: object = None
+
+
 class Server(models.Cluster):
     server: str = ""
     proxy_url: str = field(default="", name="proxy-url")
     tls_server_name: str = field(default="", name="tls-server-name")
+    extensions: tuple[Extension, ...] = ()
+
+
+class Plugin(models.UserExec):
+    interactive_mode: str = field(default="", name="interactiveMode")
+    wants_cluster: bool = field(default=False, name="provideClusterInfo")
+
+
+class User(models.User):
+    exec: Plugin | None = None
+    as_user: str | None = field(default=None, name="as")
+    as_uid: str | None = field(default=None, name="as-uid")
+    as_groups: tuple[str, ...] = field(default=(), name="as-groups")
+    as_extras: dict[str, list[str]] = field(default={}, name="as-user-extra")
 
 
 class _Entry(Struct):
     name: str
     cluster: Server = field(default_factory=Server)
-    user: models.User = field(default_factory=models.User)
+    user: User = field(default_factory=User)
     context: models.Context = field(default_factory=lambda: models.Context(""))
 
 
@@ -47,7 +66,7 @@ class Context:
     name: str
     cluster_entry: str
     server: Server
-    user: models.User
+    user: User
 
 
 def find_context(name: str | None = None, file: Path | None = None) -> Context:
@@ -55,8 +74,9 @@ def find_context(name: str | None = None, file: Path | None = None) -> Context:
 
     With none of those, it is the pod's service account.
     """
-    listing = [Path(each).expanduser() for each in os.environ.get("KUBECONFIG", "").split(os.pathsep) if each]
-    paths = [file] if file else listing or [Path(_USUAL_FILE).expanduser()]
+    listing = [each for each in os.environ.get("KUBECONFIG", "").split(os.pathsep) if each]
+    # Path.expanduser raises for a user with no home, as in a container.
+    paths = [file] if file else [Path(os.path.expanduser(each)) for each in listing or [_USUAL_FILE]]  # noqa: PTH111
     files = [(path.absolute(), _read(path)) for path in paths if file or os.path.exists(path)]  # noqa: PTH110
     if not files and not (listing or name) and "KUBERNETES_SERVICE_HOST" in os.environ:
         return _of_the_pod()
@@ -69,7 +89,7 @@ def find_context(name: str | None = None, file: Path | None = None) -> Context:
     if not cluster.cluster.server:
         raise BadInput(f"cluster {cluster.name!r} has no server in the kubeconfig; {_MAKE_ONE}")
     server = _anchored(cluster.cluster, cluster_folder, "certificate_auth")
-    credentials = _anchored(user.user, user_folder, "token_file", "client_cert", "client_key")
+    credentials = _anchored(_without_blanks(user.user), user_folder, "token_file", "client_cert", "client_key")
     if credentials.exec and os.sep in credentials.exec.command:
         credentials.exec = _anchored(credentials.exec, user_folder, "command")
     return Context(name, cluster.name, server, credentials)
@@ -106,11 +126,17 @@ def _anchored(part: Part, folder: Path, *names: str) -> Part:
     return msgspec.structs.replace(part, **paths)
 
 
+def _without_blanks(user: User) -> User:
+    """To kubectl an empty field is an absent one, but not to lightkube."""
+    fields = msgspec.structs.asdict(user)
+    return msgspec.structs.replace(user, **{name: None for name, value in fields.items() if value == ""})
+
+
 def _of_the_pod() -> Context:
     try:
         config = KubeConfig.from_service_account().get()
-    except (ConfigError, KeyError) as error:
+    except (ConfigError, KeyError, OSError) as error:
         raise BadInput(f"this pod has no service account ({error}); mount its token, or set KUBECONFIG") from error
     assert config and config.user
     server = Server(server=config.cluster.server, certificate_auth=config.cluster.certificate_auth)
-    return Context("in-cluster", "", server, config.user)
+    return Context("in-cluster", "", server, User(token_file=config.user.token_file))
