@@ -143,6 +143,12 @@ def test_the_record_stays_small():
     assert rate(savings) == pytest.approx((17 + 18 + 19) / 7)
 
 
+def test_a_credit_that_has_dwindled_to_nothing_is_dropped():
+    move = ActiveMove(progress_at=0, sources=(Source("a", "i-a"),), renews="a new image")
+    savings = structs.replace(credited(usd_per_hour=5e-324), handover=Handover(pool="p", takers=("i-b", "i-c")))
+    assert later(snapshot(node("b", SMALL), node("c", SMALL)), savings, 600, before=move).credits == ()
+
+
 class Store:
     def __init__(self):
         self.writes = []

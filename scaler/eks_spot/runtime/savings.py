@@ -20,6 +20,8 @@ _LONGEST_GAP_SECONDS = 900
 # A new node is looked at once it is this old, by when the watch and the read of its group both have it.
 _LAG_SECONDS = 60
 _MOST_CREDITS = 300
+# Each move splits a credit, which would in the end leave nothing to divide by.
+_LEAST_USD_PER_HOUR = 1e-9
 
 
 def with_savings(before: ActiveMove | None, snapshot: Snapshot) -> State:
@@ -116,7 +118,7 @@ def _credited(savings: Savings, handover: Handover, move: ActiveMove, now: float
 def _merged(credits: Iterable[Credit]) -> tuple[Credit, ...]:
     """One for each node and pool, which comes to the same dollars in the end. The largest are kept."""
     merged: dict[tuple[str, str], Credit] = {}
-    for each in credits:
+    for each in (each for each in credits if each.usd_per_hour >= _LEAST_USD_PER_HOUR):
         known = merged.setdefault((each.instance_id, each.pool), replace(each, usd_per_hour=0))
         rate = known.usd_per_hour + each.usd_per_hour
         until = known.until + (each.until - known.until) * each.usd_per_hour / rate

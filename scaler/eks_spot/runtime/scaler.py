@@ -194,7 +194,8 @@ class Runtime:
         return Bulletin(
             version=__version__,
             mode=settings.mode,
-            doing=shorten(self._status, _MOST_POSTED, placeholder=" ..."),
+            # It can name every node, and shorten would split the whole of it.
+            doing=shorten(self._status[: 2 * _MOST_POSTED], _MOST_POSTED, placeholder=" ..."),
             on_demand_discount=settings.on_demand_discount,
             node_usd_per_hour=settings.node_usd_per_hour,
         )
