@@ -16,8 +16,11 @@ DEFAULT_MAX_NODES, MOST_NODES = 50, 10_000
 HIGHEST_PRIORITY = 1_000_000
 ON_DEMAND_STRATEGY = "lowest-price"
 SPOT_STRATEGY = "price-capacity-optimized"
-SPOT_GROUP_NAMES = r"-spot-[0-9]+x[0-9]"
-"""Matches the real name of every pool's spot groups, whether Pulumi, Terraform or eksctl made them."""
+SPOT_GROUP_NAMES = r"-spot-[0-9]+x[0-9.-]+-(arm64-)?([0-9]+gpu-)?[a-z]+(-[a-z]+)+-[0-9]+[^0-9x]"
+"""Matches the real name of every pool's spot groups, whether Pulumi, Terraform or eksctl made them.
+
+It goes on through the shape to the region, or it would take the on-demand groups of a pool named batch-spot-8x32.
+"""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
