@@ -5,7 +5,7 @@ import pytest
 from eks_spot.catalog.instance_types import known_types
 from eks_spot.catalog.shape import Shape
 from eks_spot.model.groups import Market
-from eks_spot.model.resources import GIB
+from eks_spot.model.resources import GIB, MIB
 from eks_spot.model.selectors import Taint
 from eks_spot.snapshot import read_snapshot
 from tests.builders import TEMPLATE, files, group, node, pods
@@ -114,3 +114,43 @@ def test_prices_that_are_given_take_the_place_of_a_snapshots_own(untagged, tmp_p
     folder, file = untagged(node("a", LARGE, pods(2))), tmp_path / "mine.csv"
     file.write_text("time,zone,instance_type,market,usd_per_hour\n2026-01-01,us-east-1a,m5.2xlarge,spot,0.5\n")
     assert eks_spot_json("plan", folder, "--prices", file)["cost"] == 0.5
+
+
+def test_a_type_that_is_not_running_reserves_memory_for_every_address_that_it_has(untagged):
+    # Left to itself, a c5.4xlarge reserves for 234 pods, where ours are told 110.
+    offered = only_group(untagged(groups=[group("empty", "1", {"c5.4xlarge": 0.3})])).template.allocatable
+    ours = Shape.of([known_types()["c5.4xlarge"]]).allocatable()
+    assert (offered.pods, ours.memory - offered.memory) == (110, 11 * (234 - 110) * MIB)
+
+
+def test_tags_that_give_a_types_nominal_size_do_not_make_it_larger(tmp_path):
+    cluster = files(groups=[group("empty", "2", {"m5.large": 0.04}, memory="8Gi")])
+    (described,) = cluster.groups["AutoScalingGroups"]
+    described["Tags"] = [tag for tag in described["Tags"] if not tag["Key"].endswith("/resources/pods")]
+    offered = only_group(cluster.write(tmp_path)).template.allocatable
+    assert offered[:2] == Shape.of([known_types()["m5.large"]]).allocatable()[:2]
+
+
+def test_a_node_that_is_not_ready_still_shows_its_groups_labels_and_taints(untagged):
+    taints = [{"key": key, "effect": "NoSchedule"} for key in ("db", "node.kubernetes.io/not-ready")]
+    ailing = node("a", LARGE, labels={"kubernetes.io/os": "windows"}, taints=taints, ready=False)
+    template = only_group(untagged(ailing)).template
+    assert (template.taints, template.labels["kubernetes.io/os"]) == ((Taint("db"),), "windows")
+
+
+def test_an_empty_managed_group_of_windows_is_not_taken_for_linux(untagged):
+    folder = untagged(groups=[SMALL], Nodegroup={"amiType": "WINDOWS_CORE_2022_x86_64"})
+    assert only_group(folder).template.labels["kubernetes.io/os"] == "windows"
+
+
+@pytest.mark.parametrize(("others", "devices"), [({}, (("vpc.amazonaws.com/efa", 1),)), ({"m5a.2xlarge": 0.1}, ())])
+def test_a_device_is_counted_on_only_if_every_type_has_shown_it(untagged, others, devices):
+    running = node("a", group("mixed", "7910m", {"m5.2xlarge": 0.16, **others}, memory="30Gi"))
+    status = running["item"]["status"]
+    status["allocatable"] = {**status["allocatable"], "vpc.amazonaws.com/efa": "1"}
+    assert only_group(untagged(running)).template.extras == devices
+
+
+def test_nothing_is_inferred_of_a_group_that_may_launch_either_architecture(untagged):
+    either = group("either", "7910m", {"m5.2xlarge": 0.16, "m6g.2xlarge": 0.1})
+    assert only_group(untagged(node("a", either, labels={"kubernetes.io/arch": "amd64"}))).template is None

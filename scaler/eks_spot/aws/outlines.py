@@ -28,6 +28,7 @@ class NodeGroup(Struct, rename="camel", omit_defaults=True):
 
     nodegroup_name: str = ""
     capacity_type: str = ""
+    ami_type: str = ""
     disk_size: int = _USUAL_DISK_GIB
     labels: dict[str, str] = {}
     taints: tuple[Taint, ...] = ()
@@ -66,7 +67,11 @@ def _outline(group: _Group) -> Outline:
     launch, managed = group.launch, group.nodegroup
     tags = {str(tag.get("Key")): str(tag.get("Value", "")) for tag in group.tags}
     tagged = tagged_template(tags, (), group.availability_zones)
-    given = {_NODE_GROUP_LABEL: managed.nodegroup_name, keys.MANAGED_MARKET_LABEL: managed.capacity_type}
+    given = {
+        _NODE_GROUP_LABEL: managed.nodegroup_name,
+        keys.MANAGED_MARKET_LABEL: managed.capacity_type,
+        keys.OS_LABEL: "windows" if managed.ami_type.startswith("WINDOWS") else "",
+    }
     labels = {**{key: value for key, value in given.items() if value}, **managed.labels, **tagged.labels}
     # EKS writes NO_SCHEDULE for NoSchedule.
     taints = tuple(replace(each, effect=each.effect.title().replace("_", "")) for each in managed.taints)

@@ -61,10 +61,14 @@ class Shape:
         return f"{self.vcpus}x{memory_mib / 1024:g}{arm}" + (f"-{self.gpus}gpu" if self.gpus else "")
 
     @property
+    def addressable_pods(self) -> int:
+        """What every member has addresses for, even without prefix delegation."""
+        return min(member.interfaces * (member.addresses_per_interface - 1) + 2 for member in self.types)
+
+    @property
     def default_max_pods(self) -> int:
-        """What every member has addresses for, even without prefix delegation, up to AWS's advised limit."""
-        addresses = min(member.interfaces * (member.addresses_per_interface - 1) + 2 for member in self.types)
-        return min(addresses, MOST_PODS if self.vcpus > 30 else 110)
+        """Up to AWS's advised limit."""
+        return min(self.addressable_pods, MOST_PODS if self.vcpus > 30 else 110)
 
     @property
     def most_pods(self) -> int:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from msgspec.structs import replace
 
 from eks_spot.aws.outlines import Outline
-from eks_spot.catalog.instance_types import known_types
+from eks_spot.catalog.instance_types import InstanceType, known_types
 from eks_spot.catalog.shape import Shape
 from eks_spot.model import keys
 from eks_spot.model.cluster import Cluster, Node
@@ -52,29 +52,43 @@ def _market_by(labels: Mapping[str, str]) -> Market | None:
 
 
 def _template(group: Group, outline: Outline, cluster: Cluster) -> Template | None:
-    """No more than the least of its types offers. None if one of them is neither running nor in the catalog."""
-    joined = ((each.type, cluster.node_of_instance.get(each.id)) for each in group.members)
-    ready = [(name, node) for name, node in joined if node and node.ready]
-    nodes, tagged = [node for _, node in ready], outline.template
-    unseen = [known_types().get(name) for name in set(group.types) - {name for name, _ in ready}]
-    if not (group.types and group.zones and all(unseen)):
-        return None
-    estimates = [Shape.of([each]).allocatable(outline.disk_gib) for each in unseen if each]
-    if nodes:
-        seen = _least(node.allocatable for node in nodes)
-        # The disk is the launch template's, whatever the type.
-        allocatable = _least([seen, *(each._replace(storage=seen.storage) for each in estimates)])
-        labels, taints = _shared_labels(nodes), _lasting_taints(nodes)
-    else:
-        allocatable = Resources(
-            *(said or least for said, least in zip(tagged.allocatable, _least(estimates), strict=True))
-        )
-        labels, taints = {}, ()
+    """No more than the least of its types offers.
+
+    None if one of them is neither running nor in the catalog, or if AWS would choose the architecture.
+    """
+    joined = [(each.type, node) for each in group.members if (node := cluster.node_of_instance.get(each.id))]
+    ready, tagged = [node for _, node in joined if node.ready], outline.template
+    unseen = [known_types().get(name) for name in set(group.types) - {name for name, node in joined if node.ready}]
     architectures = {known.architecture.in_kubernetes for name in group.types if (known := known_types().get(name))}
-    labels |= {keys.ARCH_LABEL: architectures.pop()} if len(architectures) == 1 else {}
-    extras = set.intersection(*(set(node.extras) for node in nodes)) if nodes else set(tagged.extras)
-    devices = tuple(sorted(each for each in extras if not each[0].startswith(ATTACHABLE)))
-    return Template(allocatable, {**tagged.labels, **labels}, tuple(dict.fromkeys((*tagged.taints, *taints))), devices)
+    if not (group.types and group.zones and all(unseen)) or len(architectures) > 1:
+        return None
+    estimates = [_estimate(each, outline.disk_gib) for each in unseen if each]
+    architecture = {keys.ARCH_LABEL: architectures.pop()} if architectures else {}
+    # A node that is not Ready may have yet to report its resources, but has its labels and taints from the start.
+    nodes = ready or [node for _, node in joined]
+    return Template(
+        _allocatable(ready, estimates, tagged.allocatable),
+        {**tagged.labels, **_shared_labels(nodes), **architecture},
+        tuple(dict.fromkeys((*tagged.taints, *_lasting_taints(nodes)))),
+        tagged.extras if unseen else _shared_devices(ready),
+    )
+
+
+def _estimate(instance_type: InstanceType, disk_gib: int) -> Resources:
+    """A node that is left to itself reserves memory for all its addresses, though it may be held to fewer pods."""
+    shape = Shape.of([instance_type])
+    return shape.allocatable(disk_gib, shape.addressable_pods)._replace(pods=shape.default_max_pods)
+
+
+def _allocatable(ready: Sequence[Node], estimates: Sequence[Resources], tagged: Resources) -> Resources:
+    if ready:
+        seen = _least(node.allocatable for node in ready)
+        # The disk is the launch template's, whatever the type.
+        return _least([seen, *(each._replace(storage=seen.storage) for each in estimates)])
+    least = _least(estimates)
+    said = Resources(*(amount or estimate for amount, estimate in zip(tagged, least, strict=True)))
+    # Tags can know of a larger disk or of more addresses. For CPU and memory they often give the nominal size.
+    return said._replace(cpu=min(said.cpu, least.cpu), memory=min(said.memory, least.memory))
 
 
 def _least(amounts: Iterable[Resources]) -> Resources:
@@ -82,8 +96,13 @@ def _least(amounts: Iterable[Resources]) -> Resources:
 
 
 def _shared_labels(nodes: Sequence[Node]) -> dict[str, str]:
-    shared = set.intersection(*(set(node.labels.items()) for node in nodes))
+    shared = set.intersection(*(set(node.labels.items()) for node in nodes)) if nodes else set()
     return {key: value for key, value in sorted(shared) if key not in _OF_ONE_NODE}
+
+
+def _shared_devices(nodes: Sequence[Node]) -> tuple[tuple[str, int], ...]:
+    shared = set.intersection(*(set(node.extras) for node in nodes))
+    return tuple(sorted(each for each in shared if not each[0].startswith(ATTACHABLE)))
 
 
 def _lasting_taints(nodes: Sequence[Node]) -> tuple[Taint, ...]:
