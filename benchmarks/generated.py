@@ -143,7 +143,7 @@ def _system_nodes(groups: Sequence[Drawn], names: Names) -> list[Document]:
     models = [group for group in groups if group.size == (2, 8, 0)]
     found = [node_of(copy.deepcopy(group.document), next(iter(group.prices)), names) for group in models]
     for node in found:
-        node["spec"]["taints"] = [{"key": "CriticalAddonsOnly", "value": "true", "effect": "NoSchedule"}]
+        node["spec"]["taints"] = [{"key": keys.SYSTEM_TAINT, "value": "true", "effect": "NoSchedule"}]
     return found
 
 
@@ -154,7 +154,7 @@ def _daemons(nodes: Sequence[Document], names: Names) -> list[Document]:
         pod = {"containers": [container], "tolerations": [{"operator": "Exists"}]}
         labels = {"app": name}
         spec = {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}}
-        owner = {"apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": metadata(name, "kube-system"), "spec": spec}
+        owner = {"apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": metadata(name, keys.NAMESPACE), "spec": spec}
         items += [owner, *(pod_of(owner, names.suffixed(name), node["metadata"]["name"]) for node in nodes)]
     return items
 

@@ -106,7 +106,7 @@ def documents_of(workload: Workload, namespace: str, names: Names) -> Iterator[D
     deployment = controller("Deployment", metadata(name, namespace), labels)
     deployment["status"] = {**ready, "updatedReplicas": replicas}
     set_name = names.suffixed(name, 10)
-    hashed = {**labels, "pod-template-hash": set_name[-10:]}
+    hashed = {**labels, keys.TEMPLATE_HASH_LABEL: set_name[-10:]}
     replica_set = controller("ReplicaSet", metadata(set_name, namespace, owner=deployment, labels=hashed), hashed)
     yield from (deployment, replica_set)
     yield from (pod_of(replica_set, names.suffixed(set_name), node) for node in workload.homes)

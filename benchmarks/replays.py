@@ -16,7 +16,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
-from benchmarks.lab_runs import positive
+from benchmarks.options import positive
 from benchmarks.samples import SAMPLES
 from benchmarks.verdicts import Verdicts
 from eks_spot.conditions import read_conditions

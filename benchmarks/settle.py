@@ -12,6 +12,8 @@ from functools import partial
 from itertools import product
 
 from benchmarks import lab_runs
+from benchmarks.options import parse_with_scenarios, positive
+from benchmarks.plans import ratio
 from benchmarks.verdicts import Verdicts
 from eks_spot.model.settings import Preset
 from tests.lab.control_plane import SCORINGS
@@ -43,7 +45,7 @@ class Outcome:
 
     @property
     def ratio(self):
-        return self.cost / self.planned_cost if self.planned_cost else 1 + self.cost
+        return ratio(self.cost, self.planned_cost)
 
     def faults(self):
         if self.unsettled:
@@ -93,8 +95,8 @@ def parse_options():
     option("--scoring", choices=SCORINGS, action="append", help="the scheduler's; by default, both")
     option("--preset", choices=[each.value for each in Preset], default="eager", help="by default, eager")
     quiet = "how long nothing must happen (45). Loaded nodes are new, so exceed the preset's node age and cool-down"
-    option("--quiet-seconds", type=lab_runs.positive, default=lab_runs.QUIET_SECONDS, help=quiet)
-    return lab_runs.parse_options(parser)
+    option("--quiet-seconds", type=positive, default=lab_runs.QUIET_SECONDS, help=quiet)
+    return parse_with_scenarios(parser)
 
 
 def main():

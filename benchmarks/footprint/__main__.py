@@ -14,7 +14,7 @@ from pathlib import Path
 from benchmarks.footprint.figures import Figures
 from benchmarks.footprint.rig import Rig, running_rig
 from benchmarks.footprint.sidecar import running_sidecar
-from benchmarks.lab_runs import positive
+from benchmarks.options import positive
 from benchmarks.verdicts import Verdicts
 from tests.lab.workloads import ALL_PODS
 

@@ -20,6 +20,7 @@ from pathlib import Path
 from threading import Event
 
 from benchmarks import lab_runs
+from benchmarks.options import parse_with_scenarios, positive
 from benchmarks.provenance import this_commit, this_machine
 from benchmarks.race.isolation import isolate
 from benchmarks.race.karpenter import run_karpenter
@@ -43,7 +44,7 @@ def new_parser() -> argparse.ArgumentParser:
     )
     option = parser.add_argument
     option("--contender", choices=CONTENDERS, action="append", metavar="NAME", help="which to run; by default, all")
-    option("--runs", type=lab_runs.positive, default=3, help="how many each of Karpenter's policies should have (3)")
+    option("--runs", type=positive, default=3, help="how many each of Karpenter's policies should have (3)")
     option("--results", type=Path, default=CHECKOUT / ".race", help="the folder of saved runs (.race)")
     option("--report", action="store_true", help="run nothing, and judge the saved runs")
     option("--scoring", choices=SCORINGS, default="default", help="the scheduler's, for every contender")
@@ -94,7 +95,7 @@ def race(options: argparse.Namespace, starters: list[tuple[int, str, Path]], ver
 
 def main() -> int:
     parser, verdicts = new_parser(), Verdicts()
-    options = lab_runs.parse_options(parser)
+    options = parse_with_scenarios(parser)
     try:
         starters = [] if options.report else due(options, saved(options, {}))
         if starters:

@@ -69,6 +69,5 @@ class Standings:
 
     def _judge_saving(self, contender: str, ours: Mapping[str, Outcome], least: float) -> Verdict:
         saving = 1 - fmean(ratio(each.cost, self.to_beat(name)) for name, each in ours.items())
-        return f"{contender} is {saving:.1%} cheaper than Karpenter on the mean", [f"under {least:.0%}"] * (
-            saving < least
-        )
+        misses = [f"under {least:.0%}"] * (saving < least)
+        return f"{contender} is {saving:.1%} cheaper than Karpenter on the mean", misses

@@ -15,6 +15,7 @@ from pathlib import Path
 import msgspec
 
 from benchmarks import lab_runs
+from benchmarks.options import positive
 from benchmarks.provenance import this_commit, this_machine
 from benchmarks.replay_check.figures import Figures, print_comparison
 from benchmarks.replay_check.in_lab import run_in_lab
@@ -48,8 +49,8 @@ def new_parser() -> argparse.ArgumentParser:
     option = parser.add_argument
     option("--policy", choices=_POLICIES, action="append", help="which to run; by default, both, side by side")
     option("--seed", type=int, default=1, help="of the trace and the prices (1)")
-    option("--minutes", type=lab_runs.positive, default=28, help="the trace's length; the timers do not change (28)")
-    option("--replays", type=lab_runs.positive, default=20, help="how many of the replay's seeds to average (20)")
+    option("--minutes", type=positive, default=28, help="the trace's length; the timers do not change (28)")
+    option("--replays", type=positive, default=20, help="how many of the replay's seeds to average (20)")
     option("--logs", type=Path, default=Path(tempfile.gettempdir()), help="where to make the folder of logs")
     option("--report", type=Path, metavar="FOLDER", help="run no lab, and compare with the run that has these logs")
     return parser
