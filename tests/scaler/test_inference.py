@@ -97,6 +97,11 @@ def test_a_plan_launches_from_such_a_group_and_says_what_a_running_scaler_would_
     assert {each["reason"] for each in eks_spot_json("rank", folder)["groups"]} == {"spot, no template"}
 
 
+def test_a_group_of_no_known_market_is_sent_to_the_snapshot_command(untagged):
+    folder = untagged(node("a", LARGE, pods(2)), MixedInstancesPolicy=None)
+    assert "`eks-spot snapshot`" in eks_spot_json("plan", folder)["blockers"][0]["fix"]
+
+
 def test_fully_tagged_groups_get_no_note(tmp_path):
     folder = files(node("a", LARGE, pods(2)), groups=[SMALL]).write(tmp_path)
     assert f"{TEMPLATE}/resources/cpu" in (folder / "groups.json").read_text()

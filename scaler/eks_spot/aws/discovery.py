@@ -40,13 +40,17 @@ def cluster_name_of(session: Session, instance_ids: Sequence[str]) -> str:
     return max(votes, key=votes.__getitem__, default="")
 
 
-def describe_groups(session: Session, cluster: str, named: Collection[str]) -> list[Description]:
-    """Those with the autoscaler's usual tags, and those that it names, since it can be given other tags or a list."""
+def every_description(session: Session) -> list[Description]:
+    """Of the account and region, with all their tags."""
     with aws_errors():
         paginator = session.client("autoscaling", config=ATTENDED).get_paginator("describe_auto_scaling_groups")
         pages = paginator.paginate(PaginationConfig={"PageSize": _PAGE_SIZE})
-        every: list[Description] = [dict(each) for page in pages for each in page["AutoScalingGroups"]]
-    usual = {keys.ENABLED_TAG, keys.cluster_tag(cluster)}
+        return [dict(each) for page in pages for each in page["AutoScalingGroups"]]
+
+
+def describe_groups(session: Session, cluster: str, named: Collection[str]) -> list[Description]:
+    """Those with the autoscaler's usual tags, and those that it names, since it can be given other tags or a list."""
+    every, usual = every_description(session), {keys.ENABLED_TAG, keys.cluster_tag(cluster)}
     ours = [each for each in every if usual <= _tags(each).keys() or each["AutoScalingGroupName"] in named]
     for description, group in zip(ours, read_groups({"AutoScalingGroups": ours}), strict=True):
         description["Tags"] = [tag for tag in description.get("Tags", ()) if tag["Key"].startswith(_KEPT_TAGS)]

@@ -5,34 +5,27 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import field
 
+from eks_spot.aws.wire import Tag, Wire
 from eks_spot.catalog.instance_types import known_types
 from eks_spot.model import keys
 from eks_spot.model.errors import BadInput
 from eks_spot.model.groups import Group, Instance, Market, Template, version_name
 from eks_spot.model.pool_sizes import PoolSize
+from eks_spot.model.regions import region_of
 from eks_spot.model.resources import Resources, extras_among, parse_quantity
 from eks_spot.model.selectors import Taint
 
 MANAGED_TAG = "eks:nodegroup-name"
 
 
-class _Wire(Struct, rename="pascal"):
-    pass
-
-
-class _Tag(_Wire):
-    key: str
-    value: str = ""
-
-
-class _Specification(_Wire):
+class _Specification(Wire):
     launch_template_id: str = ""
     version: str = ""
 
 
-class _Instance(_Wire):
+class _Instance(Wire):
     instance_id: str
     instance_type: str = ""
     availability_zone: str = ""
@@ -42,43 +35,43 @@ class _Instance(_Wire):
     launch_configuration_name: str = ""
 
 
-class _Override(_Wire):
+class _Override(Wire):
     instance_type: str = ""
     weighted_capacity: str = "1"
     launch_template_specification: _Specification | None = None
 
 
-class _LaunchTemplate(_Wire):
+class _LaunchTemplate(Wire):
     launch_template_specification: _Specification | None = None
     overrides: tuple[_Override, ...] = ()
 
 
-class _Distribution(_Wire):
+class _Distribution(Wire):
     on_demand_base_capacity: int = 0
     on_demand_percentage_above_base_capacity: int = 100
     on_demand_allocation_strategy: str = "prioritized"
     spot_allocation_strategy: str = "lowest-price"
     spot_instance_pools: int = 2
-    distribution_segments: tuple[_Wire, ...] = ()
+    distribution_segments: tuple[Wire, ...] = ()
 
 
-class _Policy(_Wire):
+class _Policy(Wire):
     launch_template: _LaunchTemplate = field(default_factory=_LaunchTemplate)
     instances_distribution: _Distribution = field(default_factory=_Distribution)
 
 
-class _Process(_Wire):
+class _Process(Wire):
     process_name: str
 
 
-class _Group(_Wire):
+class _Group(Wire):
     auto_scaling_group_name: str
     min_size: int
     max_size: int
     desired_capacity: int
     availability_zones: tuple[str, ...]
     instances: tuple[_Instance, ...] = ()
-    tags: tuple[_Tag, ...] = ()
+    tags: tuple[Tag, ...] = ()
     launch_template: _Specification | None = None
     launch_configuration_name: str = ""
     mixed_instances_policy: _Policy | None = None
@@ -89,7 +82,7 @@ class _Group(_Wire):
     """It only has one while it is being deleted."""
 
 
-class _Reply(_Wire):
+class _Reply(Wire):
     auto_scaling_groups: tuple[_Group, ...]
 
 
@@ -193,8 +186,8 @@ def tagged_template(tags: Mapping[str, str], types: tuple[str, ...], zones: tupl
         with suppress(BadInput):  # the autoscaler skips it too
             amounts[name] = parse_quantity(name, quantity)
     labels = {}
-    if zones and (region := re.match(r"[a-z-]+-\d+", zones[0])):
-        labels[keys.REGION_LABEL] = region[0]
+    if zones and (region := region_of(zones[0])):
+        labels[keys.REGION_LABEL] = region
     architectures = {known.architecture for name in types if (known := known_types().get(name))}
     if len(architectures) == 1:
         labels[keys.ARCH_LABEL] = architectures.pop().in_kubernetes

@@ -5,66 +5,59 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import field
 
+from eks_spot.aws.discovery import every_description
 from eks_spot.aws.group_descriptions import MANAGED_TAG
 from eks_spot.aws.session import ATTENDED, Session, aws_errors
+from eks_spot.aws.wire import Tag, Wire
 
-_PAGE_SIZE, _MOST_FILTER_VALUES, _AT_ONCE = 100, 200, 4
-
-
-class _Wire(Struct, rename="pascal"):
-    pass
+_MOST_FILTER_VALUES, _AT_ONCE = 200, 4
 
 
-class _Tag(_Wire):
-    key: str
-    value: str = ""
-
-
-class _Instance(_Wire):
+class _Instance(Wire):
     instance_id: str
 
 
-class Range(_Wire):
+class Range(Wire):
     min: float | None = None
     max: float | None = None
 
 
-class Requirements(_Wire):
+class Requirements(Wire):
     vcpus: Range = field(default_factory=Range, name="VCpuCount")
     memory: Range = field(default_factory=Range, name="MemoryMiB")
     memory_per_vcpu: Range = field(default_factory=Range, name="MemoryGiBPerVCpu")
     allowed_instance_types: tuple[str, ...] = ()
 
 
-class Override(_Wire):
+class Override(Wire):
     instance_type: str = ""
     weighted_capacity: str | int = "1"
     instance_requirements: Requirements | None = None
 
 
-class _LaunchTemplate(_Wire):
+class _LaunchTemplate(Wire):
     overrides: tuple[Override, ...] = ()
 
 
-class Distribution(_Wire):
+class Distribution(Wire):
     on_demand_base_capacity: int = 0
     on_demand_percentage_above_base_capacity: int = 100
     spot_allocation_strategy: str = ""
 
 
-class _Policy(_Wire):
+class _Policy(Wire):
     launch_template: _LaunchTemplate = field(default_factory=_LaunchTemplate)
     instances_distribution: Distribution = field(default_factory=Distribution)
 
 
-class GroupSettings(_Wire, dict=True):
+class GroupSettings(Wire, dict=True):
     name: str = field(name="AutoScalingGroupName")
     min_size: int
     max_size: int
     arn: str = field(default="", name="AutoScalingGroupARN")
-    tag_list: tuple[_Tag, ...] = field(default=(), name="Tags")
+    tag_list: tuple[Tag, ...] = field(default=(), name="Tags")
     instances: tuple[_Instance, ...] = ()
     launch_configuration_name: str = ""
     mixed_instances_policy: _Policy | None = None
@@ -108,11 +101,8 @@ def read_settings(descriptions: object) -> list[GroupSettings]:
 
 
 def every_group(session: Session) -> list[GroupSettings]:
-    """Of the account and region, with all their tags."""
     with aws_errors():
-        paginator = session.client("autoscaling", config=ATTENDED).get_paginator("describe_auto_scaling_groups")
-        pages = paginator.paginate(PaginationConfig={"PageSize": _PAGE_SIZE})
-        return [each for page in pages for each in read_settings(page["AutoScalingGroups"])]
+        return read_settings(every_description(session))
 
 
 def termination_hooks(session: Session, groups: Sequence[str]) -> dict[str, dict[str, int]]:

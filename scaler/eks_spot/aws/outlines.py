@@ -7,6 +7,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from eks_spot.aws.group_descriptions import tagged_template
+from eks_spot.aws.wire import Tag, Wire
 from eks_spot.model import keys
 from eks_spot.model.groups import Market, Template
 from eks_spot.model.selectors import Taint
@@ -15,7 +16,7 @@ _NODE_GROUP_LABEL = "eks.amazonaws.com/nodegroup"
 _USUAL_DISK_GIB = 20
 
 
-class Launch(Struct, rename="pascal", omit_defaults=True):
+class Launch(Wire, omit_defaults=True):
     """From its launch template or launch configuration."""
 
     instance_type: str = ""
@@ -34,17 +35,17 @@ class NodeGroup(Struct, rename="camel", omit_defaults=True):
     taints: tuple[Taint, ...] = ()
 
 
-class _Group(Struct, rename="pascal"):
+class _Group(Wire):
     auto_scaling_group_name: str
     availability_zones: tuple[str, ...] = ()
-    tags: tuple[dict[str, object], ...] = ()
+    tags: tuple[Tag, ...] = ()
     mixed_instances_policy: object = None
     desired_capacity_type: str = "units"
     launch: Launch = field(default_factory=Launch)
     nodegroup: NodeGroup = field(default_factory=NodeGroup)
 
 
-class _Reply(Struct, rename="pascal"):
+class _Reply(Wire):
     auto_scaling_groups: tuple[_Group, ...]
 
 
@@ -65,7 +66,7 @@ def read_outlines(reply: object) -> dict[str, Outline]:
 
 def _outline(group: _Group) -> Outline:
     launch, managed = group.launch, group.nodegroup
-    tags = {str(tag.get("Key")): str(tag.get("Value", "")) for tag in group.tags}
+    tags = {tag.key: tag.value for tag in group.tags}
     tagged = tagged_template(tags, (), group.availability_zones)
     given = {
         _NODE_GROUP_LABEL: managed.nodegroup_name,

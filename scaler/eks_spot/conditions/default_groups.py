@@ -55,11 +55,12 @@ def default_zones(prices: Prices) -> list[str]:
     """A region's first three by name, as in the ready stack, but for any that has few types."""
     pools = Counter(zone for _, zone in prices.spot)
     zones = sorted(zone for zone, count in pools.items() if 2 * count >= max(pools.values()))
-    regions = Counter(map(_region, zones))
-    return [zone for zone in zones if _region(zone) == regions.most_common(1)[0][0]][:DEFAULT_ZONE_COUNT]
+    stems = Counter(map(_stem, zones))
+    return [zone for zone in zones if _stem(zone) == stems.most_common(1)[0][0]][:DEFAULT_ZONE_COUNT]
 
 
-def _region(zone: str) -> str:
+def _stem(zone: str) -> str:
+    """What it shares with its region's other zones, by name or by id. A Local Zone has its own."""
     return re.sub(r"[a-z]$|-az[0-9]+$", "", zone)
 
 

@@ -94,7 +94,7 @@ class Evict(_Departure):
 
     @staticmethod
     def is_borne_out_by(witness: Pod | None) -> bool:
-        return witness is not None and witness.ready and not witness.terminating
+        return witness is not None and witness.serves
 
 
 @dataclass(frozen=True, slots=True)

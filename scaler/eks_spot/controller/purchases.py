@@ -15,6 +15,7 @@ from eks_spot.model.pool_rooms import PoolRooms
 from eks_spot.model.settings import Settings
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.model.state import Purchase, State
+from eks_spot.planner import takes_requests
 from eks_spot.scheduling.demand import Demand
 
 _ACCEPTANCE_SECONDS = 15
@@ -61,8 +62,7 @@ def must_wait(snapshot: Snapshot) -> bool:
 
 
 def may_raise(group: Group, settings: Settings) -> bool:
-    """If the autoscaler overwrote the raise of an unprotected group, AWS would end a node undrained."""
-    return group.template is not None and not group.halted and (group.is_protected or settings.launches_unprotected)
+    return group.template is not None and takes_requests(group, settings)
 
 
 def nodes_allowed(group: Group, snapshot: Snapshot, bought: Counter[str]) -> int:

@@ -1,7 +1,6 @@
 """All that a plan rests on, read from a live cluster."""
 
 import logging
-import re
 import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -13,6 +12,7 @@ from eks_spot.aws.group_descriptions import read_groups
 from eks_spot.aws.outlines import read_outlines
 from eks_spot.conditions.default_groups import general_pool
 from eks_spot.kube import wire
+from eks_spot.kube.autoscaler_report import read_report
 from eks_spot.live.connection import Connection
 from eks_spot.live.objects import config_maps, planned_objects, saved_json, scalers_lease
 from eks_spot.model import keys
@@ -21,8 +21,6 @@ from eks_spot.price_source import price_source
 from eks_spot.snapshot import Capture
 
 log = logging.getLogger(__name__)
-
-_GROUP_IN_STATUS = re.compile(r"^[ -]*[Nn]ame: +[\"']?(.*?)[\"']?$", re.MULTILINE)
 
 
 def capture(connection: Connection, price_file: Path | None = None) -> Capture:
@@ -62,7 +60,8 @@ def live_groups(connection: Connection, maps: Iterable[wire.ConfigMap] | None = 
 
 def _groups_named_in(maps: Iterable[wire.ConfigMap]) -> set[str]:
     statuses = (each for each in maps if each.metadata.name == keys.AUTOSCALER_STATUS_CONFIG_MAP)
-    return {name for each in statuses for text in each.data.values() for name in _GROUP_IN_STATUS.findall(text)}
+    reports = filter(None, (read_report(text) for each in statuses for text in each.data.values()))
+    return {name for report in reports for name in report.groups}
 
 
 def _to_price(descriptions: Sequence[Description]) -> list[Group]:

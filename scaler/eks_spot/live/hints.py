@@ -6,8 +6,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from eks_spot.kube.kubeconfig import Context
+from eks_spot.model.regions import REGION
 
-_REGION = r"(?P<region>[a-z]+(?:-[a-z]+)+-\d+)"
+_REGION = rf"(?P<region>{REGION})"
 _NAME = r"(?P<name>[\w-]+)"
 _ENTRY_NAMES = (
     re.compile(rf"arn:[\w-]+:eks:{_REGION}:\d+:cluster/{_NAME}"),

@@ -6,7 +6,6 @@ from eks_spot.manifests.objects import Manifest
 from eks_spot.model import keys
 
 IRSA_AUDIENCE = "sts.amazonaws.com"
-_IRSA_ANNOTATION = "eks.amazonaws.com/role-arn"
 
 
 def node_trust() -> Manifest:
@@ -33,7 +32,7 @@ def name_irsa_role(manifest: Manifest, role_arn: object) -> None:
     # Only the account's annotation counts. The pods' restarts them when their way to credentials changes.
     if manifest["kind"] in ("ServiceAccount", "Deployment"):
         annotated = manifest["spec"]["template"] if manifest["kind"] == "Deployment" else manifest
-        annotated["metadata"].setdefault("annotations", {})[_IRSA_ANNOTATION] = role_arn
+        annotated["metadata"].setdefault("annotations", {})[keys.IRSA_ROLE] = role_arn
 
 
 def _trust(principal: Mapping[str, str], actions: Sequence[str], **more: object) -> Manifest:

@@ -158,6 +158,10 @@ class Pod(Struct, frozen=True, kw_only=True, gc=False):
         return self.owner is not None and self.owner.kind in ("DaemonSet", "Node")
 
     @property
+    def serves(self) -> bool:
+        return self.ready and not self.terminating
+
+    @property
     def holds_its_node(self) -> bool:
         """It would be killed with its node, having never been told to stop."""
         return not (self.goes_with_node or self.terminating)

@@ -162,6 +162,9 @@ class Snapshot:
     def _available(self) -> dict[Owner | None, Sequence[Pod]]:
         return {}
 
+    def nodes_taking_pods(self) -> list[str]:
+        return [node.name for node in self.cluster.nodes if self.takes_pods(node)]
+
     def takes_pods(self, node: Node) -> bool:
         return self._will_last(node) and not node.cordoned and Mark.CLOSED not in node.marks
 

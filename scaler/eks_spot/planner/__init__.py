@@ -4,7 +4,7 @@ from eks_spot.planner.advice import advise, still_holds
 from eks_spot.planner.answers import NodeAnswer, NodeFacts, NodeFate, PodAnswer, PodFate, PodMove, answer
 from eks_spot.planner.blockers import Blockers
 from eks_spot.planner.flaws import flaw
-from eks_spot.planner.offers import can_launch, is_steady
+from eks_spot.planner.offers import can_launch, is_steady, takes_requests
 from eks_spot.planner.outdated import is_stopped, outdated_nodes, proven_versions
 from eks_spot.planner.planning import plan
 from eks_spot.planner.records import Advice, Blocker, GivenUp, Kept, Move, NewNode, Outdated, Plan, Reason
@@ -47,4 +47,5 @@ __all__ = [
     "still_pays",
     "subject_named",
     "surges",
+    "takes_requests",
 ]

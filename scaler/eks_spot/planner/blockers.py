@@ -97,7 +97,10 @@ class Blockers:
         group, instance = self._snapshot.members[node.instance_id]
         if group.market is None:
             detail = f"{group.name} is not wholly spot or wholly on-demand by its mixed instances policy"
-            fix = "give it a mixed instances policy with an on-demand share of 0 or 100%, and no on-demand base"
+            fix = (
+                "give it a mixed instances policy with an on-demand share of 0 or 100%, and no on-demand base; "
+                "if it has none, `eks-spot snapshot` saves what a plan needs"
+            )
             yield Objection(Reason.NO_PRICE, detail, cause=f"group {group.name}", fix=fix)
         elif self._snapshot.price_of(instance.id) is None:
             detail = f"there is no {group.market} price for {instance.type} in {instance.zone}"

@@ -87,6 +87,11 @@ def can_launch_once_steady(snapshot: Snapshot, group: Group, settings: Settings)
         settings.with_pool(group.settings)
     except BadInput:
         return False
-    allowed = group.max_size > 0 and not group.halted and (group.is_protected or settings.launches_unprotected)
+    allowed = group.max_size > 0 and takes_requests(group, settings)
     failing = snapshot.group_backoff(group) or snapshot.setback(group) or is_stopped(snapshot, group)
     return allowed and len(group.zones) == 1 and not failing
+
+
+def takes_requests(group: Group, settings: Settings) -> bool:
+    """If the autoscaler overwrote the raise of an unprotected group, AWS would end a node undrained."""
+    return not group.halted and (group.is_protected or settings.launches_unprotected)

@@ -13,6 +13,9 @@ from eks_spot.scheduling.layout import Layout
 from eks_spot.scheduling.movers import Mover
 from eks_spot.scheduling.packing import fill, hardest_first
 
+PHANTOM_KUBE_PROXY = Resources(cpu=100, pods=1)
+"""The autoscaler adds it, beside the real DaemonSet, to a group that it has seen no node of."""
+
 
 @dataclass(frozen=True, slots=True)
 class Demand:
@@ -52,7 +55,7 @@ def unmet_demand(snapshot: Snapshot) -> Demand:
         return Demand()
     layout = Layout(cluster, snapshot.groups)
     booting = add_booting_nodes(layout, snapshot)
-    room = [*(node.name for node in cluster.nodes if snapshot.takes_pods(node)), *booting]
+    room = [*snapshot.nodes_taking_pods(), *booting]
     movers = hardest_first(Mover.of(layout, pod, pod) for pod in pending)
     # A pod with a rule that we cannot judge may be waiting beside room that it cannot use.
     unjudged = [mover for mover in movers if mover.pod.pod_class.unjudged]

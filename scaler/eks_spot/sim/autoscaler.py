@@ -13,11 +13,11 @@ from eks_spot.model.cluster import Node
 from eks_spot.model.errors import BadInput
 from eks_spot.model.groups import Group
 from eks_spot.model.pods import Pod, PodClass
-from eks_spot.model.resources import Resources, total
+from eks_spot.model.resources import total
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.model.tiers import Tiers
 from eks_spot.ranking.expander import by_priority, waste
-from eks_spot.scheduling.demand import Demand, add_booting_nodes, unmet_demand
+from eks_spot.scheduling.demand import PHANTOM_KUBE_PROXY, Demand, add_booting_nodes, unmet_demand
 from eks_spot.scheduling.hosts import Hosts
 from eks_spot.scheduling.layout import Layout
 from eks_spot.scheduling.movers import Mover
@@ -26,7 +26,7 @@ from eks_spot.sim.scale_down import Unneeded
 
 # It waits for more pods until the oldest is this old.
 _GATHER_SECONDS, _GATHER_GPU_SECONDS = 2, 30
-_KUBE_PROXY = PodClass(Resources(cpu=100, pods=1))
+_KUBE_PROXY = PodClass(PHANTOM_KUBE_PROXY)
 
 
 class ScaleUp(NamedTuple):
@@ -108,10 +108,7 @@ class Autoscaler:
         if not any(map(is_due, pods)):
             return Demand()
         layout = Layout(cluster, snapshot.groups)
-        room = [
-            *(node.name for node in cluster.nodes if snapshot.takes_pods(node)),
-            *add_booting_nodes(layout, snapshot),
-        ]
+        room = [*snapshot.nodes_taking_pods(), *add_booting_nodes(layout, snapshot)]
         placed = {pod.uid for pod, _ in tried_in_turn(layout, room, self.quirks.sample(pods, len(pods)))}
         pods = [pod for pod in pods if pod.uid not in placed and is_due(pod)]
         if not pods or _are_new(pods, snapshot.now):

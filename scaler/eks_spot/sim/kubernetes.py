@@ -78,7 +78,7 @@ class Kubernetes:
         return self._revision
 
     def ready_pods(self, owner: Owner) -> int:
-        return sum(pod.ready and not pod.terminating for pod in self.cluster().pods_by_owner.get(owner, ()))
+        return sum(pod.serves for pod in self.cluster().pods_by_owner.get(owner, ()))
 
     def scale(self, owner: Owner, replicas: int) -> None:
         self.workloads[owner] = replace(self.workloads[owner], replicas=replicas)
@@ -241,7 +241,7 @@ class Kubernetes:
             self.on_start(self.pods[uid])
 
     def _note_outage(self, lost: Pod) -> None:
-        serving = lost.ready and not (lost.goes_with_node or lost.terminating or lost.finishes)
+        serving = lost.serves and not (lost.goes_with_node or lost.finishes)
         workload = self.workloads.get(lost.owner) if lost.owner else None
         if serving and workload and workload.replicas and not self.ready_pods(workload.id):
             self.went_dark.add(workload.id)
@@ -251,7 +251,7 @@ class Kubernetes:
         return replace(budget, allowed=max(0, healthy - floor), healthy=healthy, desired=floor)
 
     def _healthy(self, budget: Budget) -> int:
-        return sum(pod.ready and not pod.terminating and budget.pods.selects(pod) for pod in self.pods.values())
+        return sum(pod.serves and budget.pods.selects(pod) for pod in self.pods.values())
 
 
 def _present(owner: Owner, cluster: Cluster) -> int:

@@ -50,7 +50,7 @@ class Unneeded:
     def _removable(self, names: list[str], empty: list[str], snapshot: Snapshot) -> Iterator[str]:
         """Each one's pods take up room, which the next cannot count on. Price plays no part."""
         cluster, layout, gone = snapshot.cluster, Layout(snapshot.cluster), set(empty)
-        open_nodes = [node.name for node in cluster.nodes if snapshot.takes_pods(node)]
+        open_nodes = snapshot.nodes_taking_pods()
         received = defaultdict[str, list[Pod]](list)
         for name in names:
             pods = [*cluster.pods_to_rehome(name), *received[name]]

@@ -11,11 +11,9 @@ from eks_spot.model.tiers import Tiers
 from eks_spot.ranking.expander import level_of
 from eks_spot.ranking.pending.misfits import misfits
 from eks_spot.ranking.pending.records import Fit, Misfit, Reason
+from eks_spot.scheduling.demand import PHANTOM_KUBE_PROXY
 from eks_spot.scheduling.hosts import Host, Hosts
 from eks_spot.scheduling.layout import Layout
-
-# The autoscaler adds a kube-proxy of its own to a group that it has seen no node of, beside the real DaemonSet.
-_KUBE_PROXY_MILLICORES = 100
 
 Launch = tuple[str, str]
 """An instance type and a zone."""
@@ -68,10 +66,10 @@ def obstacles(group: Group, snapshot: Snapshot) -> Iterator[Misfit]:
 
 
 def _too_tight(pod: Pod, host: Host, group: Group, snapshot: Snapshot) -> str:
-    if snapshot.nodes_of(group) or host.free.cpu - pod.pod_class.requests.cpu >= _KUBE_PROXY_MILLICORES:
+    if snapshot.nodes_of(group) or host.free.cpu - pod.pod_class.requests.cpu >= PHANTOM_KUBE_PROXY.cpu:
         return ""
     return (
-        f"it has under {_KUBE_PROXY_MILLICORES}m of cpu to spare, "
+        f"it has under {PHANTOM_KUBE_PROXY.cpu}m of cpu to spare, "
         "and the autoscaler counts kube-proxy twice until it has seen one of its nodes"
     )
 

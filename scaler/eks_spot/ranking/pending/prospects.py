@@ -39,7 +39,7 @@ def prospects_of(pod: Pod, snapshot: Snapshot, signs: Signs) -> Prospects:
     seen = dataclasses.replace(snapshot, groups=[_as_seen(group, snapshot) for group in snapshot.groups])
     layout = Layout(seen.cluster, seen.groups)
     coming = add_booting_nodes(layout, seen)
-    running = layout.feasible(pod, [node.name for node in seen.cluster.nodes if seen.takes_pods(node)])
+    running = layout.feasible(pod, seen.nodes_taking_pods())
     booting = Counter(coming[name] for name in layout.feasible(pod, coming))
 
     # Which of a workload's replicas gets the room that there is, nobody can say.

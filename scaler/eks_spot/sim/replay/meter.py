@@ -49,4 +49,4 @@ class Meter:
 
 
 def _serves(pods: PodList) -> bool:
-    return any(pod.ready and not pod.terminating for pod in pods)
+    return any(pod.serves for pod in pods)
