@@ -92,6 +92,14 @@ def test_warnings_are_in_the_json_too(words, tmp_path):
     assert "give a list of patterns" in warning
 
 
+def test_the_doctor_leaves_a_pattern_fit_to_copy_and_counts_a_long_time_in_days(tmp_path):
+    broken = config_map("cluster-autoscaler-priority-expander", priorities="10: ['^(?!spot)']")
+    old = config_map("cluster-autoscaler-status", status="time: 2026-02-20 12:00:00.5 +0000 UTC")
+    text = eks_spot("doctor", files(objects=[broken, old]).write(tmp_path), status=1)
+    assert " .*\n" in text
+    assert "its status 9 days ago" in flat(text)
+
+
 def test_a_missing_right_has_its_remedy(served):
     served.forbidden = {"nodes", "configmaps"}
     assert "ask for `list` on nodes" in eks_spot("plan", status=2)

@@ -66,11 +66,16 @@ def _print_cases(findings: Sequence[Finding], console: Console) -> None:
         also = f" The same goes for {some_of([each.subject for each in others], _SUBJECTS_SHOWN)}." if others else ""
         say(console, f"{first.subject} {first.fault.problem.rstrip('.')}.{also}", "  - ")
         if not following or following[0].fault.remedy != first.fault.remedy:
-            say(console, f"Remedy: {first.fault.remedy}.", _INDENT)
+            say(console, f"Remedy: {_sentence(first.fault.remedy)}", _INDENT)
             if first.command:
                 say_command(console, first.command, len(_INDENT) + 2)
     if len(alike) > _CASES_SHOWN:
         say(console, f"{len(alike) - _CASES_SHOWN:,} more, which --json lists.", "  - ")
+
+
+def _sentence(remedy: str) -> str:
+    """A full stop after a flag's value or a pattern would be copied with it."""
+    return remedy if {"=", "*"} & set(remedy.rpartition(" ")[2]) else f"{remedy}."
 
 
 def _summary(diagnosis: Diagnosis) -> str:

@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from itertools import combinations
 
-from eks_spot.doctor.checks.check import Check, Found, Results, each_of, kubectl, logs_of
+from eks_spot.doctor.checks.check import Check, Found, Results, age_text, each_of, kubectl, logs_of
 from eks_spot.doctor.evidence import Evidence
 from eks_spot.doctor.examination import Autoscaler, Status, Topic
 from eks_spot.model import keys
-from eks_spot.model.durations import duration_text
 from eks_spot.monitoring.autoscaler import STALE_SECONDS
 from eks_spot.rules import autoscaler as shared
 from eks_spot.rules.mistake import Fault, Mistake, NotChecked
@@ -96,7 +95,7 @@ def _trouble(status: Status) -> Fault | None:
     if status.age_seconds is None:
         raise NotChecked(f"ConfigMap {status.namespace}/{status.name} has no time that can be read")
     if not _is_fresh(status):
-        return Fault(f"last wrote its status {duration_text(status.age_seconds // 60 * 60)} ago", _READ_ITS_LOG)
+        return Fault(f"last wrote its status {age_text(status.age_seconds)} ago", _READ_ITS_LOG)
     if status.initializing:
         return Fault("still says that it is initializing", _READ_ITS_LOG)
     if status.report and status.report.unhealthy:

@@ -5,6 +5,7 @@ from typing import NamedTuple, TypeVar
 
 from eks_spot.doctor.evidence import Evidence, SeenGroup
 from eks_spot.doctor.examination import Controller, Entitled
+from eks_spot.model.durations import duration_text
 from eks_spot.rules.mistake import Fault, Mistake, NotChecked
 
 Subject = TypeVar("Subject")
@@ -54,3 +55,8 @@ def logs_of(controller: Controller) -> list[str]:
     container = controller.container if isinstance(controller, Entitled) else ""
     which = f"--container={container}" if container else "--all-containers"
     return kubectl("logs", controller.namespace, f"{controller.kind.lower()}/{controller.name}", which, "--tail=50")
+
+
+def age_text(seconds: float) -> str:
+    days = int(seconds // 86_400)
+    return f"{days} days" if days > 1 else duration_text(seconds // 60 * 60)

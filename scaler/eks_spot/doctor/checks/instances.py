@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 
-from eks_spot.doctor.checks.check import Check, Found, Results, of_groups
+from eks_spot.doctor.checks.check import Check, Found, Results, age_text, of_groups
 from eks_spot.doctor.checks.rights import DENIAL
 from eks_spot.doctor.evidence import Evidence, SeenGroup
 from eks_spot.doctor.examination import Topic
-from eks_spot.model.durations import duration_text
 from eks_spot.monitoring.unjoined import LIKELY_CAUSES, OVERDUE_SECONDS
 from eks_spot.rules.mistake import Fault, Mistake, NotChecked
 
@@ -30,7 +29,7 @@ def instance_not_joined(group: SeenGroup, evidence: Evidence) -> Iterator[Found]
         if not evidence.knows(Topic.LAUNCH_TIMES) and instance.state == "InService":
             since, mild = ("long after its launch", False) if is_long else ("and may still be booting", True)
         elif (age := evidence.examination.unjoined.get(instance.id, 0)) >= OVERDUE_SECONDS:
-            since, mild = f"{duration_text(age // 60 * 60)} after its launch", False
+            since, mild = f"{age_text(age)} after its launch", False
         else:
             continue
         fault = Fault(

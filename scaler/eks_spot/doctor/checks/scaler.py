@@ -2,11 +2,10 @@
 
 from itertools import combinations
 
-from eks_spot.doctor.checks.check import Check, Found, Results, logs_of
+from eks_spot.doctor.checks.check import Check, Found, Results, age_text, logs_of
 from eks_spot.doctor.evidence import Evidence
 from eks_spot.doctor.examination import Topic
 from eks_spot.model import keys
-from eks_spot.model.durations import duration_text
 from eks_spot.rules.mistake import Fault, Mistake, NotChecked
 
 SCALER_DEAD = Mistake(
@@ -37,9 +36,7 @@ def scaler_dead(evidence: Evidence) -> Results:
     age = lease.age_seconds if lease else None
     if age is not None and age <= _DEAD_SECONDS:
         return
-    problem = (
-        "has never held its Lease" if age is None else f"last renewed its Lease {duration_text(age // 60 * 60)} ago"
-    )
+    problem = "has never held its Lease" if age is None else f"last renewed its Lease {age_text(age)} ago"
     for each in scalers:
         started = [pod.created_at for pod in evidence.pods_of(each)]
         if started and evidence.now - min(started) < _DEAD_SECONDS:
