@@ -5,12 +5,13 @@ from types import SimpleNamespace
 
 import boto3
 import pytest
+from botocore.exceptions import ClientError, ConfigParseError, ReadTimeoutError
 from botocore.stub import Stubber
 
 from eks_spot.aws.auto_scaling import AutoScaling
 from eks_spot.aws.prices import LivePrices, price_list_region
 from eks_spot.aws.queue import Message, Queue
-from eks_spot.aws.session import new_session
+from eks_spot.aws.session import aws_errors, new_session
 from eks_spot.model.errors import Unavailable
 from eks_spot.model.groups import Instance
 from tests.builders import group, snapshot
@@ -135,3 +136,16 @@ def test_an_irsa_token_that_cannot_be_read_is_no_crash(monkeypatch, tmp_path):
     monkeypatch.setenv("AWS_WEB_IDENTITY_TOKEN_FILE", str(tmp_path / "token"))
     with pytest.raises(Unavailable, match=r"No such file.*token"):
         AutoScaling(boto3.Session(), "c").groups()
+
+
+@pytest.mark.parametrize(
+    ("error", "remedy"),
+    [
+        (ReadTimeoutError(endpoint_url="http://127.0.0.1:9"), "check the region"),
+        (ConfigParseError(path="config"), "mend it"),
+        (ClientError({"Error": {"Code": "ExpiredToken"}}, "DescribeAutoScalingGroups"), "aws sso login"),
+    ],
+)
+def test_a_failure_that_the_user_can_mend_has_its_remedy(error, remedy):
+    with pytest.raises(Unavailable, match=f"; .*{remedy}"), aws_errors():
+        raise error

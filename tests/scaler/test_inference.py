@@ -93,7 +93,8 @@ def test_a_plan_launches_from_such_a_group_and_says_what_a_running_scaler_would_
     plan = eks_spot_json("plan", folder, "--preset", "eager")
     assert [new["group"] for move in plan["moves"] for new in move["launch"]] == ["small"]
     assert "template tags" in plan["notes"][0]
-    assert "(small) only with protection from scale-in" in plan["notes"][1]
+    assert "No node of 1 group (small) is running" in plan["notes"][1]
+    assert "(small) only with protection from scale-in" in plan["notes"][2]
     assert {each["reason"] for each in eks_spot_json("rank", folder)["groups"]} == {"spot, no template"}
 
 

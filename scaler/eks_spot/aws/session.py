@@ -9,11 +9,13 @@ from botocore.config import Config
 from botocore.exceptions import (
     BotoCoreError,
     ClientError,
+    ConfigParseError,
     ConnectTimeoutError,
     CredentialRetrievalError,
     EndpointConnectionError,
     NoCredentialsError,
     ProfileNotFound,
+    ReadTimeoutError,
     SSOError,
     TokenRetrievalError,
 )
@@ -26,7 +28,7 @@ WRITING = READING.merge(Config(retries={"mode": "standard", "total_max_attempts"
 """A write whose reply was lost may have happened. It is repeated only after a fresh read, never blindly."""
 BRIEF = Config(connect_timeout=2, read_timeout=5, retries={"mode": "standard", "total_max_attempts": 1})
 """For calls that hold up the read of the groups, on which a fallback waits."""
-ATTENDED = Config(connect_timeout=3, read_timeout=30, retries={"mode": "standard", "total_max_attempts": 2})
+ATTENDED = Config(connect_timeout=3, read_timeout=8, retries={"mode": "standard", "total_max_attempts": 2})
 """For a command that someone is waiting for."""
 
 Session = boto3.Session
@@ -48,7 +50,7 @@ def new_session(profile: str | None = None, region: str | None = None) -> Sessio
     with aws_errors():
         session = boto3.Session(profile_name=profile, region_name=region or os.environ.get("AWS_REGION") or None)
         if not session.region_name:
-            raise Unavailable("no AWS region is set; set AWS_REGION")
+            raise Unavailable("no AWS region is set; set AWS_REGION, or give --region")
         return session
 
 
@@ -76,9 +78,11 @@ def _remedy(error: Exception) -> str:
             return _LOG_IN
         case ClientError() if error.response.get("Error", {}).get("Code") in _REFUSED_CREDENTIALS:
             return _LOG_IN
+        case ConfigParseError():
+            return "mend it, or point AWS_CONFIG_FILE at another"
         case ProfileNotFound():
             return "`aws configure list-profiles` has the names for --profile and AWS_PROFILE"
-        case EndpointConnectionError() | ConnectTimeoutError():
+        case EndpointConnectionError() | ConnectTimeoutError() | ReadTimeoutError():
             return "check the region, AWS_ENDPOINT_URL and your network"
     return ""
 

@@ -1,4 +1,3 @@
-import re
 import time
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -13,6 +12,7 @@ from eks_spot.cli.warning_lines import warn
 from eks_spot.files import reading, write_text
 from eks_spot.model.errors import BadInput
 from eks_spot.model.price_rows import PriceRow
+from eks_spot.model.regions import region_of
 from eks_spot.model.setting_values import count
 from eks_spot.model.times import parse_time, time_text
 
@@ -144,8 +144,7 @@ def _of_groups(reply: object) -> tuple[set[str], str | None]:
     groups = read_groups(reply)
     if not (types := types_of(groups).union(*(outline.types for outline in read_outlines(reply).values()))):
         raise BadInput("has no group with a known instance type; give --instance-types instead")
-    regions = (re.match(r"[a-z-]+-[0-9]+", zone) for group in groups for zone in group.zones)
-    return types, next((found[0] for found in regions if found), None)
+    return types, next(filter(None, (region_of(zone) for group in groups for zone in group.zones)), None)
 
 
 def _save(file: Path, text: str, rows: Collection[PriceRow]) -> None:

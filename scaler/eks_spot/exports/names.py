@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from eks_spot.model.errors import BadInput, listed
+from eks_spot.model.regions import REGION
 
-_REGION = r"[a-z]+(?:-[a-z]+)+-[0-9]+"
 _IN_IAM = r"arn:[a-z-]+:iam::[0-9]{12}"
 _FORMS = {
     "--cluster": (r"[A-Za-z0-9][\w-]{0,99}", "the cluster's name, such as prod, and no ARN"),
     "--pool": (r"(?=.{1,48}$)[A-Za-z0-9]+([-_][A-Za-z0-9]+)*", "up to 48 letters and digits, with single - or _"),
-    "--zones": (rf"({_REGION})(?:[a-z]|(?:-[a-z0-9]+)+)", "a zone's name, such as us-east-1a, and no id"),
+    "--zones": (rf"({REGION})(?:[a-z]|(?:-[a-z0-9]+)+)", "a zone's name, such as us-east-1a, and no id"),
     "--queue": (
-        rf"https?://(?:sqs\.({_REGION})\.)?[\w.:-]+/([0-9]{{12}})/([\w-]{{1,64}})",
+        rf"https?://(?:sqs\.({REGION})\.)?[\w.:-]+/([0-9]{{12}})/([\w-]{{1,64}})",
         "a standard queue's URL, as in https://sqs.us-east-1.amazonaws.com/123456789012/NAME, with a NAME of up to "
         "64 characters",
     ),

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import msgspec
+
 from eks_spot.files import limits
 from eks_spot.model.errors import BadInput
 from eks_spot.model.resources import MIB
@@ -32,6 +34,8 @@ def reading(place: Path | str) -> Iterator[None]:
         raise _at(place, f"is nested more than {limits.LEVELS} levels deep, which is the limit") from error
     except MemoryError as error:
         raise _at(place, "needs more memory than there is; give a part of it") from error
+    except msgspec.ValidationError as error:
+        raise _at(place, f"{error}; mend it there") from error
     except ValueError as error:
         raise _at(place, str(error)) from error
 
@@ -65,7 +69,7 @@ def _pieces(path: Path, most_mib: int) -> Iterator[str]:
             _check_size(length, most_mib)
             yield piece
     if is_blank:
-        raise BadInput("is empty")
+        raise BadInput("is empty; save it again")
 
 
 def _check_file(path: Path, most_mib: int) -> None:

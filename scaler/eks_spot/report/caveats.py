@@ -28,6 +28,8 @@ def caveats(snapshot: Snapshot, plan: Plan, *, as_installed: bool) -> Iterator[s
             f"For {names}, the types, market or size are inferred. The running scaler needs a mixed instances policy "
             "to remove a group's nodes, and template tags to launch any."
         )
+    if names := groups_that(lambda group: group.name in launched and group.inferred and not snapshot.nodes_of(group)):
+        yield f"No node of {names} is running, so any taint that only its user data sets is unknown."
     if names := groups_that(lambda group: len(group.zones) > 1):
         yield f"Nothing is launched from {names}, since AWS would choose the zone."
     if names := groups_that(lambda group: group.name in launched and not group.is_protected):
