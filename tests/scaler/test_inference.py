@@ -109,6 +109,12 @@ def test_fully_tagged_groups_get_no_note(tmp_path):
     assert eks_spot_json("plan", folder)["notes"] == []
 
 
+def test_the_system_nodes_group_gets_no_note(untagged):
+    folder = untagged(node("a", LARGE, labels={"eks-spot/system": "true"}))
+    assert only_group(folder).inferred
+    assert eks_spot_json("plan", folder)["notes"] == []
+
+
 def test_as_installed_says_when_it_has_no_prices_or_is_needless(untagged, tmp_path):
     unusual = group("unusual", "1930m", {"t3.large": 0.04})
     assert "give --prices" in eks_spot("plan", untagged(node("a", unusual)), "--as-installed", status=2)

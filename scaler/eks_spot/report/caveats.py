@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+from eks_spot.model import keys
 from eks_spot.model.groups import Group
 from eks_spot.model.snapshot import Snapshot
 from eks_spot.planner import Plan, Reason
@@ -16,8 +17,11 @@ _WAITS = {Reason.TOO_YOUNG: "min-node-age-seconds", Reason.SCALED_UP: "scale-up-
 
 
 def caveats(snapshot: Snapshot, plan: Plan, *, as_installed: bool) -> Iterator[str]:
+    # Nothing about the system nodes' group could change a plan.
+    groups = [each for each in snapshot.groups if not (each.template and keys.SYSTEM_LABEL in each.template.labels)]
+
     def groups_that(test: Callable[[Group], object]) -> str:
-        names = [group.name for group in snapshot.groups if test(group)]
+        names = [group.name for group in groups if test(group)]
         return f"{counted(len(names), 'group')} ({some_of(names, _MOST_NAMES)})" if names else ""
 
     launched = {new.group for move in plan.moves for new in move.launch}
@@ -40,7 +44,7 @@ def caveats(snapshot: Snapshot, plan: Plan, *, as_installed: bool) -> Iterator[s
     if unjoined := sum(each.instance.counts and key not in joined for key, each in snapshot.members.items()):
         yield f"Not counted, for having no Node: {counted(unjoined, 'instance')}. See eks-spot doctor."
     yield from _waits(plan)
-    is_foreign = any(group.inferred or len(group.zones) > 1 for group in snapshot.groups)
+    is_foreign = any(group.inferred or len(group.zones) > 1 for group in groups)
     if is_foreign and not any(group.pool for group in snapshot.groups):
         yield "--as-installed shows the plan with a spot pool added."
 
