@@ -25,4 +25,4 @@ def first_look(lab):
         assert saved["findings"] == live["findings"]
         findings = {each["rule"] for each in live["findings"]}
         findings.discard("autoscaler-version")  # the lab's API server is older than its EKS says
-        return Look(eks_spot_json("plan"), eks_spot_json("status", folder), findings)
+        return Look(eks_spot_json("plan", "--preset", "eager"), eks_spot_json("status", folder), findings)
