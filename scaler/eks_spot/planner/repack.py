@@ -106,9 +106,10 @@ class _Pass:
         self._bins, self._limits, self._guards = problem.bins, dict(problem.limits), problem.guards
         self._size = sum(item.size * item.left for item in items)
         self._need, self._count = sum(item.need * item.left for item in items), sum(item.left for item in items)
-        self._knapsack = Knapsack(items, problem.guards, problem.rates, width)
-        self._by_value = cache(lambda admitted: sorted(admitted, key=lambda index: (-values[index], index)))
-        self._by_density = cache(lambda admitted: self._knapsack.densest_first(self._by_value(admitted)))
+        self._knapsack = knapsack = Knapsack(items, problem.guards, problem.rates, width)
+        # Not through self: that cycle would keep every pass of a search until the next collection.
+        self._by_value = by_value = cache(lambda admitted: sorted(admitted, key=lambda index: (-values[index], index)))
+        self._by_density = cache(lambda admitted: knapsack.densest_first(by_value(admitted)))
         self._used: set[Bin] = set()
 
     def run(self) -> list[Load] | None:

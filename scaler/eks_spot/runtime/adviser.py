@@ -72,6 +72,6 @@ class Adviser:
             self._fruitless = fruitless if advice.move is None or self._settings.mode is not Mode.ON else None
             self.advice, self._asked = advice, None
             self._threads.changed.set()
-            # A search leaves tens of megabytes in cycles, which the collector's slow pace would keep for several plans.
+            # A search leaves its fleets in cycles, which the collector's slow pace would keep for several plans.
             self._give_way()
             gc.collect()
