@@ -14,7 +14,7 @@ import msgspec
 
 from eks_spot.files import limits, parse_json, read_json, reading
 from eks_spot.kube import wire
-from eks_spot.kube.objects import KINDS, Kind
+from eks_spot.kube.objects import KINDS
 from eks_spot.model.errors import BadInput
 from eks_spot.model.resources import MIB
 
@@ -45,10 +45,6 @@ class _Head(wire.Wire):
 _HEAD = msgspec.json.Decoder(_Head | list[msgspec.Raw])
 
 
-def kind_named(name: str) -> Kind | None:
-    return KINDS.get(_SPELLINGS.get(name.lower(), name))
-
-
 def read_items(path: Path) -> Iterator[Item]:
     for number, (kind, raw) in enumerate(undecoded_items(path), 1):
         yield _decoded(kind, raw) or _tolerated(kind, raw, number)
@@ -77,7 +73,7 @@ def _objects(documents: Iterable[msgspec.Raw], implied: str = "") -> Iterator[tu
 
 
 def _decoded(name: str, raw: msgspec.Raw) -> Item | None:
-    if kind := kind_named(name):
+    if kind := KINDS.get(name):
         with suppress(msgspec.ValidationError):
             if (decoded := _decoder(kind.wire_type).decode(raw)).metadata.name:
                 return Item(name, decoded.metadata, decoded)
@@ -91,7 +87,7 @@ def _tolerated(kind: str, raw: msgspec.Raw, number: int) -> Item:
             raise BadInput(f"kind is {repr(kind) if kind else 'missing'}; write one such as Pod")
         metadata = msgspec.convert(content := parse_json(raw), wire.Object, strict=False).metadata
         # Else all such would count as one.
-        if kind_named(kind) and not metadata.name:
+        if kind in KINDS and not metadata.name:
             raise BadInput(f"is a {kind} with no metadata.name; give it one")
     return Item(kind, metadata, content)
 

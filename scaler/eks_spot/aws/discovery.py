@@ -48,10 +48,12 @@ def every_description(session: Session) -> list[Description]:
         return [dict(each) for page in pages for each in page["AutoScalingGroups"]]
 
 
-def describe_groups(session: Session, cluster: str, named: Collection[str]) -> list[Description]:
+def describe_groups(
+    session: Session, cluster: str, every: Sequence[Description], named: Collection[str]
+) -> list[Description]:
     """Those with the autoscaler's usual tags, and those that it names, since it can be given other tags or a list."""
-    every, usual = every_description(session), {keys.ENABLED_TAG, keys.cluster_tag(cluster)}
-    ours = [each for each in every if usual <= _tags(each).keys() or each["AutoScalingGroupName"] in named]
+    usual = {keys.ENABLED_TAG, keys.cluster_tag(cluster)}
+    ours = [dict(each) for each in every if usual <= _tags(each).keys() or each["AutoScalingGroupName"] in named]
     for description, group in zip(ours, read_groups({"AutoScalingGroups": ours}), strict=True):
         description["Tags"] = [tag for tag in description.get("Tags", ()) if tag["Key"].startswith(_KEPT_TAGS)]
         try:

@@ -7,7 +7,6 @@ from functools import cached_property
 import msgspec
 from msgspec import field
 
-from eks_spot.aws.discovery import every_description
 from eks_spot.aws.group_descriptions import MANAGED_TAG
 from eks_spot.aws.session import ATTENDED, Session, aws_errors
 from eks_spot.aws.wire import Tag, Wire
@@ -98,11 +97,6 @@ class GroupSettings(Wire, dict=True):
 
 def read_settings(descriptions: object) -> list[GroupSettings]:
     return msgspec.convert(descriptions, list[GroupSettings], strict=False)
-
-
-def every_group(session: Session) -> list[GroupSettings]:
-    with aws_errors():
-        return read_settings(every_description(session))
 
 
 def termination_hooks(session: Session, groups: Sequence[str]) -> dict[str, dict[str, int]]:

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence, Set
 from contextlib import contextmanager, suppress
 from typing import Protocol
 
-from eks_spot.aws.discovery import Description, describe_groups
-from eks_spot.aws.group_settings import GroupSettings, every_group, launch_times, termination_hooks
-from eks_spot.aws.session import Session, error_code
+from eks_spot.aws.discovery import Description, describe_groups, every_description
+from eks_spot.aws.group_settings import GroupSettings, launch_times, read_settings, termination_hooks
+from eks_spot.aws.session import Session, aws_errors, error_code
 from eks_spot.doctor import records
 from eks_spot.doctor.controllers import Controllers, find_controllers
 from eks_spot.doctor.evidence import JUDGED_KINDS, Evidence, Objects, seen_groups
@@ -63,7 +63,9 @@ def live_evidence(connection: Connection) -> Evidence:
 
 def _examine(connection: Connection) -> tuple[Examination, list[Description]]:
     api, session, found = connection.api, connection.session, Examination(version=VERSION)
-    every, controllers, joined = _every_group(session, found), Controllers(), set[str]()
+    listed, controllers, joined = _every_description(session, found), Controllers(), set[str]()
+    with aws_errors():
+        every = read_settings(listed)
     with _noting(found, Topic.KUBERNETES_VERSION):
         found.kubernetes_version = minor_of(server_version(api))
     with _noting(found, Topic.CONTROLLERS):
@@ -74,9 +76,7 @@ def _examine(connection: Connection) -> tuple[Examination, list[Description]]:
     _read_records(api, found)
 
     groups = [each for each in every if _belongs(each, connection.cluster, found, joined)]
-    descriptions: list[Description] = []
-    with _noting(found, Topic.GROUPS):
-        descriptions = describe_groups(session, connection.cluster, {each.name for each in groups}) if groups else []
+    descriptions = describe_groups(session, connection.cluster, listed, {each.name for each in groups})
     usual = {keys.ENABLED_TAG, keys.cluster_tag(connection.cluster)}
     others = {each.name for each in groups if not usual <= each.tags.keys()}
     found.other_groups = [each for each in descriptions if each["AutoScalingGroupName"] in others]
@@ -98,9 +98,9 @@ def _noting(examination: Examination, topic: Topic) -> Iterator[None]:
         examination.gaps.setdefault(topic, str(error))
 
 
-def _every_group(session: Session, found: Examination) -> list[GroupSettings]:
+def _every_description(session: Session, found: Examination) -> list[Description]:
     try:
-        return every_group(session)
+        return every_description(session)
     except Unavailable as error:
         if error_code(error) != "AccessDenied":
             raise

@@ -30,7 +30,7 @@ def read_node(node: wire.Node) -> Node:
         name=metadata.name,
         allocatable=Resources.among(allocatable),
         extras=extras_among(allocatable),
-        instance_id=node.spec.provider_id.rpartition("/")[2],
+        instance_id=node.instance_id,
         labels=metadata.labels,
         taints=node.spec.taints,
         created_at=wire.seconds(metadata.creation_timestamp),

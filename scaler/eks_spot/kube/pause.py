@@ -10,12 +10,12 @@ from eks_spot.model.errors import Conflict
 
 _COLLECTION = f"/api/v1/namespaces/{keys.NAMESPACE}/configmaps"
 _PATH = f"{_COLLECTION}/{keys.PAUSE_CONFIG_MAP}"
-_REASON_KEY = "reason"
+REASON_KEY = "reason"
 
 
 def pause(api: Api, reason: str) -> bool:
     """False if it was paused already. A new reason then replaces the old one."""
-    data = {_REASON_KEY: reason}
+    data = {REASON_KEY: reason}
     try:
         api.create(_COLLECTION, {"metadata": {"name": keys.PAUSE_CONFIG_MAP}, "data": data}, wire.Present)
     except Conflict:
@@ -48,4 +48,4 @@ def watch_pause(api: Api, changed: Event) -> Watch[str]:
 
 
 def read_pause(config_map: wire.ConfigMap) -> str:
-    return config_map.data.get(_REASON_KEY) or "no reason given"
+    return config_map.data.get(REASON_KEY) or "no reason given"

@@ -224,6 +224,10 @@ class Node(Object):
     spec: NodeSpec = field(default_factory=NodeSpec)
     status: NodeStatus = field(default_factory=NodeStatus)
 
+    @property
+    def instance_id(self) -> str:
+        return self.spec.provider_id.rpartition("/")[2]
+
 
 class PodTemplate(Object):
     spec: PodSpec = field(default_factory=PodSpec)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from eks_spot.aws.discovery import Description, describe_groups
+from eks_spot.aws.discovery import Description, describe_groups, every_description
 from eks_spot.aws.group_descriptions import read_groups
 from eks_spot.aws.outlines import read_outlines
 from eks_spot.conditions.default_groups import general_pool
@@ -41,7 +41,7 @@ def capture(connection: Connection, price_file: Path | None = None) -> Capture:
     for kind, item in planned_objects(api):
         items.append(saved_json(kind, item))
         if isinstance(item, wire.Node):
-            nodes.add(item.spec.provider_id.rpartition("/")[2])
+            nodes.add(item.instance_id)
     if instances and nodes and instances.isdisjoint(nodes):
         log.warning("No instance of %s's groups is a node here; check --cluster and --profile", connection.cluster)
     items += [
@@ -55,7 +55,7 @@ def capture(connection: Connection, price_file: Path | None = None) -> Capture:
 
 def live_groups(connection: Connection, maps: Iterable[wire.ConfigMap] | None = None) -> list[Description]:
     named = _groups_named_in(config_maps(connection.api) if maps is None else maps)
-    return describe_groups(connection.session, connection.cluster, named)
+    return describe_groups(connection.session, connection.cluster, every_description(connection.session), named)
 
 
 def _groups_named_in(maps: Iterable[wire.ConfigMap]) -> set[str]:

@@ -14,6 +14,7 @@ from eks_spot.kube import wire
 from eks_spot.kube.api import Api, Forbidden, NotFound
 from eks_spot.kube.lease import stored_lease
 from eks_spot.kube.objects import KINDS
+from eks_spot.kube.pause import REASON_KEY
 from eks_spot.model import keys
 from eks_spot.model.errors import Unavailable, listed
 
@@ -27,7 +28,7 @@ _READ_ANNOTATIONS = (
     "service.beta.kubernetes.io/aws-load-balancer-nlb-target-type",
 )
 _DISPENSABLE_KINDS = ("VolumeAttachment", "CSINode")
-_OURS = {keys.STATE_CONFIG_MAP: keys.STATE_KEY, keys.PAUSE_CONFIG_MAP: "reason"}
+_OURS = {keys.STATE_CONFIG_MAP: keys.STATE_KEY, keys.PAUSE_CONFIG_MAP: REASON_KEY}
 _THE_AUTOSCALERS = {keys.PRIORITY_CONFIG_MAP: keys.PRIORITY_KEY, keys.AUTOSCALER_STATUS_CONFIG_MAP: "status"}
 
 

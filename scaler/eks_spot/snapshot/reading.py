@@ -9,9 +9,9 @@ from eks_spot.aws.group_descriptions import read_groups
 from eks_spot.aws.outlines import read_outlines
 from eks_spot.files import reading
 from eks_spot.kube import wire
-from eks_spot.kube.objects import cluster_of
+from eks_spot.kube.objects import KINDS, cluster_of
 from eks_spot.kube.priorities import Priorities, read_priorities
-from eks_spot.listing import kind_named, read_items
+from eks_spot.listing import read_items
 from eks_spot.model import keys
 from eks_spot.model.cluster import Cluster
 from eks_spot.model.errors import BadInput
@@ -65,7 +65,7 @@ def _read_cluster(path: Path) -> tuple[Cluster, State, Priorities | None]:
     for item in read_items(path):
         name, namespace = item.metadata.name, item.metadata.namespace
         with reading(f"{item.kind} {name}"):
-            if kind := kind_named(item.kind):
+            if kind := KINDS.get(item.kind):
                 objects[kind.path, namespace, name] = kind.read(item.as_a(kind.wire_type, strict=False))
             elif (item.kind, name) == ("ConfigMap", keys.STATE_CONFIG_MAP):
                 state = State.load(item.as_a(wire.ConfigMap).data.get(keys.STATE_KEY, ""))
