@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from eks_spot.controller import attrition
 from eks_spot.controller.actions import Replan
 from eks_spot.model import keys
 from eks_spot.model.cluster import Mark
@@ -11,6 +12,7 @@ from eks_spot.model.pods import Owner
 from eks_spot.model.settings import Mode
 from eks_spot.sim import Simulation
 from tests.builders import BIG, CALM, EAGER, group, node, pod, pods, snapshot
+from tests.scaler.objects import ZONE_KEY, apart_from, rather_apart_from, spread
 from tests.scaler.simulated import MINUTE, homes
 
 WEB = Owner("ReplicaSet", "shop", "web")
@@ -94,6 +96,43 @@ def test_nothing_is_avoided(thin, settings):
 
 def test_two_nodes_stay_open():
     assert not marked(started(STAYING[0], node("thin", BIG, jobs(1))))
+
+
+def surplus(*nodes, **rest):
+    return list(attrition.avoided(snapshot(*nodes, **rest), EAGER, paused=False).avoided)
+
+
+@pytest.mark.parametrize(
+    ("owner", "rule", "left_open"),
+    [
+        ("Job", apart_from("mpi"), 4),
+        ("Job", rather_apart_from("mpi"), 4),
+        ("Job", spread("mpi"), 4),
+        ("Job", spread("mpi", when="ScheduleAnyway"), 4),
+        ("Job", apart_from("db"), 2),
+        ("ReplicaSet", apart_from("mpi"), 4),
+        ("ReplicaSet", rather_apart_from("mpi"), 2),
+        ("ReplicaSet", spread("mpi"), 2),
+    ],
+)
+def test_as_many_nodes_stay_open_as_a_workload_is_kept_apart_over(owner, rule, left_open):
+    holding = [node(name, BIG, [pod("mpi", owner=owner, **rule), *jobs(1)]) for name in "abcd"]
+    assert 6 - len(surplus(*holding, node("e", BIG, jobs(1)), node("f", BIG))) == left_open
+
+
+def test_nodes_that_were_bought_for_waiting_replicas_are_no_surplus():
+    replica = pod("mpi", owner="Job", **apart_from("mpi"))
+    nodes = [node("a", BIG, [replica]), *(node(name, BIG) for name in "bcde")]
+    assert (len(surplus(*nodes)), len(surplus(*nodes, pending=[replica] * 3))) == (3, 1)
+
+
+@pytest.mark.parametrize("owner", ["Job", "ReplicaSet"])
+@pytest.mark.parametrize("when", ["DoNotSchedule", "ScheduleAnyway"])
+def test_each_zone_of_a_spread_keeps_an_open_node(owner, when):
+    zones = {letter: group(letter, "7910m", 0.16, zone=f"us-east-1{letter}") for letter in "abc"}
+    held = [pod(owner=owner, **spread("web", ZONE_KEY, when)), *jobs(1)]
+    nodes = [node(f"{letter}{number}", of, held) for letter, of in zones.items() for number in (1, 2)]
+    assert sorted(name[0] for name in surplus(*nodes)) == ["a", "b", "c"]
 
 
 def test_a_pause_lifts_the_taint():

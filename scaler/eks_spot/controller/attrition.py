@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from eks_spot.controller.breadth import Breadth
 from eks_spot.model import keys
 from eks_spot.model.cluster import Node
 from eks_spot.model.pod_lists import PodList
@@ -60,7 +61,7 @@ def avoided(snapshot: Snapshot, settings: Settings, paused: bool) -> State:
 
 
 def _surplus(nodes: Sequence[Node], snapshot: Snapshot, settings: Settings) -> Iterator[tuple[str, _Load]]:
-    """Those that hold least for their price, while the sum of the others' room would hold every pod."""
+    """Those that hold least for their price, while the others would hold every pod, and as far apart as now."""
     state, now = snapshot.state, snapshot.now
     loads = {node.name: snapshot.cluster.pods_on(node.name).finding(_load, node) for node in nodes}
 
@@ -80,6 +81,7 @@ def _surplus(nodes: Sequence[Node], snapshot: Snapshot, settings: Settings) -> I
     in_zone = Counter(snapshot.members[node.instance_id].instance.zone for node in lasting)
     least_zones = min(len(in_zone), _LEAST_OPEN) if settings.keep_two_zones else 0
     going, blockers = Counter[str](), Blockers(snapshot, settings)
+    breadth = Breadth(snapshot.cluster, nodes, lasting)
     for node in sorted((node for node in lasting if is_candidate(node.name)), key=worth):
         group, instance = snapshot.members[node.instance_id]
         rest, others = room.minus(loads[node.name].room), in_zone - Counter([instance.zone])
@@ -87,11 +89,13 @@ def _surplus(nodes: Sequence[Node], snapshot: Snapshot, settings: Settings) -> I
             asked.fits_in(rest)
             and others.total() >= _LEAST_OPEN
             and len(others) >= least_zones
+            and breadth.can_spare(node)
             and group.desired - going[group.name] > group.min_size
             and not blockers.during_a_move(node, but_for_jobs=True)
         ):
             room, in_zone = rest, others
             going[group.name] += 1
+            breadth.spare(node)
             yield node.name, loads[node.name]
 
 
