@@ -47,6 +47,8 @@ class Project:
     def check_demo(self):
         shown = json.loads(self.eks_spot("demo", "--json"))
         dollars = {name: each["dollars"] for name, each in shown["replay"]["policies"].items()}
+        assert shown["stack"].keys() == {"resources", "groups", "zones", "shapes"}
+        assert {tuple(each) for each in shown["rules"].values()} == {("findings", "doubts", "by_exemption")}
         assert shown["stack"]["groups"] == 24, shown["stack"]
         assert {bool(each["findings"]) for each in shown["rules"].values()} == {False}, shown["rules"]
         assert dollars["balanced"] < dollars["autoscaler"] < dollars["on-demand"], dollars

@@ -20,6 +20,7 @@ from pulumi_eks_spot import placement
 from pulumi_eks_spot.network import Network
 from pulumi_eks_spot_policies import RULES
 from tests.manual.docstrings import field_notes, public_attributes
+from tests.public_names.json_keys import json_keys
 from tests.scaler.monitored import alert_rules, full_exposition
 
 RECORD = Path(__file__).with_name("recorded.txt")
@@ -53,6 +54,7 @@ def present_names():
         *_metrics(),
         *(f"alert {rule['alert']}" for rule in alert_rules()),
         *_command_line("eks-spot", typer.main.get_command(app)),
+        *json_keys(),
         *_keys(),
     }
 

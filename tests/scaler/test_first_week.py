@@ -116,6 +116,7 @@ def test_pausing_a_cluster_with_no_scaler_is_pointed_out(served, monkeypatch):
     served.forbidden = set()
     served.items = [{"kind": "Lease", "metadata": {"name": "eks-spot", "namespace": "kube-system"}}]
     assert eks_spot_json("pause") == {"context": "prod", "paused": True, "changed": True, "warnings": []}
+    assert eks_spot_json("resume") == {"context": "prod", "paused": False, "changed": False}
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")

@@ -141,7 +141,8 @@ def cluster(cloud, tmp_path, monkeypatch):
 
 @pytest.fixture
 def saved(cluster, tmp_path):
-    eks_spot("snapshot", tmp_path / "saved", "--context", "prod")
+    said = eks_spot_json("snapshot", tmp_path / "saved", "--context", "prod")
+    assert said.keys() == {"folder", "files", "cluster", "region", "objects", "groups", "warnings"}
     return tmp_path / "saved"
 
 
